@@ -1,0 +1,34 @@
+/*
+ * Kernel constants that are newer than the oldest headers that we build with. Whether the running
+ * kernel has a feature is found out by trying it.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    /* File rights, by the Landlock ABI that brought them. ABI 1 has bits 0 to 12. */
+    CORRAL_LANDLOCK_FS_ABI_1 = (1 << 13) - 1,
+    CORRAL_LANDLOCK_FS_REFER = 1 << 13,        /* ABI 2 */
+    CORRAL_LANDLOCK_FS_TRUNCATE = 1 << 14,     /* ABI 3 */
+    CORRAL_LANDLOCK_FS_RESOLVE_UNIX = 1 << 16, /* ABI 9 */
+
+    CORRAL_LANDLOCK_SCOPE_ABSTRACT_UNIX = 1 << 0, /* ABI 6 */
+    CORRAL_LANDLOCK_SCOPE_SIGNAL = 1 << 1,        /* ABI 6 */
+
+    CORRAL_LANDLOCK_ABI_REFER = 2,
+    CORRAL_LANDLOCK_ABI_TRUNCATE = 3,
+    CORRAL_LANDLOCK_ABI_SCOPES = 6,
+    CORRAL_LANDLOCK_ABI_RESOLVE_UNIX = 9,
+
+    /* From 424 on, a system call has the same number on every ABI that we support. */
+    CORRAL_NR_OPEN_TREE_ATTR = 467,
+    CORRAL_NR_FILE_SETATTR = 469,
+};
+
+/* An older kernel accepts the longer struct as long as the members that it lacks are zero. */
+struct corral_landlock_ruleset {
+    uint64_t handled_access_fs;
+    uint64_t handled_access_net;
+    uint64_t scoped;
+};

@@ -1,0 +1,34 @@
+/*
+ * Digests and ids in hexadecimal. Nettle supplies SHA-256: it links statically and needs no
+ * initialisation, so it costs a launch nothing.
+ */
+#include "base/digest.h"
+
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <string.h>
+#include <sys/random.h>
+
+struct corral_digest corral_digest_of(const void *data, size_t size)
+{
+    struct corral_digest digest = {"sha256:"};
+    uint8_t sum[SHA256_DIGEST_SIZE];
+    struct sha256_ctx context;
+
+    sha256_init(&context);
+    sha256_update(&context, size, data);
+    sha256_digest(&context, sizeof(sum), sum);
+    base16_encode_update(digest.text + strlen(digest.text), sizeof(sum), sum);
+    return digest;
+}
+
+int corral_id_new(struct corral_id *ret_id, struct corral_error *err)
+{
+    uint8_t bytes[sizeof(ret_id->text) / 2];
+
+    if (getrandom(bytes, sizeof(bytes), 0) != (ssize_t)sizeof(bytes))
+        return CORRAL_FAIL_SYSTEM(err, errno, "cannot get random bytes for an id");
+    *ret_id = (struct corral_id){0};
+    base16_encode_update(ret_id->text, sizeof(bytes), bytes);
+    return 0;
+}

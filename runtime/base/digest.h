@@ -1,0 +1,20 @@
+/*
+ * Names for things: the SHA-256 digest of some content, or a random id.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct corral_digest {
+    char text[sizeof("sha256:") + 64];
+};
+
+struct corral_id {
+    char text[16 + 1];
+};
+
+struct corral_digest corral_digest_of(const void *data, size_t size);
+
+int corral_id_new(struct corral_id *ret_id, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -1,0 +1,27 @@
+/*
+ * The JSON form of a protobuf message: keys are field names, and enum values are words (schema.h).
+ * Fields of type bytes have no JSON form.
+ */
+#pragma once
+
+#include "base/schema.h"
+
+enum {
+    CORRAL_JSON_DEPTH_MAX = 32,
+
+    CORRAL_JSON_PRETTY = CORRAL_BIT(0),
+    /* Leaves out zero, false and empty lists, as well as the empty strings that always are. */
+    CORRAL_JSON_SPARSE = CORRAL_BIT(1),
+};
+
+/*
+ * Reads a document as an editor saved it: UTF-8, or UTF-16 with a byte order mark. Unknown and
+ * repeated keys are errors, and every error names its place.
+ */
+int corral_json_read(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                     const char *text, size_t size, ProtobufCMessage **ret_message,
+                     struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Returns the document and a newline, in ASCII alone, or NULL if memory ran out. */
+char *corral_json_write(struct corral_arena *arena, const ProtobufCMessage *message,
+                        unsigned flags);

@@ -1,0 +1,168 @@
+/*
+ * Walks the wire form beside its descriptor. Trusts nothing in the bytes. The schema has no
+ * recursive message, so its own depth bounds the recursion.
+ */
+#include "base/message.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+enum { FIELDS_MAX = 64 };
+
+static const char upgrade[] = "upgrade Corral, or leave it out of the request";
+
+struct reader {
+    const uint8_t *cursor, *end;
+};
+
+static int check_message(const ProtobufCMessageDescriptor *type, struct reader in,
+                         const struct corral_place *place, struct corral_error *err);
+
+bool corral_message_varint(const uint8_t **cursor, const uint8_t *end, uint64_t *ret_value)
+{
+    uint64_t value = 0;
+
+    for (unsigned shift = 0; shift < 64 && *cursor < end; shift += 7) {
+        uint8_t byte = *(*cursor)++;
+
+        if (shift == 63 && byte > 1)
+            return false;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (!(byte & 0x80)) {
+            *ret_value = value;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int malformed(const struct corral_place *place, const char *what, struct corral_error *err)
+{
+    corral_error_fill(err, CORRAL_ERROR_USAGE, EBADMSG,
+                      "encode the message with a protobuf library and Corral's schema", "%s", what);
+    return corral_schema_blame(err, place);
+}
+
+static int check_number(const ProtobufCFieldDescriptor *field, struct reader *in,
+                        const struct corral_place *place, struct corral_error *err)
+{
+    uint64_t value;
+
+    if (!corral_message_varint(&in->cursor, in->end, &value))
+        return malformed(place, "the number is cut short", err);
+
+    /* A negative int32 travels as a 64-bit number, and protobuf-c would drop any other excess. */
+    bool negative = field->type == PROTOBUF_C_TYPE_INT32 && value >= (uint64_t)INT32_MIN;
+    uint64_t largest = field->type == PROTOBUF_C_TYPE_UINT32 ? UINT32_MAX : INT32_MAX;
+    if (field->type != PROTOBUF_C_TYPE_UINT64 && !negative && value > largest)
+        return malformed(place, "the number is out of range", err);
+
+    if (field->type == PROTOBUF_C_TYPE_ENUM &&
+        !protobuf_c_enum_descriptor_get_value(field->descriptor, (int)value)) {
+        corral_error_fill(err, CORRAL_ERROR_UNSUPPORTED, ENOTSUP, upgrade, "unknown value %" PRIu64,
+                          value);
+        return corral_schema_blame(err, place);
+    }
+    return 0;
+}
+
+static int check_value(const ProtobufCFieldDescriptor *field, unsigned wire_type, struct reader *in,
+                       const struct corral_place *place, struct corral_error *err)
+{
+    bool number = field->type != PROTOBUF_C_TYPE_STRING && field->type != PROTOBUF_C_TYPE_BYTES &&
+                  field->type != PROTOBUF_C_TYPE_MESSAGE;
+    uint64_t size;
+
+    if (number && wire_type == PROTOBUF_C_WIRE_TYPE_VARINT)
+        return check_number(field, in, place, err);
+    if (wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED ||
+        (number && field->label != PROTOBUF_C_LABEL_REPEATED))
+        return malformed(place, "the field has the wrong type", err);
+    if (!corral_message_varint(&in->cursor, in->end, &size) ||
+        size > (uint64_t)(in->end - in->cursor))
+        return malformed(place, "the field is cut short", err);
+
+    struct reader body = {in->cursor, in->cursor + size};
+    in->cursor = body.end;
+
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+        return check_message(field->descriptor, body, place, err);
+    if (field->type == PROTOBUF_C_TYPE_STRING &&
+        !corral_text_valid((const char *)body.cursor, size))
+        return malformed(place, "the text holds a NUL or is not UTF-8", err);
+
+    int r = 0;
+    while (number && r == 0 && body.cursor < body.end)
+        r = check_number(field, &body, place, err);
+    return r;
+}
+
+static int check_message(const ProtobufCMessageDescriptor *type, struct reader in,
+                         const struct corral_place *place, struct corral_error *err)
+{
+    ssize_t seen[FIELDS_MAX] = {0};
+    bool chosen = false; /* No message has more than one oneof. */
+
+    while (in.cursor < in.end) {
+        uint64_t tag;
+
+        if (!corral_message_varint(&in.cursor, in.end, &tag) || tag >> 3 == 0 || tag > UINT32_MAX)
+            return malformed(place, "this is not a protobuf message", err);
+
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(type, (unsigned)(tag >> 3));
+        if (!field || field - type->fields >= FIELDS_MAX) {
+            corral_error_fill(err, CORRAL_ERROR_UNSUPPORTED, ENOTSUP, upgrade,
+                              "unknown field %" PRIu64 " in %s", tag >> 3, type->short_name);
+            return corral_schema_blame(err, place);
+        }
+
+        bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
+        bool choice = field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
+        ssize_t earlier = seen[field - type->fields]++;
+        struct corral_place here = {place, field->name, repeated ? earlier : -1};
+
+        if ((earlier && !repeated) || (choice && chosen))
+            return malformed(&here, "the field would replace an earlier one", err);
+        chosen |= choice;
+
+        int r = check_value(field, tag & 7, &in, &here, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int corral_message_check(const ProtobufCMessageDescriptor *type, const void *data, size_t size,
+                         struct corral_error *err)
+{
+    const uint8_t *bytes = data;
+
+    return size ? check_message(type, (struct reader){bytes, bytes + size}, NULL, err) : 0;
+}
+
+static void *take(void *arena, size_t size)
+{
+    return corral_arena_alloc(arena, 1, size);
+}
+
+static void keep(void *arena, void *piece)
+{
+    (void)arena, (void)piece;
+}
+
+void *corral_message_unpack(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                            const void *data, size_t size)
+{
+    ProtobufCAllocator allocator = {.alloc = take, .free = keep, .allocator_data = arena};
+
+    return protobuf_c_message_unpack(type, &allocator, size, data);
+}
+
+ProtobufCBinaryData corral_message_pack(struct corral_arena *arena, const ProtobufCMessage *message)
+{
+    uint8_t *data = corral_arena_alloc(arena, protobuf_c_message_get_packed_size(message), 1);
+
+    return (ProtobufCBinaryData){data ? protobuf_c_message_pack(message, data) : 0, data};
+}

@@ -1,0 +1,25 @@
+/*
+ * Protobuf messages in their wire form.
+ *
+ * protobuf-c keeps unknown fields without complaint, accepts any enum value, and cuts a string
+ * short at a NUL. Each would let a newer host's restriction be dropped in silence, so bytes from a
+ * host are checked against the schema before protobuf-c sees them (tests/unit/message_test.c).
+ */
+#pragma once
+
+#include "base/schema.h"
+
+/* Reads one varint and moves *cursor past it. Returns false if it is cut short or too long. */
+bool corral_message_varint(const uint8_t **cursor, const uint8_t *end, uint64_t *ret_value);
+
+/* Refuses whatever the schema does not describe, naming the place. */
+int corral_message_check(const ProtobufCMessageDescriptor *type, const void *data, size_t size,
+                         struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Unpacks into the arena with no check, which suits a peer that may be newer. NULL on failure. */
+void *corral_message_unpack(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                            const void *data, size_t size);
+
+/* The data is NULL if memory ran out. */
+ProtobufCBinaryData corral_message_pack(struct corral_arena *arena,
+                                        const ProtobufCMessage *message);

@@ -1,0 +1,38 @@
+/*
+ * Text that came from outside: checking it, making it safe to show, and guessing what was meant.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+
+static inline bool corral_text_is(const char *a, const char *b)
+{
+    return __builtin_strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
+const char *corral_text_after(const char *text, const char *prefix);
+
+/* Whether the bytes are UTF-8 with no NUL. */
+bool corral_text_valid(const char *text, size_t size);
+
+/* The text itself if it is UTF-8, or else a copy with U+FFFD for each bad byte. */
+char *corral_text_repair(struct corral_arena *arena, const char *text);
+
+/* Prints text with \xNN for each byte that could steer a terminal or hide its neighbours. */
+void corral_text_print(FILE *out, const char *text);
+
+/* The text as one word of a shell command, for remedies that people will paste. */
+const char *corral_text_quote(struct corral_arena *arena, const char *text);
+
+/* Finds the known word that is nearest to an unknown one. Start with only `word` set. */
+struct corral_guess {
+    const char *word;
+    const char *nearest;
+    size_t distance;
+};
+
+void corral_guess_offer(struct corral_guess *guess, const char *known);
