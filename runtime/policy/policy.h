@@ -1,0 +1,47 @@
+/*
+ * Decodes and validates a Policy, in either form. Pure: it reads no file and no variable, so it can
+ * be fuzzed (tests/fuzz/policy_fuzz.c). Trusts nothing in its input.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "corral/policy.pb-c.h"
+
+enum {
+    CORRAL_POLICY_SIZE_MAX = 4 << 20,
+    CORRAL_POLICY_FILE_RULES_MAX = 10000,
+    CORRAL_POLICY_ENV_MAX = 1024,
+    CORRAL_POLICY_ENV_SIZE_MAX = (128 << 10) - 1, /* What execve() allows for one string. */
+    CORRAL_POLICY_WORDS_MAX = 64,                 /* In `require`, `live` or a rule's `ops`. */
+};
+
+#define CORRAL_WORKSPACE_VARIABLE "${workspace}"
+
+struct corral_profile {
+    const char *name;
+    unsigned version; /* Rises when the profile's promises change. */
+    bool writable;
+};
+
+/* The profile of that name, the default for "", or NULL. */
+const struct corral_profile *corral_profile_find(const char *name);
+
+/* Both decode into the arena, then validate. */
+int corral_policy_from_json(struct corral_arena *arena, const char *text, size_t size,
+                            Corral__Policy **ret_policy, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+int corral_policy_from_wire(struct corral_arena *arena, const void *data, size_t size,
+                            Corral__Policy **ret_policy, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Refuses a policy that is malformed, or that asks for what this version cannot enforce. */
+int corral_policy_validate(const Corral__Policy *policy, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Whether a rule for this path has to be marked `literal`. */
+bool corral_policy_is_pattern(const char *path);
+
+/* The checks for one rule and one `env` entry, for callers that can name a better place. */
+int corral_policy_check_rule(const Corral__FileRule *rule, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+int corral_policy_check_variable(const char *entry, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -1,0 +1,190 @@
+/*
+ * What makes a well-typed Policy valid. Every refusal names the place, the cause and the remedy.
+ */
+#include <limits.h>
+#include <string.h>
+
+#include "base/schema.h"
+#include "base/text.h"
+#include "policy/policy.h"
+#include "policy/rules.h"
+
+#define PLACE(outer, key) (&(struct corral_place){outer, key, -1})
+#define ITEM(outer, key, index) (&(struct corral_place){outer, key, (ssize_t)(index)})
+
+static const struct corral_profile profiles[] = {
+    {.name = "workspace-write", .version = 1, .writable = true},
+    {.name = "read-only", .version = 1},
+};
+
+const struct corral_profile *corral_profile_find(const char *name)
+{
+    CORRAL_EACH (profile, profiles)
+        if (!*name || corral_text_is(name, profile->name))
+            return profile;
+    return NULL;
+}
+
+static int invalid(const struct corral_place *place, const char *cause, const char *remedy,
+                   struct corral_error *err)
+{
+    corral_error_fill(err, CORRAL_ERROR_POLICY, EINVAL, remedy, "%s", cause);
+    return corral_schema_blame(err, place);
+}
+
+static int unsupported(const struct corral_place *place, const char *what, const char *remedy,
+                       struct corral_error *err)
+{
+    corral_error_fill(err, CORRAL_ERROR_UNSUPPORTED, ENOTSUP, remedy,
+                      "%s not supported by this version of Corral", what);
+    return corral_schema_blame(err, place);
+}
+
+static int check_count(const struct corral_place *place, size_t count, size_t most,
+                       struct corral_error *err)
+{
+    if (count <= most)
+        return 0;
+    corral_error_fill(err, CORRAL_ERROR_LIMIT, E2BIG, "remove or merge some of them",
+                      "%zu entries are more than the limit of %zu", count, most);
+    return corral_schema_blame(err, place);
+}
+
+/* Only the wire form can hold an enum's zero value. */
+static int check_words(const struct corral_place *place, const void *words, size_t count,
+                       struct corral_error *err)
+{
+    CORRAL_EACH_IN (word, (const unsigned *)words, count)
+        if (*word == 0)
+            return invalid(place, "a value is unspecified", "remove it, or name one", err);
+    return check_count(place, count, CORRAL_POLICY_WORDS_MAX, err);
+}
+
+static int check_path(const char *path, struct corral_error *err)
+{
+    const char *rest = corral_text_after(path, CORRAL_WORKSPACE_VARIABLE);
+
+    if (!rest)
+        rest = path + (path[0] == '~');
+    if (!*path)
+        return invalid(NULL, "the path is missing", "name a file or folder", err);
+    if (strlen(path) >= PATH_MAX)
+        return CORRAL_FAIL(err, LIMIT, ENAMETOOLONG, "name a folder above it",
+                           "the path is longer than the limit of %d bytes", PATH_MAX - 1);
+    if (*rest && *rest != '/')
+        return CORRAL_FAIL(err, POLICY, EINVAL,
+                           "start it with /, ~/ or " CORRAL_WORKSPACE_VARIABLE "/",
+                           "\"%.200s\" is not an absolute path", path);
+    return 0;
+}
+
+bool corral_policy_is_pattern(const char *path)
+{
+    return *path && (strpbrk(path, "*?") || strstr(path + 1, "${"));
+}
+
+static int check_rule_path(const Corral__FileRule *rule, struct corral_error *err)
+{
+    const char *path = rule->path;
+
+    if (check_path(path, err) < 0)
+        return corral_error_code(err);
+    if (rule->literal || !corral_policy_is_pattern(path))
+        return 0;
+    if (strpbrk(path, "*?"))
+        return unsupported(NULL, "globs are", "name each path, or the folder that holds them", err);
+    return CORRAL_FAIL(err, POLICY, EINVAL,
+                       "only " CORRAL_WORKSPACE_VARIABLE " is expanded, and only at the start",
+                       "\"%.200s\" holds a variable", path);
+}
+
+static int check_file_rule(const Corral__FileRule *rule, const struct corral_place *place,
+                           struct corral_error *err)
+{
+    if (check_rule_path(rule, err) < 0)
+        return corral_schema_blame(err, PLACE(place, "path"));
+    if (!rule->action)
+        return invalid(PLACE(place, "action"), "the action is missing",
+                       "add \"action\": \"allow\" or \"action\": \"deny\"", err);
+    if (rule->action == CORRAL_ASK)
+        return unsupported(PLACE(place, "action"), "\"ask\" is", "use \"allow\" or \"deny\"", err);
+    if (rule->n_modifiers)
+        return unsupported(PLACE(place, "modifiers"), "modifiers are", "remove them", err);
+
+    int r = check_words(PLACE(place, "ops"), rule->ops, rule->n_ops, err);
+    if (r < 0)
+        return r;
+
+    unsigned ops = corral_rule_ops(rule);
+    if (ops & (CORRAL_BIT(CORRAL_DELETE) | CORRAL_BIT(CORRAL_RENAME)) &&
+        !(ops & CORRAL_BIT(CORRAL_WRITE)))
+        return unsupported(PLACE(place, "ops"), "\"delete\" and \"rename\" without \"write\" are",
+                           "use \"write\", which covers both", err);
+    return 0;
+}
+
+int corral_policy_check_rule(const Corral__FileRule *rule, struct corral_error *err)
+{
+    return check_file_rule(rule, NULL, err);
+}
+
+int corral_policy_check_variable(const char *entry, struct corral_error *err)
+{
+    size_t length = strcspn(entry, "=");
+
+    /* The value may be a secret, so no message shows it. */
+    if (length == 0 || strcspn(entry, " \t\r\n") < length)
+        return invalid(NULL, "the variable's name is empty or holds a space",
+                       "write NAME to pass a variable on, or NAME=VALUE to set one", err);
+    if (strlen(entry) > CORRAL_POLICY_ENV_SIZE_MAX)
+        return CORRAL_FAIL(err, LIMIT, E2BIG, "put the value in a file",
+                           "the variable is longer than the limit of %d bytes",
+                           CORRAL_POLICY_ENV_SIZE_MAX);
+    if (length == strlen("CORRAL_SANDBOX") && corral_text_after(entry, "CORRAL_SANDBOX"))
+        return invalid(NULL, "CORRAL_SANDBOX always holds the profile's name", "use another name",
+                       err);
+    return 0;
+}
+
+static int check_features(const Corral__Policy *policy, struct corral_error *err)
+{
+    const Corral__NetworkPolicy *network = policy->network;
+    const Corral__CommandPolicy *commands = policy->commands;
+    const Corral__Limits *limits = policy->limits;
+
+    if (policy->n_live)
+        return unsupported(PLACE(NULL, "live"), "changing rules after launch is", "remove it", err);
+    if (network && (network->n_rules || (network->unlisted && network->unlisted != CORRAL_DENY)))
+        return unsupported(PLACE(NULL, "network"), "network rules are",
+                           "remove them; the sandbox has loopback and no other network", err);
+    if (commands && (commands->n_forbidden || commands->n_rules))
+        return unsupported(PLACE(NULL, "commands"), "command rules are", "remove them", err);
+    if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
+        return unsupported(PLACE(NULL, "limits"), "limits are", "remove them", err);
+    return 0;
+}
+
+int corral_policy_validate(const Corral__Policy *policy, struct corral_error *err)
+{
+    if (!corral_profile_find(policy->profile))
+        return CORRAL_FAIL(err, POLICY, EINVAL, "use one of: workspace-write, read-only",
+                           "profile: unknown profile \"%.64s\"", policy->profile);
+    if (policy->workspace[0] == '$')
+        return invalid(PLACE(NULL, "workspace"), "no variable is expanded here",
+                       "start the path with / or ~/", err);
+    if (*policy->workspace && check_path(policy->workspace, err) < 0)
+        return corral_schema_blame(err, PLACE(NULL, "workspace"));
+
+    if (check_words(PLACE(NULL, "require"), policy->require, policy->n_require, err) < 0 ||
+        check_count(PLACE(NULL, "files"), policy->n_files, CORRAL_POLICY_FILE_RULES_MAX, err) < 0 ||
+        check_count(PLACE(NULL, "env"), policy->n_env, CORRAL_POLICY_ENV_MAX, err) < 0)
+        return corral_error_code(err);
+
+    for (size_t i = 0; i < policy->n_files; i++)
+        if (check_file_rule(policy->files[i], ITEM(NULL, "files", i), err) < 0)
+            return corral_error_code(err);
+    for (size_t i = 0; i < policy->n_env; i++)
+        if (corral_policy_check_variable(policy->env[i], err) < 0)
+            return corral_schema_blame(err, ITEM(NULL, "env", i));
+    return check_features(policy, err);
+}
