@@ -1,0 +1,124 @@
+/*
+ * Compiles the filter to BPF at build time: corral-compile-filter PROCESSOR FILE.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/compat.h"
+#include "base/macro.h"
+#include "seccomp/default.h"
+
+enum { ARM_PRIVATE_FIRST = 0xf0000, ARM_PRIVATE_LAST = 0xf07ff };
+
+struct machine {
+    const char *processor;
+    uint32_t abis[2];
+};
+
+static const struct machine machines[] = {
+    {"x86_64", {SCMP_ARCH_X86_64, SCMP_ARCH_X86}},
+    {"aarch64", {SCMP_ARCH_AARCH64, SCMP_ARCH_ARM}},
+};
+
+struct range {
+    uint32_t last; /* It starts where the one before it ends. */
+    uint32_t errnum;
+};
+
+/*
+ * libseccomp can block a call on a second ABI only if it knows the name, and it cannot say "every
+ * call from here on". Calls from 424 up have one number everywhere, so ranges ahead of its program
+ * cover them, and cover them in fewer instructions.
+ */
+static const struct range ranges[] = {
+    {SYS_io_uring_setup - 1, 0},
+    /* io_uring, whose requests no filter sees; then open_tree, move_mount, fsopen and the rest. */
+    {SYS_fspick, EPERM},
+    {SYS_mount_setattr - 1, 0},
+    {SYS_mount_setattr, EPERM},
+    {CORRAL_NR_OPEN_TREE_ATTR - 1, 0},
+    {CORRAL_NR_OPEN_TREE_ATTR, EPERM},
+    {CORRAL_NR_FILE_SETATTR, 0},
+    /* A call that nobody has reviewed looks like one that the kernel does not have yet. */
+    {ARM_PRIVATE_FIRST - 1, ENOSYS},
+    {ARM_PRIVATE_LAST, 0},
+    /* The same goes for all of x32, whose numbers have bit 30 set. */
+    {UINT32_MAX, ENOSYS},
+};
+
+static int write_ranges(int fd)
+{
+    struct sock_filter program[1 + 2 * CORRAL_COUNT(ranges)] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+    };
+    size_t length = 1, total = 1;
+
+    CORRAL_EACH (range, ranges)
+        total += range->errnum ? 2 : 1;
+
+    /* A range with no errno goes on to libseccomp's program, which follows this one. */
+    CORRAL_EACH (range, ranges) {
+        uint8_t onward = (uint8_t)(total - length - 1);
+
+        program[length++] =
+            (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, range->last,
+                                         range->errnum ? 1 : 0, range->errnum ? 0 : onward);
+        if (range->errnum)
+            program[length++] =
+                (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | range->errnum);
+    }
+
+    size_t size = length * sizeof(program[0]);
+    return write(fd, program, size) == (ssize_t)size ? 0 : -EIO;
+}
+
+static int compile(scmp_filter_ctx filter, const struct machine *machine, int fd)
+{
+    int r = seccomp_arch_remove(filter, SCMP_ARCH_NATIVE);
+
+    CORRAL_EACH (abi, machine->abis)
+        r = r < 0 ? r : seccomp_arch_add(filter, *abi);
+
+    if (r < 0 ||
+        (r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS)) < 0 ||
+        (r = corral_filter_add_default(filter)) < 0 || (r = write_ranges(fd)) < 0)
+        return r;
+    return seccomp_export_bpf(filter, fd);
+}
+
+int main(int argc, char **argv)
+{
+    const struct machine *machine = NULL;
+
+    CORRAL_EACH (known, machines)
+        if (argc == 3 && strcmp(argv[1], known->processor) == 0)
+            machine = known;
+    if (!machine) {
+        fputs("usage: corral-compile-filter x86_64|aarch64 FILE\n", stderr);
+        return 2;
+    }
+
+    /* What the build machine's kernel supports does not matter. */
+    seccomp_api_set(3);
+
+    int fd = open(argv[2], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    int r = fd < 0 ? -errno : 0;
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+    if (r == 0)
+        r = filter ? compile(filter, machine, fd) : -ENOMEM;
+    seccomp_release(filter);
+    if (r == 0 && close(fd) == 0)
+        return 0;
+
+    fprintf(stderr, "cannot compile %s: %s\n", argv[2], strerror(r < 0 ? -r : errno));
+    unlink(argv[2]);
+    return 1;
+}

@@ -1,0 +1,83 @@
+/*
+ * The entry point, and thin wrappers around system calls.
+ */
+#include "trampoline/system.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <time.h>
+
+/* Only the stack needs setting up: there are no arguments to read and no constructors to run. */
+#if defined(__x86_64__)
+__asm__(".text; .globl _start; _start: xor %ebp, %ebp; and $-16, %rsp; call corral_init; hlt");
+#else
+__asm__(".text; .globl _start; _start: mov x29, 0; mov x30, 0; bl corral_init; brk 0");
+#endif
+
+void *memcpy(void *to, const void *from, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile char *)to)[i] = ((const char *)from)[i];
+    return to;
+}
+
+void *memset(void *to, int byte, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile char *)to)[i] = (char)byte;
+    return to;
+}
+
+void corral_exit(int status)
+{
+    for (;;)
+        SYS(exit_group, status);
+}
+
+void *corral_map(int fd, size_t size)
+{
+    long address =
+        SYS(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : 0), fd);
+
+    return address < 0 ? NULL : (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void corral_block_signals(bool all)
+{
+    uint64_t mask = all ? UINT64_MAX : 0;
+
+    SYS(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+}
+
+uint64_t corral_clock_us(void)
+{
+    struct timespec now = {0};
+
+    SYS(clock_gettime, CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+long corral_poll(struct pollfd *fds, size_t count, uint64_t deadline_us)
+{
+    uint64_t now = deadline_us ? corral_clock_us() : 0;
+    uint64_t left = deadline_us > now ? deadline_us - now : 0;
+    struct timespec timeout = {(time_t)(left / 1000000), (long)(left % 1000000 * 1000)};
+
+    /* Checked first, or a target that keeps a descriptor ready could put the deadline off. */
+    if (deadline_us && !left)
+        return 0;
+    return SYS(ppoll, fds, count, deadline_us ? &timeout : NULL);
+}
+
+long corral_tell(int fd, const struct corral_wire *message)
+{
+    return SYS(sendto, fd, message, sizeof(*message), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void corral_tell_failure(int fd, enum corral_step step, long code, uint32_t detail)
+{
+    struct corral_wire message = {CORRAL_WIRE_FAILED, .failed = {step, (int32_t)-code, detail}};
+
+    corral_tell(fd, &message);
+}
