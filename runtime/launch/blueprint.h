@@ -1,0 +1,76 @@
+/*
+ * The part of a plan that set-up follows: who the sandbox runs as, and its file tree, entry by
+ * entry. It is one block with no pointers, so it can be sent to another process and read between
+ * clone and exec.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "policy/rules.h"
+
+/* Corral's own files in every sandbox: the trampoline, and what masks and pins are made of. */
+#define CORRAL_SCAFFOLD "/dev/.corral"
+#define CORRAL_SCAFFOLD_INIT CORRAL_SCAFFOLD "/corral-init"
+#define CORRAL_SCAFFOLD_FOLDER CORRAL_SCAFFOLD "/empty"
+#define CORRAL_SCAFFOLD_FILE CORRAL_SCAFFOLD "/denied"
+
+#define CORRAL_HOSTNAME "corral"
+
+enum corral_entry_kind {
+    /* Made in a file system of the sandbox's own. */
+    CORRAL_ENTRY_FOLDER,
+    CORRAL_ENTRY_FILE,
+    CORRAL_ENTRY_LINK,
+    CORRAL_ENTRY_TRAMPOLINE,
+    /* Mounts. */
+    CORRAL_ENTRY_BIND,   /* The host's file or folder of the same name. */
+    CORRAL_ENTRY_DEVICE, /* The same, for a device. */
+    CORRAL_ENTRY_TMPFS,
+    CORRAL_ENTRY_PROC,
+    CORRAL_ENTRY_PROC_GUARD, /* A part of /proc, again but read-only. */
+    CORRAL_ENTRY_DEVPTS,
+    CORRAL_ENTRY_MASK, /* An empty folder or an unreadable file. */
+    /*
+     * Keeps a name from being renamed or removed. The kernel refuses that for any name that is a
+     * mount point somewhere in the namespace, so pins go on a covered second copy of a bind. The
+     * visible copy has no mount there, and files still move in and out with a true rename.
+     */
+    CORRAL_ENTRY_PIN,
+};
+
+struct corral_entry {
+    enum corral_entry_kind kind;
+    uint32_t path, text; /* Offsets. The text is a file's content or a link's target. */
+    mode_t mode;         /* The type, and the permissions of what is made. */
+    bool writable;
+    bool on_host; /* The mount point is the host's, so it exists and must be `inode`. */
+    bool covered; /* A later entry lies on top. */
+    bool guards;  /* It takes away what the mount below it gives. */
+    struct corral_inode inode;
+};
+
+struct corral_identity {
+    uid_t uid;
+    gid_t gid;
+    /* Root maps every id, so that it can reach any path and then become the workspace's owner. */
+    bool maps_all;
+};
+
+struct corral_blueprint {
+    uint32_t size, count;
+    struct corral_identity identity;
+    struct corral_entry entries[]; /* Followed by their strings. */
+};
+
+static inline const char *corral_blueprint_text(const struct corral_blueprint *blueprint,
+                                                uint32_t offset)
+{
+    return (const char *)blueprint + offset;
+}
+
+static inline bool corral_entry_is_mount(const struct corral_entry *entry)
+{
+    return entry->kind >= CORRAL_ENTRY_BIND;
+}

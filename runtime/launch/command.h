@@ -1,0 +1,28 @@
+/*
+ * What an execution is to run, and its packing for the trampoline (trampoline/command.h).
+ */
+#pragma once
+
+#include "launch/plan.h"
+
+/* Arguments and environment together. The kernel's own limit is a quarter of the stack's. */
+enum { CORRAL_COMMAND_SIZE_MAX = 8 << 20 };
+
+struct corral_command {
+    char *const *argv;
+    size_t argc;
+    char *const *env; /* NAME=VALUE, on top of the plan's. */
+    size_t n_env;
+    const char *cwd;
+    uint64_t timeout_us; /* From commit. 0 is none. */
+    uint64_t gate_timeout_us;
+
+    int stream_fds[3]; /* Borrowed, and safe for a target to hold. -1 is /dev/null. */
+    bool has_terminal; /* Then stream number `terminal` becomes the controlling one. */
+    int terminal;
+    bool foreground;
+};
+
+/* Returns a memory file, or a negative errno. */
+int corral_command_pack(const struct corral_command *command, const struct corral_plan *plan,
+                        struct corral_error *err) CORRAL_MUST_CHECK;

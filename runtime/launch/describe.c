@@ -1,0 +1,141 @@
+/*
+ * The records point into the plan and the arena, and last no longer than either.
+ */
+#include "launch/describe.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "base/schema.h"
+#include "base/text.h"
+
+static const char *const reasons[] = {
+    [CORRAL_ORIGIN_POLICY] = "by the policy's rule for %s",
+    [CORRAL_ORIGIN_WORKSPACE] = "by the profile's rule for the workspace, %s",
+    [CORRAL_ORIGIN_PROTECTED] = "the profile protects %s",
+    [CORRAL_ORIGIN_STATE] = "%s holds Corral's own data",
+    [CORRAL_ORIGIN_PRIVATE] = "the sandbox has a private %s, and cannot see the host's",
+    [CORRAL_ORIGIN_GENERATED] = "the sandbox has a read-only %s of its own",
+    [CORRAL_ORIGIN_DEVICE] = "%s is a standard device",
+    [CORRAL_ORIGIN_SYSTEM] = "by the profile's rule for the system's %s",
+    [CORRAL_ORIGIN_TOOLCHAIN] = "%s is a toolchain, which is read-only",
+    [CORRAL_ORIGIN_PROGRAM] = "%s is the program, which is read-only",
+    [CORRAL_ORIGIN_GIT] = "%s is the worktree's repository, which is read-only",
+};
+
+static char *explain(struct corral_arena *arena, const struct corral_rule *rule)
+{
+    if (!rule)
+        return "no rule allows it";
+
+    const char *reason = reasons[rule->origin], *gap = strstr(reason, "%s");
+    return corral_arena_printf(arena, "%.*s%s%s", (int)(gap - reason), reason, rule->path, gap + 2);
+}
+
+/* The kernel will not rename or remove a mount point, whatever the rules allow. */
+static bool is_held(const struct corral_blueprint *blueprint, const char *path)
+{
+    CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count)
+        if (corral_entry_is_mount(entry) &&
+            corral_text_is(corral_blueprint_text(blueprint, entry->path), path))
+            return true;
+    return false;
+}
+
+static char *remedy_for(struct corral_arena *arena, const struct corral_rule *rule,
+                        Corral__FileOp op, const char *path)
+{
+    if ((rule && rule->origin == CORRAL_ORIGIN_STATE) || corral_text_is(path, "/") ||
+        corral_path_within(path, "/proc") ||
+        (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm")))
+        return "";
+    if (rule && rule->origin == CORRAL_ORIGIN_POLICY && rule->action == CORRAL_DENY &&
+        corral_text_is(rule->path, path))
+        return "remove that rule";
+    return corral_arena_printf(arena, "%s %s", op == CORRAL_READ ? "--read" : "--write",
+                               corral_text_quote(arena, path));
+}
+
+/* Deleting or renaming a link acts on the link, not on what it leads to. */
+static struct corral_resolved resolve_for(struct corral_arena *arena, Corral__FileOp op,
+                                          const char *path)
+{
+    const char *name = corral_path_base(path);
+
+    if (op == CORRAL_READ || op == CORRAL_WRITE || !*name || corral_text_is(name, ".") ||
+        corral_text_is(name, ".."))
+        return corral_resolve(arena, path);
+
+    struct corral_resolved where = corral_resolve(arena, corral_path_parent(arena, path));
+    where.path = corral_path_join(arena, where.path, name);
+    return where;
+}
+
+int corral_describe_decision(const struct corral_plan *plan, Corral__FileOp op, const char *path,
+                             struct corral_arena *arena, Corral__Decision *ret_decision,
+                             struct corral_error *err)
+{
+    const char *target = resolve_for(arena, op, corral_plan_expand(plan, arena, path)).path;
+    struct corral_ruling ruling = corral_rules_decide(&plan->rules, op, target);
+    Corral__Decision decision = CORRAL__DECISION__INIT;
+
+    decision.action = ruling.action;
+    decision.domain = "file";
+    decision.op =
+        corral_arena_strdup(arena, corral_schema_word(&corral__file_op__descriptor, op).text);
+    decision.target = (char *)target;
+    decision.reason = explain(arena, ruling.rule);
+    if (ruling.rule) {
+        decision.rule = (char *)ruling.rule->path;
+        decision.origin = (char *)corral_origin_name(ruling.rule->origin);
+    }
+
+    if (ruling.action != CORRAL_ALLOW) {
+        decision.remedy = remedy_for(arena, ruling.rule, op, target);
+    } else if ((op == CORRAL_DELETE || op == CORRAL_RENAME) && is_held(plan->blueprint, target)) {
+        decision.action = CORRAL_DENY;
+        decision.reason = "it is held in place, because a rule names it or something in it";
+    }
+    *ret_decision = decision;
+    return corral_arena_check(arena, err);
+}
+
+int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *arena,
+                         Corral__Plan *ret_record, struct corral_error *err)
+{
+    static const char *const kinds[] = {
+        [CORRAL_ENTRY_FOLDER] = "folder",
+        [CORRAL_ENTRY_FILE] = "file",
+        [CORRAL_ENTRY_LINK] = "link",
+        [CORRAL_ENTRY_TRAMPOLINE] = "file",
+        [CORRAL_ENTRY_BIND] = "bind",
+        [CORRAL_ENTRY_DEVICE] = "device",
+        [CORRAL_ENTRY_TMPFS] = "tmpfs",
+        [CORRAL_ENTRY_PROC] = "proc",
+        [CORRAL_ENTRY_PROC_GUARD] = "proc_guard",
+        [CORRAL_ENTRY_DEVPTS] = "devpts",
+        [CORRAL_ENTRY_MASK] = "mask",
+        [CORRAL_ENTRY_PIN] = "pin",
+    };
+    const struct corral_blueprint *blueprint = plan->blueprint;
+    Corral__Plan record = CORRAL__PLAN__INIT;
+
+    record.policy_digest = (char *)plan->digest.text;
+    record.uid = plan->identity.uid;
+    record.gid = plan->identity.gid;
+
+    CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count) {
+        Corral__PlanEntry *item = corral_schema_new(arena, &corral__plan_entry__descriptor);
+        if (!item)
+            break;
+
+        item->kind = (char *)kinds[entry->kind];
+        item->path = (char *)corral_blueprint_text(blueprint, entry->path);
+        item->writable = entry->writable;
+        if (entry->kind == CORRAL_ENTRY_LINK)
+            item->target = (char *)corral_blueprint_text(blueprint, entry->text);
+        CORRAL_APPEND(arena, record.entries, record.n_entries, item);
+    }
+    *ret_record = record;
+    return corral_arena_check(arena, err);
+}

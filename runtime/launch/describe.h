@@ -1,0 +1,14 @@
+/*
+ * A plan as records, for people and programs that ask about it without running anything.
+ */
+#pragma once
+
+#include "launch/plan.h"
+
+/* What the sandbox would say to one operation on a host's path, spelled as in a rule. */
+int corral_describe_decision(const struct corral_plan *plan, Corral__FileOp op, const char *path,
+                             struct corral_arena *arena, Corral__Decision *ret_decision,
+                             struct corral_error *err) CORRAL_MUST_CHECK;
+
+int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *arena,
+                         Corral__Plan *ret_record, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -1,0 +1,201 @@
+/*
+ * The kernel answers most refusals with a bare EPERM or ENOSPC, so the cause is worked out from the
+ * step that failed and from the machine's settings. A child's report is checked before it is used.
+ */
+#include "launch/diagnosis.h"
+
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "launch/status.h"
+
+static const char *const step_phrases[CORRAL_STEP_COUNT] = {
+    [CORRAL_STEP_CLONE] = "create the sandbox's namespaces",
+    [CORRAL_STEP_DESCRIPTORS] = "detach the sandbox from its host",
+    [CORRAL_STEP_PROC] = "mount a fresh /proc",
+    [CORRAL_STEP_ID_MAP] = "map the user into the sandbox",
+    [CORRAL_STEP_NESTING] = "switch nested user namespaces off",
+    [CORRAL_STEP_NETWORK] = "set up the sandbox's network",
+    [CORRAL_STEP_HOSTNAME] = "set the sandbox's host name",
+    [CORRAL_STEP_ROOT] = "create the sandbox's root",
+    [CORRAL_STEP_MOUNT] = "mount",
+    [CORRAL_STEP_PIVOT] = "enter the sandbox's root",
+    [CORRAL_STEP_CAPABILITIES] = "drop capabilities",
+    [CORRAL_STEP_LANDLOCK] = "apply Landlock",
+    [CORRAL_STEP_SECCOMP] = "load the seccomp filter",
+    [CORRAL_STEP_TRAMPOLINE] = "start the sandbox's first process",
+    [CORRAL_STEP_EVIDENCE] = "look at the sandbox through /proc",
+};
+
+static long read_setting(const char *path)
+{
+    char text[32];
+
+    return corral_fd_read_text(AT_FDCWD, path, text, sizeof(text)) > 0 ? strtol(text, NULL, 10)
+                                                                       : -1;
+}
+
+static void find_proc_mask(struct corral_machine *machine)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+
+    /* The kernel overlooks mounts on the folders that it keeps empty for them. */
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        if (corral_path_below(mount->mnt_dir, "/proc") &&
+            !corral_path_within(mount->mnt_dir, "/proc/sys/fs/binfmt_misc") &&
+            !corral_path_within(mount->mnt_dir, "/proc/fs/nfsd"))
+            snprintf(machine->proc_mask, sizeof(machine->proc_mask), "%s", mount->mnt_dir);
+    if (mounts)
+        endmntent(mounts);
+}
+
+struct corral_machine corral_machine_read(void)
+{
+    struct corral_machine machine = {
+        .max_user_namespaces = read_setting("/proc/sys/user/max_user_namespaces"),
+        .unprivileged_userns_clone = read_setting("/proc/sys/kernel/unprivileged_userns_clone"),
+        .apparmor_restricts =
+            read_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"),
+        .seccomp_filters = -1,
+        .is_root = geteuid() == 0,
+        .in_corral = access(CORRAL_SCAFFOLD_INIT, F_OK) == 0,
+    };
+    struct corral_status status;
+    struct utsname system;
+    char *rest;
+
+    if (uname(&system) == 0) {
+        machine.kernel_major = (int)strtol(system.release, &rest, 10);
+        machine.kernel_minor = *rest == '.' ? (int)strtol(rest + 1, NULL, 10) : 0;
+    }
+    if (corral_status_read(AT_FDCWD, "/proc/self/status", &status) == 0)
+        machine.seccomp_filters = status.seccomp_filters;
+    find_proc_mask(&machine);
+    return machine;
+}
+
+bool corral_machine_is_old(const struct corral_machine *machine)
+{
+    return machine->kernel_major > 0 && machine->kernel_major * 1000 + machine->kernel_minor < 5015;
+}
+
+static int explain_quota(const struct corral_machine *machine, struct corral_error *err)
+{
+    if (machine->max_user_namespaces == 0)
+        return CORRAL_FAIL(err, UNSUPPORTED, ENOSPC,
+                           "run: sudo sysctl -w user.max_user_namespaces=65536",
+                           "user namespaces are switched off (user.max_user_namespaces is 0)");
+    return CORRAL_FAIL(err, UNSUPPORTED, ENOSPC,
+                       "end some sandboxes, or see the limits with `sysctl user` and raise the low "
+                       "one, as in: sudo sysctl -w user.max_user_namespaces=65536",
+                       "this user's namespaces are used up, or are nested too deeply "
+                       "(user.max_user_namespaces is %ld)",
+                       machine->max_user_namespaces);
+}
+
+/* Returns 0 if no setting explains the refusal. */
+static int explain_refusal(const struct corral_machine *machine, enum corral_step step, int errnum,
+                           struct corral_error *err)
+{
+    if (step == CORRAL_STEP_CLONE && machine->unprivileged_userns_clone == 0 && !machine->is_root)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
+                           "run: sudo sysctl -w kernel.unprivileged_userns_clone=1",
+                           "user namespaces are switched off for ordinary users "
+                           "(kernel.unprivileged_userns_clone is 0)");
+    if (step == CORRAL_STEP_PROC && *machine->proc_mask)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
+                           "start the container with /proc unmasked: --security-opt "
+                           "systempaths=unconfined (Docker), or procMount: Unmasked (Kubernetes)",
+                           "a fresh /proc cannot be mounted, because this one is partly masked "
+                           "(%s is covered)",
+                           machine->proc_mask);
+    if (machine->apparmor_restricts > 0 && !machine->is_root)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
+                           "give corral an AppArmor profile that allows `userns,`, or run: sudo "
+                           "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
+                           "AppArmor restricts user namespaces, so Corral cannot %s",
+                           step_phrases[step]);
+    if (machine->seccomp_filters > 0)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
+                           "give the container or service a filter that allows namespaces and "
+                           "mounts, as with --security-opt seccomp=unconfined (Docker)",
+                           "a seccomp filter around Corral, such as a container's, does not let it "
+                           "%s: %s",
+                           step_phrases[step], strerror(errnum));
+    if (step == CORRAL_STEP_CLONE)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
+                           "run Corral outside any chroot, and look in the system log for a denial "
+                           "by SELinux or AppArmor",
+                           "the kernel refuses to create a user namespace: %s", strerror(errnum));
+    return 0;
+}
+
+static int explain_mount(const char *path, int errnum, struct corral_error *err)
+{
+    if (errnum == ESTALE)
+        return CORRAL_FAIL(err, UNPROVEN, errnum, "run the command again",
+                           "%s was replaced or removed while the sandbox was being built", path);
+    if (errnum == ENOSPC)
+        return CORRAL_FAIL(err, LIMIT, errnum, "use fewer file rules, or raise fs.mount-max",
+                           "cannot mount %s: too many mounts", path);
+    return CORRAL_FAIL_SYSTEM(err, errnum, "cannot mount %s", path);
+}
+
+static int explain(const struct corral_machine *machine, enum corral_step step, int errnum,
+                   const char *path, struct corral_error *err)
+{
+    bool refused = errnum == EPERM || errnum == ENOSYS || (errnum == EACCES && !path);
+
+    if (machine->in_corral)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
+                           "run the command directly: it is confined already",
+                           "this is inside a Corral sandbox, where nested namespaces are off");
+    if (corral_machine_is_old(machine))
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum, "upgrade to Linux 5.15 or later",
+                           "the kernel, Linux %d.%d, is too old to %s", machine->kernel_major,
+                           machine->kernel_minor, step_phrases[step]);
+    if ((step == CORRAL_STEP_CLONE || step == CORRAL_STEP_NETWORK) &&
+        (errnum == ENOSPC || errnum == EUSERS))
+        return explain_quota(machine, err);
+    if (step == CORRAL_STEP_CLONE && errnum == EINVAL)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
+                           "use a kernel with CONFIG_USER_NS, CONFIG_PID_NS and CONFIG_NET_NS",
+                           "the kernel was built without a kind of namespace that Corral needs");
+    if (step == CORRAL_STEP_EVIDENCE && errnum == ENOENT)
+        return CORRAL_FAIL(err, UNSUPPORTED, errnum, "mount this pid namespace's proc on /proc",
+                           "/proc does not show the sandbox, so it cannot be checked");
+    if (refused && explain_refusal(machine, step, errnum, err) < 0)
+        return corral_error_code(err);
+    if (path)
+        return explain_mount(path, errnum, err);
+    return CORRAL_FAIL_SYSTEM(err, errnum, "cannot %s", step_phrases[step]);
+}
+
+int corral_diagnose_on(const struct corral_machine *machine,
+                       const struct corral_blueprint *blueprint,
+                       const struct corral_wire_failure *failure, struct corral_error *err)
+{
+    const char *path = NULL;
+
+    if (failure->step >= CORRAL_STEP_COUNT || !step_phrases[failure->step])
+        return CORRAL_FAIL(err, SYSTEM, EPROTO, NULL, "the sandbox failed at an unknown step");
+    if (failure->step == CORRAL_STEP_MOUNT && blueprint && failure->detail < blueprint->count)
+        path = corral_blueprint_text(blueprint, blueprint->entries[failure->detail].path);
+
+    int r = explain(machine, failure->step, failure->errnum, path, err);
+    err->step = failure->step;
+    return r;
+}
+
+int corral_diagnose(const struct corral_blueprint *blueprint,
+                    const struct corral_wire_failure *failure, struct corral_error *err)
+{
+    struct corral_machine machine = corral_machine_read();
+
+    return corral_diagnose_on(&machine, blueprint, failure, err);
+}

@@ -1,0 +1,132 @@
+/*
+ * What the stages of planning share: looking things up, and the two ways to add a rule.
+ */
+#include "launch/draft.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* No default grant may be one of these, or hold one. */
+static const char *const wide_folders[] = {
+    "/etc", "/home", "/media", "/mnt",     "/opt",     "/root",
+    "/run", "/srv",  "/tmp",   "/var/tmp", "/var/lib", "/dev/shm",
+};
+
+/* No default grant may be one of these either, though it may lie in one. */
+static const char *const wide_in_home[] = {".cache", ".config", ".local", ".local/share"};
+
+/* No default grant may lie in a folder of these names. */
+static const char *const key_folders[] = {"/.ssh/", "/.gnupg/", "/.aws/", "/.kube/"};
+
+static const char *value_of(const char *entry, const char *name)
+{
+    const char *rest = corral_text_after(entry, name);
+
+    return rest && *rest == '=' ? rest + 1 : NULL;
+}
+
+const char *corral_env_find(const char *const *env, const char *name)
+{
+    for (; *env; env++)
+        if (**env == *name && value_of(*env, name))
+            return value_of(*env, name);
+    return NULL;
+}
+
+const char *corral_draft_getenv(const struct corral_draft *draft, const char *name)
+{
+    for (size_t i = draft->policy->n_env; i-- > 0;)
+        if (value_of(draft->policy->env[i], name))
+            return value_of(draft->policy->env[i], name);
+    return corral_env_find(draft->ambient->env, name);
+}
+
+void corral_draft_setenv(struct corral_draft *draft, const char *name, const char *value)
+{
+    struct corral_plan *plan = draft->plan;
+    char *entry = corral_arena_printf(draft->arena, "%s=%s", name, value);
+
+    CORRAL_EACH_IN (earlier, plan->env, plan->n_env) {
+        if (value_of(*earlier, name)) {
+            *earlier = entry;
+            return;
+        }
+    }
+    CORRAL_APPEND(draft->arena, plan->env, plan->n_env, entry);
+}
+
+struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path)
+{
+    return corral_resolve(draft->arena, corral_plan_expand(draft->plan, draft->arena, path));
+}
+
+void corral_draft_add_links(struct corral_draft *draft, const struct corral_resolved *where)
+{
+    CORRAL_EACH_IN (link, where->links, where->n_links)
+        CORRAL_APPEND(draft->arena, draft->plan->links, draft->plan->n_links, *link);
+}
+
+void corral_draft_add(struct corral_draft *draft, const struct corral_resolved *where,
+                      Corral__Action action, unsigned ops, enum corral_origin origin)
+{
+    struct corral_rules *rules = &draft->plan->rules;
+    struct corral_rule rule = {where->path, action, ops, origin, where->inode, NULL};
+
+    CORRAL_APPEND(draft->arena, rules->items, rules->count, rule);
+    corral_draft_add_links(draft, where);
+}
+
+bool corral_draft_is_stated(const struct corral_draft *draft, const char *path)
+{
+    const struct corral_rule *rule = corral_rules_decide(&draft->stated, CORRAL_READ, path).rule;
+
+    /* Denying "/" only spells out the default. */
+    return rule && !corral_text_is(rule->path, "/");
+}
+
+const struct corral_symlink *corral_draft_planted_link(const struct corral_draft *draft,
+                                                       const struct corral_resolved *where)
+{
+    /* A read-only workspace is as hostile as a writable one: it came from somewhere. */
+    CORRAL_EACH_IN (link, where->links, where->n_links)
+        if (corral_path_below(link->path, draft->plan->workspace) ||
+            corral_rules_allow(&draft->stated, CORRAL_WRITE, link->path))
+            return link;
+    return NULL;
+}
+
+static bool is_too_wide(struct corral_draft *draft, const char *path)
+{
+    const char *home = draft->plan->home;
+    const char *in_home = corral_path_below(path, home) ? path + strlen(home) + 1 : "";
+    const char *as_folder = corral_arena_printf(draft->arena, "%s/", path);
+    bool wide = corral_path_within(home, path) || corral_path_within(draft->account_home, path) ||
+                corral_text_is(corral_path_parent(draft->arena, path), "/home") ||
+                corral_path_within(path, "/proc") || corral_path_within(path, "/sys") ||
+                (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm"));
+
+    CORRAL_EACH (folder, wide_folders)
+        wide |= corral_path_within(*folder, path);
+    CORRAL_EACH (folder, wide_in_home)
+        wide |= corral_text_is(in_home, *folder);
+    CORRAL_EACH (folder, key_folders)
+        wide |= strstr(as_folder, *folder) != NULL;
+    return wide;
+}
+
+bool corral_draft_offer(struct corral_draft *draft, const struct corral_resolved *where,
+                        enum corral_origin origin)
+{
+    if (!(S_ISDIR(where->inode.mode) || S_ISREG(where->inode.mode)) ||
+        corral_draft_planted_link(draft, where) || is_too_wide(draft, where->path))
+        return false;
+
+    if (corral_draft_is_stated(draft, where->path)) {
+        corral_draft_add_links(draft, where);
+        return false;
+    }
+    corral_draft_add(draft, where, CORRAL_ALLOW, CORRAL_OPS_READ, origin);
+    return true;
+}

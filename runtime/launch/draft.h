@@ -1,0 +1,58 @@
+/*
+ * A plan while it is being made, and the stages that fill it in. Private to this room.
+ */
+#pragma once
+
+#include "launch/plan.h"
+
+struct corral_draft {
+    struct corral_plan *plan;
+    struct corral_arena *arena; /* The plan's. */
+    const Corral__Policy *policy;
+    const struct corral_ambient *ambient;
+    struct corral_error *err;
+
+    const char *user;         /* The name that goes with the sandbox's uid. */
+    const char *account_home; /* From the user database; "" if it has none. */
+    const char *state;        /* Where Corral stores things. */
+    struct corral_rules
+        stated; /* Sorted: the workspace, the state folder and the policy's rules. */
+};
+
+/* The value that the target will see: the policy's, or else the host's. NULL if it has none. */
+const char *corral_draft_getenv(const struct corral_draft *draft, const char *name);
+const char *corral_env_find(const char *const *env, const char *name);
+
+/* Resolves a path that may start with ~ or ${workspace}. */
+struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path);
+
+/* Adds a rule, and the links on the way to it. */
+void corral_draft_add(struct corral_draft *draft, const struct corral_resolved *where,
+                      Corral__Action action, unsigned ops, enum corral_origin origin);
+void corral_draft_add_links(struct corral_draft *draft, const struct corral_resolved *where);
+
+/* Whether the policy or the workspace already decides the path, so that defaults stay out. */
+bool corral_draft_is_stated(const struct corral_draft *draft, const char *path);
+
+/* The first link on the way that a target could have planted, or NULL. */
+const struct corral_symlink *corral_draft_planted_link(const struct corral_draft *draft,
+                                                       const struct corral_resolved *where);
+
+/*
+ * Grants reading as a default: unless the path is missing, is stated, is too wide, or was reached
+ * through a planted link. Returns whether it did.
+ */
+bool corral_draft_offer(struct corral_draft *draft, const struct corral_resolved *where,
+                        enum corral_origin origin);
+
+/* The stages, in order. */
+int corral_draft_workspace(struct corral_draft *draft) CORRAL_MUST_CHECK;
+int corral_draft_file_rules(struct corral_draft *draft) CORRAL_MUST_CHECK;
+int corral_draft_protected(struct corral_draft *draft) CORRAL_MUST_CHECK;
+void corral_draft_system(struct corral_draft *draft);
+void corral_draft_environment(struct corral_draft *draft);
+void corral_draft_toolchains(struct corral_draft *draft);
+int corral_draft_layout(struct corral_draft *draft) CORRAL_MUST_CHECK;
+
+/* Sets a variable in the target's environment, replacing any earlier value. */
+void corral_draft_setenv(struct corral_draft *draft, const char *name, const char *value);

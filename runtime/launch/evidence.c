@@ -1,0 +1,291 @@
+/*
+ * Each check ends in saw() or in missed(). A verdict can only fall: one miss outweighs any number
+ * of observations, and a boundary with no observation has no verdict at all.
+ */
+#include "launch/evidence.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/compat.h"
+#include "base/fd.h"
+#include "base/schema.h"
+#include "base/text.h"
+#include "launch/embedded.h"
+#include "launch/mount_table.h"
+#include "launch/status.h"
+
+#define OF(name) CORRAL__BOUNDARY__BOUNDARY_##name
+#define ENFORCED CORRAL__VERDICT__VERDICT_ENFORCED
+#define OFF CORRAL__VERDICT__VERDICT_OFF
+
+/* Something that nearly every host has, and that a sandbox gets only by a rule. */
+static const char *const markers[] = {"/sys/kernel", "/var/lib", "/etc/passwd", "/proc/1"};
+
+/* With their drivers loaded, the kernel puts these in every namespace, down and with no address. */
+static const char *const idle_tunnels[] = {"tunl0",   "sit0",    "ip6tnl0",  "gre0",   "gretap0",
+                                           "erspan0", "ip_vti0", "ip6_vti0", "ip6gre0"};
+
+static Corral__Verdict *verdict_of(const Corral__Evidence *record, Corral__Boundary boundary)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(&corral__evidence__descriptor, boundary);
+
+    return (void *)((char *)record + field->offset);
+}
+
+Corral__Verdict corral_evidence_verdict(const Corral__Evidence *record, Corral__Boundary boundary)
+{
+    return *verdict_of(record, boundary);
+}
+
+static Corral__Finding *new_finding(struct corral_evidence *evidence, Corral__Boundary boundary,
+                                    const char *text)
+{
+    Corral__Finding *finding = corral_schema_new(&evidence->arena, &corral__finding__descriptor);
+
+    if (finding) {
+        finding->boundary = boundary;
+        finding->text = corral_text_repair(&evidence->arena, text);
+    }
+    return finding;
+}
+
+static void caveat(struct corral_evidence *evidence, Corral__Boundary boundary, const char *text)
+{
+    Corral__Finding *finding = new_finding(evidence, boundary, text);
+
+    if (finding)
+        CORRAL_APPEND(&evidence->arena, evidence->record.caveats, evidence->record.n_caveats,
+                      finding);
+}
+
+CORRAL_PRINTF(3, 4)
+static void saw(struct corral_evidence *evidence, Corral__Boundary boundary, const char *format,
+                ...)
+{
+    Corral__Evidence *record = &evidence->record;
+    va_list args;
+
+    va_start(args, format);
+    Corral__Finding *finding =
+        new_finding(evidence, boundary, corral_arena_vprintf(&evidence->arena, format, args));
+    va_end(args);
+
+    if (finding)
+        CORRAL_APPEND(&evidence->arena, record->observations, record->n_observations, finding);
+    if (!*verdict_of(record, boundary))
+        *verdict_of(record, boundary) = ENFORCED;
+}
+
+static void missed(struct corral_evidence *evidence, Corral__Boundary boundary, const char *cause,
+                   const char *remedy)
+{
+    *verdict_of(&evidence->record, boundary) = OFF;
+    caveat(evidence, boundary, corral_arena_strdup(&evidence->arena, cause));
+
+    if (evidence->refusal.kind || !(evidence->plan->required & CORRAL_BIT(boundary)))
+        return;
+    corral_error_fill(&evidence->refusal, CORRAL_ERROR_UNPROVEN, EPERM,
+                      remedy && *remedy ? remedy : "run `corral doctor` to see what is missing",
+                      "the %s boundary cannot be shown: %s",
+                      corral_schema_word(&corral__boundary__descriptor, boundary).text, cause);
+    evidence->refusal.step = CORRAL_STEP_EVIDENCE;
+}
+
+static void expect(struct corral_evidence *evidence, Corral__Boundary boundary, bool holds,
+                   const char *if_so, const char *if_not)
+{
+    if (holds)
+        saw(evidence, boundary, "%s", if_so);
+    else
+        missed(evidence, boundary, if_not, NULL);
+}
+
+static void check_namespace(struct corral_evidence *evidence, Corral__Boundary boundary,
+                            const char *name)
+{
+    const char *own_path = corral_arena_printf(&evidence->arena, "/proc/self/ns/%s", name);
+    char own[64] = "", other[64] = "";
+
+    if (readlink(own_path, own, sizeof(own) - 1) > 0 &&
+        readlinkat(evidence->sandbox->proc_fd, corral_text_after(own_path, "/proc/self/") ?: "",
+                   other, sizeof(other) - 1) > 0 &&
+        !corral_text_is(own, other))
+        saw(evidence, boundary, "the sandbox is in %s, and the host in %s", other, own);
+    else
+        missed(evidence, boundary,
+               corral_arena_printf(&evidence->arena, "no %s namespace of its own was seen", name),
+               NULL);
+}
+
+static void check_marker(struct corral_evidence *evidence)
+{
+    CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(evidence->sandbox);
+    struct corral_landing inside;
+    struct stat outside;
+
+    CORRAL_EACH (marker, markers) {
+        if (corral_rules_allow(&evidence->plan->rules, CORRAL_READ, *marker) ||
+            lstat(*marker, &outside) < 0)
+            continue;
+
+        int r = root_fd < 0 ? -EBADF : corral_landing_find(root_fd, *marker, &inside);
+        if (r == -ENOENT ||
+            (r == 0 && !corral_inode_same(inside.inode, corral_inode_of(&outside)))) {
+            saw(evidence, OF(FILESYSTEM), "the host's %s is hidden", *marker);
+            return;
+        }
+        break;
+    }
+    missed(evidence, OF(FILESYSTEM), "a marker outside the sandbox was not seen to be hidden",
+           NULL);
+}
+
+static void check_filesystem(struct corral_evidence *evidence, const struct corral_libmount *lib)
+{
+    const struct corral_plan *plan = evidence->plan;
+    struct corral_error fault;
+    int count = corral_mount_table_check(lib, plan->blueprint, evidence->sandbox, &fault);
+    bool guarded = false;
+
+    check_namespace(evidence, OF(FILESYSTEM), "mnt");
+    if (count < 0)
+        missed(evidence, OF(FILESYSTEM), fault.message, fault.remedy);
+    else
+        saw(evidence, OF(FILESYSTEM), "all %d mounts match the plan", count);
+    check_marker(evidence);
+
+    CORRAL_EACH_IN (entry, plan->blueprint->entries, plan->blueprint->count)
+        guarded |= entry->guards;
+    if (guarded)
+        caveat(
+            evidence, OF(FILESYSTEM),
+            "when the host replaces a hidden or read-only path, the new one is open until Corral "
+            "has protected it again");
+    CORRAL_EACH_IN (vacancy, plan->vacancies, plan->n_vacancies) {
+        if (vacancy->forbidden) {
+            caveat(evidence, OF(FILESYSTEM),
+                   "a rule names a path that does not exist; whatever appears there is open until "
+                   "the sandbox ends, and is then moved aside");
+            break;
+        }
+    }
+}
+
+/* /proc/PID/net/dev has two lines of headings, then "NAME: counters" for each interface. */
+static bool has_only_loopback(int proc_fd)
+{
+    char text[4096], *rest;
+    bool loopback = false;
+
+    if (corral_fd_read_text(proc_fd, "net/dev", text, sizeof(text)) < 0)
+        return false;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        char *name = line + strspn(line, " "), *colon = strchr(name, ':');
+        if (!colon)
+            continue;
+        *colon = '\0';
+
+        bool known = corral_text_is(name, "lo");
+        loopback |= known;
+        CORRAL_EACH (tunnel, idle_tunnels)
+            known |= corral_text_is(name, *tunnel);
+        if (!known)
+            return false;
+    }
+    return loopback;
+}
+
+void corral_evidence_on_built(struct corral_evidence *evidence, const struct corral_libmount *lib)
+{
+    check_filesystem(evidence, lib);
+
+    check_namespace(evidence, OF(NETWORK), "net");
+    expect(evidence, OF(NETWORK), has_only_loopback(evidence->sandbox->proc_fd),
+           "loopback is the only usable interface", "there is an interface besides loopback");
+
+    check_namespace(evidence, OF(PROCESS_TREE), "pid");
+    check_namespace(evidence, OF(PROCESS_TREE), "ipc");
+    check_namespace(evidence, OF(CAPABILITIES), "user");
+}
+
+void corral_evidence_on_confined(struct corral_evidence *evidence,
+                                 const struct corral_wire_confined *confined)
+{
+    int abi = confined->outside_errno == EACCES ? confined->landlock_abi : 0;
+
+    evidence->record.landlock_abi = (uint32_t)abi;
+    if (abi > 0)
+        saw(evidence, OF(LANDLOCK), "ABI %d is in force, and denied opening the host's root", abi);
+    else
+        missed(evidence, OF(LANDLOCK), "no Landlock ruleset is in force",
+               "use Linux 5.19 or later with Landlock enabled, or do not require \"landlock\"");
+
+    if (abi >= CORRAL_LANDLOCK_ABI_RESOLVE_UNIX)
+        saw(evidence, OF(HOST_SOCKETS), "the ruleset denies Unix sockets that were bound outside");
+    else
+        missed(evidence, OF(HOST_SOCKETS),
+               "a Unix socket of the host's can be reached if it lies in a visible folder",
+               "use a kernel with Landlock ABI 9, or do not require \"host_sockets\"");
+}
+
+void corral_evidence_on_ready(struct corral_evidence *evidence,
+                              const struct corral_wire_ready *ready)
+{
+    struct corral_status own, init;
+
+    if (corral_status_read(AT_FDCWD, "/proc/self/status", &own) < 0 ||
+        corral_status_read(evidence->sandbox->proc_fd, "status", &init) < 0) {
+        missed(evidence, OF(CAPABILITIES), "its first process cannot be seen in /proc", NULL);
+        return;
+    }
+
+    expect(evidence, OF(PROCESS_TREE),
+           ready->pid == 1 && init.inner_pid == 1 && init.parent == getpid() &&
+               ready->death_signal == SIGKILL,
+           "pid 1 is Corral's reaper, and is killed when the supervisor dies",
+           "pid 1 is not a reaper that dies with the supervisor");
+    expect(evidence, OF(PROCESS_TREE), ready->dumpable == 0, "pid 1 is closed to ptrace and /proc",
+           "pid 1 is open to ptrace");
+    expect(evidence, OF(CAPABILITIES), init.capabilities == 0, "all five capability sets are empty",
+           "a capability is left");
+    expect(evidence, OF(NO_NEW_PRIVS), init.no_new_privs == 1, "no_new_privs is set",
+           "no_new_privs is not set");
+
+    /* ENOSYS comes from a filter around us. Ours then covers the calls that are left. */
+    expect(evidence, OF(NESTED_NAMESPACES),
+           ready->nesting_errno == ENOSPC || ready->nesting_errno == ENOSYS ||
+               ready->nesting_errno == EPERM,
+           "clone3 was refused a user namespace", "clone3 was not refused a user namespace");
+
+    if (init.seccomp_filters > own.seccomp_filters && ready->filter_errno == EPERM)
+        saw(evidence, OF(SECCOMP), "a filter of %zu instructions is loaded, and refused keyctl",
+            corral_filter_size / sizeof(corral_filter[0]));
+    else
+        missed(evidence, OF(SECCOMP), "the filter is not in force", NULL);
+}
+
+int corral_evidence_conclude(struct corral_evidence *evidence, struct corral_error *err)
+{
+    for (Corral__Boundary boundary = OF(FILESYSTEM); boundary <= OF(HOST_SOCKETS); boundary++)
+        if (!*verdict_of(&evidence->record, boundary))
+            missed(evidence, boundary, "it was not checked", NULL);
+
+    if (!evidence->refusal.kind)
+        return corral_arena_check(&evidence->arena, err);
+    *err = evidence->refusal;
+    return corral_error_code(err);
+}
+
+void corral_evidence_init(struct corral_evidence *evidence, const struct corral_plan *plan,
+                          const struct corral_sandbox *sandbox)
+{
+    *evidence = (struct corral_evidence){
+        .record = CORRAL__EVIDENCE__INIT, .plan = plan, .sandbox = sandbox};
+}
+
+void corral_evidence_free(struct corral_evidence *evidence)
+{
+    corral_arena_free(&evidence->arena);
+}

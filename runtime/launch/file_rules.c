@@ -1,0 +1,198 @@
+/*
+ * Planning, second stage: the policy's file rules, each resolved and checked against the machine.
+ *
+ * The rules are trusted, but a link in the workspace is not. A grant of ${workspace}/out must not
+ * open ~/.ssh because an earlier target, or the author of a repository, made `out` a link to it.
+ */
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "launch/draft.h"
+
+static bool grants_writing(const Corral__FileRule *rule)
+{
+    return rule->action == CORRAL_ALLOW && corral_rule_ops(rule) & CORRAL_BIT(CORRAL_WRITE);
+}
+
+static int refuse(struct corral_draft *draft, const char *path, const char *cause,
+                  const char *remedy)
+{
+    return CORRAL_FAIL(draft->err, POLICY, EINVAL, remedy, "%s %s", path, cause);
+}
+
+static int check_place(struct corral_draft *draft, const Corral__FileRule *rule,
+                       const struct corral_resolved *where)
+{
+    const char *path = where->path;
+    mode_t mode = where->inode.mode;
+
+    if (corral_path_within(path, "/proc") ||
+        (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm")))
+        return refuse(draft, path, "cannot have a rule: the sandbox has its own /proc and /dev",
+                      "remove the rule");
+    if (rule->action != CORRAL_ALLOW)
+        return 0;
+
+    if (corral_text_is(path, "/"))
+        return refuse(draft, path, "is the whole file system", "name the folders that are needed");
+    if (corral_path_within(path, draft->state))
+        return refuse(draft, path, "is Corral's own data, which no sandbox may see",
+                      "remove the rule");
+    if (corral_path_within(path, "/sys") && grants_writing(rule))
+        return refuse(draft, path, "controls the kernel", "allow only reading there");
+    if (mode && !S_ISDIR(mode) && !S_ISREG(mode))
+        return refuse(draft, path, "is a socket, a pipe or a device",
+                      "file rules can grant only files and folders");
+    return 0;
+}
+
+static int make_folders(struct corral_arena *arena, const char *path)
+{
+    int r = mkdir(path, 0700);
+
+    if (r < 0 && errno == ENOENT && make_folders(arena, corral_path_parent(arena, path)) == 0)
+        r = mkdir(path, 0700);
+    return r < 0 && errno != EEXIST ? -errno : 0;
+}
+
+/* Outside a launch nothing is created, and the rule stays as one for a missing path. */
+static int create(struct corral_draft *draft, struct corral_rule *rule, bool for_target)
+{
+    const struct corral_identity *identity = &draft->plan->identity;
+
+    if (!draft->ambient->launching)
+        return 0;
+
+    int r = make_folders(draft->arena, rule->path);
+    if (r == 0 && for_target && identity->uid != geteuid() &&
+        lchown(rule->path, identity->uid, identity->gid) < 0)
+        r = -errno;
+    if (r < 0)
+        return CORRAL_FAIL_SYSTEM(draft->err, -r, "cannot create %s", rule->path);
+
+    struct corral_resolved made = corral_resolve(draft->arena, rule->path);
+    if (made.n_links == 0)
+        rule->inode = made.inode;
+    return 0;
+}
+
+static bool is_surely_a_folder(struct corral_draft *draft, const char *spelling, const char *path)
+{
+    return spelling[strlen(spelling) - 1] == '/' ||
+           corral_path_within(path, corral_draft_resolve(draft, "~/.cache").path);
+}
+
+/* A missing path is fine where the rule only narrows what the folder above it allows. */
+static int check_missing(struct corral_draft *draft, const Corral__FileRule *rule,
+                         const struct corral_resolved *where, struct corral_rule *added)
+{
+    bool missing = corral_resolved_missing(where), grants = rule->action == CORRAL_ALLOW;
+    bool open_above =
+        corral_rules_allow(&draft->stated, grants_writing(rule) ? CORRAL_WRITE : CORRAL_READ,
+                           corral_path_parent(draft->arena, where->path));
+
+    if (missing && (!grants || open_above))
+        return 0;
+    /* In a granted folder, the target may be able to open the folder that we could not. */
+    if (!missing && !grants && !open_above)
+        return 0;
+    if (missing && grants_writing(rule) && is_surely_a_folder(draft, rule->path, where->path))
+        return create(draft, added, true);
+
+    return CORRAL_FAIL(draft->err, POLICY, where->errnum,
+                       !missing ? "mend the path or its permissions, or remove the rule"
+                       : grants_writing(rule)
+                           ? "create it first, or end the path with / to have a folder made"
+                           : "check the spelling, or mark the rule \"optional\": true",
+                       "cannot use %s: %s", where->path, strerror(where->errnum));
+}
+
+static int check_links(struct corral_draft *draft, const Corral__FileRule *rule,
+                       const struct corral_resolved *where)
+{
+    const struct corral_symlink *link = corral_draft_planted_link(draft, where);
+
+    if (!link || rule->action != CORRAL_ALLOW)
+        return 0;
+
+    /* Even a link that stays in the workspace could lead the grant to .git or to a hidden file. */
+    corral_error_fill(draft->err, CORRAL_ERROR_POLICY, ELOOP, NULL,
+                      "%s is a symbolic link in a folder that commands can write", link->path);
+    corral_error_advise(draft->err, "if you mean to allow %s, name that path in the rule",
+                        corral_text_quote(draft->arena, where->path));
+    return corral_error_code(draft->err);
+}
+
+static int check_rule(struct corral_draft *draft, const Corral__FileRule *rule,
+                      const struct corral_resolved *where, struct corral_rule *added)
+{
+    int r;
+
+    if ((r = check_place(draft, rule, where)) < 0 || (r = check_links(draft, rule, where)) < 0 ||
+        (where->errnum && (r = check_missing(draft, rule, where, added)) < 0))
+        return r;
+
+    if (grants_writing(rule) && !(added->ops & CORRAL_OPS_READ) &&
+        !corral_rules_allow(&draft->stated, CORRAL_READ, where->path))
+        return CORRAL_FAIL(draft->err, UNSUPPORTED, ENOTSUP, "add \"read\" to the rule's ops",
+                           "%s would be writable but not readable, which a mount cannot be",
+                           where->path);
+    return 0;
+}
+
+static int state_rules(struct corral_draft *draft)
+{
+    const struct corral_rules *rules = &draft->plan->rules;
+    struct corral_rule *copy = corral_arena_alloc(draft->arena, rules->count, sizeof(*copy));
+
+    if (!copy || draft->arena->failed)
+        return corral_arena_check(draft->arena, draft->err);
+    memcpy(copy, rules->items, rules->count * sizeof(*copy));
+    draft->stated = (struct corral_rules){copy, rules->count};
+    corral_rules_sort(&draft->stated);
+    return 0;
+}
+
+/* Only what exists can be masked, and the state folder must never appear in a granted one. */
+static int ensure_state_folder(struct corral_draft *draft)
+{
+    const char *parent = corral_path_parent(draft->arena, draft->state);
+
+    CORRAL_EACH_IN (rule, draft->plan->rules.items, draft->plan->rules.count)
+        if (rule->origin == CORRAL_ORIGIN_STATE && !rule->inode.mode &&
+            corral_rules_allow(&draft->stated, CORRAL_READ, parent) &&
+            create(draft, rule, false) < 0 &&
+            corral_rules_allow(&draft->stated, CORRAL_WRITE, parent))
+            return corral_error_code(draft->err);
+    return 0;
+}
+
+int corral_draft_file_rules(struct corral_draft *draft)
+{
+    const Corral__Policy *policy = draft->policy;
+    struct corral_rules *rules = &draft->plan->rules;
+    struct corral_resolved *places =
+        corral_arena_alloc(draft->arena, policy->n_files, sizeof(*places));
+    size_t next = rules->count;
+
+    for (size_t i = 0; places && i < policy->n_files; i++) {
+        const Corral__FileRule *rule = policy->files[i];
+
+        places[i] = corral_draft_resolve(draft, rule->path);
+        if (rule->optional && places[i].errnum &&
+            (rule->action == CORRAL_ALLOW || corral_resolved_missing(&places[i])))
+            places[i].path = NULL;
+        else
+            corral_draft_add(draft, &places[i], rule->action, corral_rule_ops(rule),
+                             CORRAL_ORIGIN_POLICY);
+    }
+
+    /* Whether one rule is safe depends on what the others allow. */
+    int r = state_rules(draft);
+    for (size_t i = 0; places && r == 0 && i < policy->n_files; i++)
+        if (places[i].path)
+            r = check_rule(draft, policy->files[i], &places[i], &rules->items[next++]);
+    return r < 0 ? r : ensure_state_folder(draft);
+}

@@ -1,0 +1,76 @@
+/*
+ * Mounting in a sandbox takes joining its user namespace, which cannot be undone, so a short-lived
+ * child does it. That child stays outside the pid namespace, where the target cannot see it.
+ */
+#include "launch/guard.h"
+
+#include <sched.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "launch/mount_table.h"
+#include "launch/mounts.h"
+
+int corral_guard_open(const struct corral_sandbox *sandbox)
+{
+    return corral_fd_open(sandbox->proc_fd, "mountinfo", O_RDONLY, 0);
+}
+
+/* Runs in the child, which exits at once and so closes nothing. */
+static int graft(int pidfd, const struct corral_entry *entry, const char *path)
+{
+    struct corral_landing landing;
+    int root_fd, point_fd, r;
+
+    if (setns(pidfd, CLONE_NEWUSER | CLONE_NEWNS) < 0)
+        return -errno;
+    if ((root_fd = corral_fd_open(AT_FDCWD, "/", O_PATH, 0)) < 0)
+        return root_fd;
+    if ((r = corral_landing_find(root_fd, path, &landing)) < 0 || landing.is_mount_point)
+        return r < 0 ? r : -EALREADY;
+    if ((point_fd = corral_mount_point(root_fd, path)) < 0)
+        return point_fd;
+
+    int mount_fd = entry->kind == CORRAL_ENTRY_BIND
+                       ? corral_mount_copy(point_fd, "", corral_mount_attributes(entry))
+                       : corral_mount_mask(root_fd, landing.inode.mode);
+    return mount_fd < 0 ? mount_fd : corral_mount_attach(mount_fd, point_fd, "");
+}
+
+static int graft_in_child(int pidfd, const struct corral_entry *entry, const char *path)
+{
+    int status, pid = corral_check(fork());
+
+    if (pid == 0)
+        _exit(-graft(pidfd, entry, path));
+    if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return -errno;
+    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+}
+
+int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_entry *entry,
+                      const char *path, struct corral_error *err)
+{
+    CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(sandbox);
+    struct corral_landing landing;
+
+    /* A sandbox that is ending has no root, and no process that could use the path. */
+    if (root_fd == -ENOENT || root_fd == -ESRCH)
+        return CORRAL_GUARD_IN_PLACE;
+
+    int r = root_fd < 0 ? root_fd : corral_landing_find(root_fd, path, &landing);
+    if (r == 0 && landing.is_mount_point)
+        return CORRAL_GUARD_IN_PLACE;
+
+    /* The target may have closed a folder on the way, but that does not stop the child. */
+    if (r == 0 || r == -EACCES)
+        r = graft_in_child(sandbox->pidfd, entry, path);
+    if (r == -ESRCH || r == -EALREADY)
+        return CORRAL_GUARD_IN_PLACE;
+    if (r == -ENOENT || r == -ENOTDIR)
+        return CORRAL_GUARD_VACANT;
+    if (r < 0)
+        return CORRAL_FAIL(err, UNPROVEN, -r, "run the command again",
+                           "the host replaced %s, and it could not be protected again", path);
+    return CORRAL_GUARD_RESTORED;
+}

@@ -1,0 +1,26 @@
+/*
+ * Compares the mounts that the kernel has with the mounts that the blueprint asked for.
+ *
+ * Each planned path is looked up from the sandbox's root, as the target would, and the mount that
+ * it lands on is checked in the table. Then every other mount in the table has to be explained.
+ */
+#pragma once
+
+#include "launch/libmount.h"
+#include "launch/sandbox.h"
+
+/* Returns the number of mounts, or a negative errno with the first difference in *err. */
+int corral_mount_table_check(const struct corral_libmount *lib,
+                             const struct corral_blueprint *blueprint,
+                             const struct corral_sandbox *sandbox, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Where a path leads in a sandbox. */
+struct corral_landing {
+    uint64_t mount_id;
+    bool is_mount_point;
+    struct corral_inode inode;
+};
+
+int corral_landing_find(int root_fd, const char *path, struct corral_landing *ret_landing)
+    CORRAL_MUST_CHECK;

@@ -1,0 +1,200 @@
+/*
+ * Runs the stages of planning (draft.h), and names the result by its digest.
+ */
+#include "launch/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "launch/draft.h"
+
+#define BOUNDARY(name) CORRAL_BIT(CORRAL__BOUNDARY__BOUNDARY_##name)
+
+static unsigned required_by(const Corral__Policy *policy)
+{
+    unsigned required = 0;
+
+    CORRAL_EACH_IN (boundary, policy->require, policy->n_require)
+        required |= CORRAL_BIT(*boundary);
+    if (!required)
+        required = BOUNDARY(FILESYSTEM) | BOUNDARY(NETWORK) | BOUNDARY(PROCESS_TREE);
+    return required | BOUNDARY(CAPABILITIES) | BOUNDARY(NO_NEW_PRIVS) |
+           BOUNDARY(NESTED_NAMESPACES) | BOUNDARY(SECCOMP);
+}
+
+/* What the profile makes by itself, a policy cannot ask for, so it is not spelled out. */
+static bool can_be_spelled(const struct corral_rule *rule)
+{
+    return rule->origin != CORRAL_ORIGIN_PRIVATE && rule->origin != CORRAL_ORIGIN_GENERATED &&
+           rule->origin != CORRAL_ORIGIN_DEVICE && rule->origin != CORRAL_ORIGIN_STATE;
+}
+
+static bool repeats(const Corral__FileRule *earlier, const struct corral_rule *rule)
+{
+    return corral_text_is(earlier->path, rule->path) && earlier->action == rule->action &&
+           corral_rule_ops(earlier) == rule->ops;
+}
+
+/* A rule of the profile's that the policy overrules would not lose once it is spelled out too. */
+static bool is_overruled(const struct corral_plan *plan, const struct corral_rule *rule)
+{
+    Corral__FileOp op = rule->action == CORRAL_ALLOW ? CORRAL_WRITE : CORRAL_READ;
+    struct corral_ruling ruling;
+
+    if (!(rule->ops & CORRAL_BIT(op)))
+        op = op == CORRAL_READ ? CORRAL_WRITE : CORRAL_READ;
+    ruling = corral_rules_decide(&plan->rules, op, rule->path);
+    return rule->origin != CORRAL_ORIGIN_POLICY && ruling.action != rule->action;
+}
+
+static void spell_rule(struct corral_plan *plan, const struct corral_rule *rule)
+{
+    Corral__Policy *effective = &plan->effective;
+
+    for (size_t i = effective->n_files;
+         i-- > 0 && corral_text_is(effective->files[i]->path, rule->path);)
+        if (repeats(effective->files[i], rule))
+            return;
+
+    Corral__FileRule *spelled = corral_schema_new(&plan->arena, &corral__file_rule__descriptor);
+    if (!spelled)
+        return;
+    spelled->path = (char *)rule->path;
+    spelled->literal = corral_policy_is_pattern(rule->path);
+    spelled->action = rule->action;
+    spelled->optional = rule->origin == CORRAL_ORIGIN_PROTECTED && !rule->inode.mode;
+    for (Corral__FileOp op = CORRAL_READ; op <= CORRAL_RENAME; op++)
+        if (rule->ops & CORRAL_BIT(op))
+            CORRAL_APPEND(&plan->arena, spelled->ops, spelled->n_ops, op);
+    CORRAL_APPEND(&plan->arena, effective->files, effective->n_files, spelled);
+}
+
+static void spell_out(struct corral_plan *plan, const Corral__Policy *policy)
+{
+    Corral__Policy *effective = &plan->effective;
+
+    corral__policy__init(effective);
+    effective->profile = (char *)plan->profile->name;
+    effective->workspace = (char *)plan->workspace;
+    for (unsigned boundary = 0; plan->required >> boundary; boundary++)
+        if (plan->required & CORRAL_BIT(boundary))
+            CORRAL_APPEND(&plan->arena, effective->require, effective->n_require, boundary);
+    CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
+        if (can_be_spelled(rule) && !is_overruled(plan, rule))
+            spell_rule(plan, rule);
+    CORRAL_EACH_IN (entry, policy->env, policy->n_env)
+        CORRAL_APPEND(&plan->arena, effective->env, effective->n_env,
+                      corral_arena_strdup(&plan->arena, *entry));
+
+    ProtobufCBinaryData packed = corral_message_pack(&plan->arena, &effective->base);
+    if (packed.data)
+        plan->digest = corral_digest_of(packed.data, packed.len);
+}
+
+static int run_stages(struct corral_draft *draft)
+{
+    int r;
+
+    if ((r = corral_draft_workspace(draft)) < 0 || (r = corral_draft_file_rules(draft)) < 0 ||
+        (r = corral_draft_protected(draft)) < 0)
+        return r;
+    corral_draft_system(draft);
+    corral_draft_environment(draft);
+    corral_draft_toolchains(draft);
+    if ((r = corral_arena_check(draft->arena, draft->err)) < 0)
+        return r;
+
+    corral_rules_sort(&draft->plan->rules);
+    spell_out(draft->plan, draft->policy);
+    return corral_draft_layout(draft);
+}
+
+int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *ambient,
+                     struct corral_plan **ret_plan, struct corral_error *err)
+{
+    struct corral_plan *plan = calloc(1, sizeof(*plan));
+    if (!plan)
+        return CORRAL_FAIL_MEMORY(err);
+
+    struct corral_draft draft = {
+        .plan = plan, .arena = &plan->arena, .policy = policy, .ambient = ambient, .err = err};
+
+    plan->profile = corral_profile_find(policy->profile);
+    plan->required = required_by(policy);
+
+    /* Running out of memory explains any other failure, and spoils any success. */
+    int r = run_stages(&draft);
+    if (plan->arena.failed)
+        r = corral_arena_check(&plan->arena, err);
+    if (r < 0) {
+        corral_plan_free(&plan);
+        return r;
+    }
+    *ret_plan = plan;
+    return 0;
+}
+
+void corral_plan_free(struct corral_plan **plan)
+{
+    if (*plan)
+        corral_arena_free(&(*plan)->arena);
+    free(*plan);
+    *plan = NULL;
+}
+
+const char *corral_plan_expand(const struct corral_plan *plan, struct corral_arena *arena,
+                               const char *path)
+{
+    const char *rest = corral_text_after(path, CORRAL_WORKSPACE_VARIABLE);
+
+    if (rest && (!*rest || *rest == '/'))
+        return corral_arena_printf(arena, "%s%s", plan->workspace, rest);
+    if (path[0] == '~' && (!path[1] || path[1] == '/'))
+        return corral_arena_printf(arena, "%s%s", plan->home, path + 1);
+    return path;
+}
+
+/* Why the folder cannot be the working directory, or NULL if it can. */
+static const char *cwd_fault(const struct corral_plan *plan, const struct corral_resolved *where)
+{
+    if (!corral_path_within(where->path, plan->workspace))
+        return "it is outside the workspace";
+    if (!corral_rules_allow(&plan->rules, CORRAL_READ, where->path))
+        return "the policy hides it";
+    if (where->errnum)
+        return strerror(where->errnum);
+    return S_ISDIR(where->inode.mode) ? NULL : "it is not a folder";
+}
+
+int corral_plan_cwd(const struct corral_plan *plan, struct corral_arena *arena, const char *wanted,
+                    const char *current, const char **ret_cwd, struct corral_error *err)
+{
+    struct corral_resolved where = corral_resolve(arena, current ? current : plan->workspace);
+
+    if (cwd_fault(plan, &where))
+        where = corral_resolve(arena, plan->workspace);
+    if (wanted) {
+        wanted = corral_plan_expand(plan, arena, wanted);
+        struct corral_resolved typed =
+            corral_resolve(arena, corral_path_join(arena, current ? current : where.path, wanted));
+
+        where = cwd_fault(plan, &typed)
+                    ? corral_resolve(arena, corral_path_join(arena, where.path, wanted))
+                    : typed;
+    }
+    if (corral_arena_check(arena, err) < 0)
+        return corral_error_code(err);
+
+    const char *fault = cwd_fault(plan, &where);
+    if (fault) {
+        corral_error_fill(err, CORRAL_ERROR_USAGE, EINVAL, NULL,
+                          "cannot use %s as the working directory: %s", where.path, fault);
+        corral_error_advise(err, "name a visible folder in the workspace, %s", plan->workspace);
+        return corral_error_code(err);
+    }
+    *ret_cwd = where.path;
+    return 0;
+}

@@ -1,0 +1,66 @@
+/*
+ * A plan: a valid policy, resolved against this machine.
+ *
+ * Making one reads the host's files and runs nothing. It trusts the policy and the host's
+ * environment, and nothing inside a folder that a target could have written.
+ */
+#pragma once
+
+#include "base/digest.h"
+#include "launch/blueprint.h"
+#include "launch/resolve.h"
+#include "policy/policy.h"
+
+/* What a plan takes from the host besides the policy. */
+struct corral_ambient {
+    const char *const *env;
+    const char *cwd;     /* Absolute, or NULL if it is unknown. */
+    const char *program; /* The target's argv[0], or NULL. */
+    bool launching;      /* Folders that the sandbox needs on the host may be created. */
+};
+
+/* A name that the target must not make, and that no mount can guard because it does not exist. */
+struct corral_vacancy {
+    const char *path;
+    const char *ground; /* The writable mount that it is in. */
+    bool forbidden;     /* By a rule. Otherwise it is a protected name, and is only reported. */
+};
+
+struct corral_plan {
+    struct corral_arena arena;
+    const struct corral_profile *profile;
+    const char *workspace, *home;
+    unsigned required; /* CORRAL_BIT of each Corral__Boundary. */
+    struct corral_identity identity;
+
+    struct corral_rules rules;
+    struct corral_symlink *links;
+    size_t n_links;
+    char **env;
+    size_t n_env;
+    struct corral_vacancy *vacancies;
+    size_t n_vacancies;
+
+    struct corral_blueprint *blueprint;
+    Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */
+    struct corral_digest digest;
+};
+
+/* The plan keeps nothing of its arguments. */
+int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *ambient,
+                     struct corral_plan **ret_plan, struct corral_error *err) CORRAL_MUST_CHECK;
+void corral_plan_free(struct corral_plan **plan);
+
+#define CORRAL_AUTO_PLAN __attribute__((cleanup(corral_plan_free)))
+
+/* Replaces ~ or ${workspace} at the start of a path. */
+const char *corral_plan_expand(const struct corral_plan *plan, struct corral_arena *arena,
+                               const char *path);
+
+/*
+ * The working directory: `wanted`, or else the host's `current` one if it will do, or else the
+ * workspace. A relative `wanted` starts from `current`, or failing that from the workspace.
+ */
+int corral_plan_cwd(const struct corral_plan *plan, struct corral_arena *arena, const char *wanted,
+                    const char *current, const char **ret_cwd, struct corral_error *err)
+    CORRAL_MUST_CHECK;

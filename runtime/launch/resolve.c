@@ -1,0 +1,125 @@
+/*
+ * realpath(), keeping the links and tolerating a missing tail. The answer may be stale by the time
+ * it is used; set-up reopens the canonical path with no links allowed, and compares the inode.
+ */
+#include "launch/resolve.h"
+
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+
+enum { LINKS_MAX = 40 }; /* The kernel's own limit. */
+
+static void record(struct corral_resolved *resolved, const struct stat *status)
+{
+    resolved->inode = corral_inode_of(status);
+    resolved->uid = status->st_uid;
+    resolved->gid = status->st_gid;
+}
+
+static bool is_tidy(const char *path)
+{
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        size_t length = strcspn(slash + 1, "/");
+
+        if (length <= 2 && strspn(slash + 1, ".") == length)
+            return false;
+    }
+    return true;
+}
+
+/* Most paths hold no link, and the kernel can say so in one walk. */
+static bool resolve_directly(const char *path, struct corral_resolved *resolved)
+{
+    struct stat status;
+
+    if (!is_tidy(path))
+        return false;
+
+    CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+    if (fd == -ENOENT)
+        resolved->errnum = ENOENT;
+    else if (fd >= 0 && fstat(fd, &status) == 0)
+        record(resolved, &status);
+    else
+        return false;
+    return true;
+}
+
+/* Records the link at `here`, and returns its target, or NULL with `errnum` set. */
+static const char *follow(struct corral_arena *arena, struct corral_resolved *resolved,
+                          const char *here, const struct stat *status)
+{
+    char text[PATH_MAX];
+    ssize_t length = readlink(here, text, sizeof(text));
+
+    if (length <= 0 || resolved->n_links == LINKS_MAX) {
+        resolved->errnum = length < 0 ? errno : ELOOP;
+        return NULL;
+    }
+
+    struct corral_symlink link = {corral_arena_strdup(arena, here),
+                                  corral_arena_strndup(arena, text, (size_t)length),
+                                  corral_inode_of(status)};
+    CORRAL_APPEND(arena, resolved->links, resolved->n_links, link);
+    return link.target;
+}
+
+static void walk(struct corral_arena *arena, const char *rest, struct corral_resolved *resolved)
+{
+    char here[PATH_MAX] = ""; /* The root is the empty string while we walk. */
+    struct stat status;
+
+    for (size_t used = 0, length; *(rest += strspn(rest, "/"));) {
+        const char *name = rest, *target;
+        size_t parent = used;
+
+        rest += length = strcspn(rest, "/");
+        if (length <= 2 && strspn(name, ".") == length) {
+            if (length == 2 && used > 0)
+                used = (size_t)(strrchr(here, '/') - here);
+            /* "missing/.." is back among things that exist, any of which may be a link. */
+            if (length == 2 && corral_resolved_missing(resolved))
+                resolved->errnum = 0;
+            here[used] = '\0';
+            continue;
+        }
+        if (used + length + 2 > sizeof(here)) {
+            resolved->errnum = ENAMETOOLONG;
+            break;
+        }
+        here[used] = '/';
+        *(char *)mempcpy(here + used + 1, name, length) = '\0';
+        used += length + 1;
+
+        if (resolved->errnum)
+            continue;
+        if (lstat(here, &status) < 0) {
+            resolved->errnum = errno;
+        } else if (S_ISLNK(status.st_mode) && (target = follow(arena, resolved, here, &status))) {
+            rest = corral_arena_printf(arena, "%s/%s", target, rest);
+            used = target[0] == '/' ? 0 : parent;
+            here[used] = '\0';
+        }
+    }
+
+    resolved->path = corral_arena_strdup(arena, *here ? here : "/");
+    if (!resolved->errnum && lstat(resolved->path, &status) < 0)
+        resolved->errnum = errno;
+    if (!resolved->errnum)
+        record(resolved, &status);
+}
+
+struct corral_resolved corral_resolve(struct corral_arena *arena, const char *path)
+{
+    struct corral_resolved resolved = {0};
+
+    if (resolve_directly(path, &resolved))
+        resolved.path = corral_arena_strdup(arena, path);
+    else
+        walk(arena, path, &resolved);
+    return resolved;
+}

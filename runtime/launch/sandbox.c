@@ -1,0 +1,148 @@
+/*
+ * The supervisor's side of clone3().
+ */
+#include "launch/sandbox.h"
+
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "launch/diagnosis.h"
+#include "launch/setup.h"
+
+enum {
+    NAMESPACES = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC |
+                 CLONE_NEWUTS | CLONE_NEWCGROUP,
+    ID_MAP_SIZE_MAX = 340 * 33, /* The kernel's most lines, at the width that it prints them. */
+};
+
+/* Returns twice, like fork(). */
+static int clone_child(uint64_t flags, int *ret_pidfd)
+{
+    struct clone_args args = {
+        .flags = flags | CLONE_PIDFD, .pidfd = (uintptr_t)ret_pidfd, .exit_signal = SIGCHLD};
+    int pid = corral_check(syscall(SYS_clone3, &args, sizeof(args)));
+
+    /* A container's filter cannot read clone3's flags either, so it steers callers to clone. */
+    if (pid == -ENOSYS)
+        pid = corral_check(syscall(SYS_clone, args.flags | SIGCHLD, NULL, ret_pidfd, NULL, NULL));
+    return pid;
+}
+
+/* Maps every id that we have to itself. In a container that is not every id there is. */
+static int copy_id_map(int proc_fd, const char *name)
+{
+    char path[32], own[ID_MAP_SIZE_MAX + 1], map[ID_MAP_SIZE_MAX + 1] = "";
+    size_t used = 0;
+
+    snprintf(path, sizeof(path), "/proc/self/%s", name);
+    int r = corral_fd_read_text(AT_FDCWD, path, own, sizeof(own));
+    if (r < 0)
+        return r;
+
+    for (char *at = own; *at && at[1] && used < sizeof(map);) {
+        unsigned long first = strtoul(at, &at, 10);
+
+        strtoul(at, &at, 10);
+        unsigned long count = strtoul(at, &at, 10);
+        if (count == 0)
+            return -EPROTO;
+        used +=
+            (size_t)snprintf(map + used, sizeof(map) - used, "%lu %lu %lu\n", first, first, count);
+    }
+    return corral_fd_write_text(proc_fd, name, map);
+}
+
+static int map_all_ids(const struct corral_sandbox *sandbox)
+{
+    struct corral_wire mapped = {.type = CORRAL_WIRE_MAPPED};
+    int r;
+
+    if ((r = copy_id_map(sandbox->proc_fd, "uid_map")) < 0 ||
+        (r = copy_id_map(sandbox->proc_fd, "gid_map")) < 0)
+        return r;
+    return (int)corral_fd_send(sandbox->control_fd, &mapped, sizeof(mapped), NULL, 0);
+}
+
+/* A child that has failed makes our own steps fail too, and its account is the better one. */
+static int fail(struct corral_sandbox *sandbox, const struct corral_blueprint *blueprint,
+                enum corral_step step, int code, struct corral_error *err)
+{
+    struct corral_wire message;
+
+    if (recv(sandbox->control_fd, &message, sizeof(message), MSG_DONTWAIT) != sizeof(message) ||
+        message.type != CORRAL_WIRE_FAILED)
+        message.failed = (struct corral_wire_failure){step, -code, 0};
+    corral_sandbox_close(sandbox);
+    return corral_diagnose(blueprint, &message.failed, err);
+}
+
+static int adopt(struct corral_sandbox *sandbox, const struct corral_blueprint *blueprint,
+                 struct corral_error *err)
+{
+    char path[32];
+    int r;
+
+    snprintf(path, sizeof(path), "/proc/%d", sandbox->pid);
+    if ((r = sandbox->proc_fd = corral_fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0)) < 0)
+        return fail(sandbox, blueprint, CORRAL_STEP_EVIDENCE, r, err);
+    if (blueprint->identity.maps_all && (r = map_all_ids(sandbox)) < 0)
+        return fail(sandbox, blueprint, CORRAL_STEP_ID_MAP, r, err);
+    return 0;
+}
+
+int corral_sandbox_start(const struct corral_blueprint *blueprint,
+                         struct corral_sandbox *ret_sandbox, struct corral_error *err)
+{
+    struct corral_sandbox sandbox = CORRAL_SANDBOX_INIT;
+    int ends[2], pidfd = -1;
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return CORRAL_FAIL_SYSTEM(err, errno, "cannot create the sandbox's control socket");
+
+    sandbox.control_fd = ends[0];
+    sandbox.pid = clone_child(NAMESPACES, &pidfd);
+    if (sandbox.pid == 0)
+        corral_setup_run(blueprint, ends[1]);
+    corral_fd_close(&ends[1]);
+    if (sandbox.pid < 0)
+        return fail(&sandbox, blueprint, CORRAL_STEP_CLONE, sandbox.pid, err);
+
+    sandbox.pidfd = pidfd;
+    int r = adopt(&sandbox, blueprint, err);
+    if (r == 0)
+        *ret_sandbox = sandbox;
+    return r;
+}
+
+int corral_sandbox_open_root(const struct corral_sandbox *sandbox)
+{
+    return corral_fd_open(sandbox->proc_fd, "root", O_PATH | O_DIRECTORY, 0);
+}
+
+void corral_sandbox_kill(const struct corral_sandbox *sandbox)
+{
+    if (sandbox->pidfd >= 0)
+        pidfd_send_signal(sandbox->pidfd, SIGKILL, NULL, 0);
+}
+
+void corral_sandbox_close(struct corral_sandbox *sandbox)
+{
+    siginfo_t info;
+
+    /* Should the signal be lost, end of file on the control socket ends the sandbox as well. */
+    corral_sandbox_kill(sandbox);
+    corral_fd_close(&sandbox->control_fd);
+
+    /* The kernel lets pid 1 be reaped only after every other process in its namespace. */
+    if (sandbox->pidfd >= 0)
+        TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)sandbox->pidfd, &info, WEXITED));
+    corral_fd_close(&sandbox->pidfd);
+    corral_fd_close(&sandbox->proc_fd);
+}

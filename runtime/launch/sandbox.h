@@ -1,0 +1,31 @@
+/*
+ * The supervisor's hold on one sandbox: its pid 1, and the socket to it.
+ *
+ * The sandbox is killed when the thread that started it ends, so that must be the main one.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "launch/blueprint.h"
+
+struct corral_sandbox {
+    pid_t pid;
+    int pidfd;      /* Readable once the pid namespace is empty. */
+    int control_fd; /* See trampoline/wire.h. */
+    int proc_fd;    /* /proc/PID, which cannot come to mean another process. */
+};
+
+#define CORRAL_SANDBOX_INIT ((struct corral_sandbox){.pidfd = -1, .control_fd = -1, .proc_fd = -1})
+
+/* Returns as soon as the child exists. It then builds the sandbox, and runs nothing until asked. */
+int corral_sandbox_start(const struct corral_blueprint *blueprint,
+                         struct corral_sandbox *ret_sandbox, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* A descriptor for the sandbox's root folder, or a negative errno. */
+int corral_sandbox_open_root(const struct corral_sandbox *sandbox) CORRAL_MUST_CHECK;
+
+void corral_sandbox_kill(const struct corral_sandbox *sandbox);
+
+/* Kills it, waits until every process in it is gone, and closes the descriptors. */
+void corral_sandbox_close(struct corral_sandbox *sandbox);

@@ -1,0 +1,196 @@
+/*
+ * Read set_up() from top to bottom: that is the whole launch.
+ */
+#include "launch/setup.h"
+
+#include <linux/securebits.h>
+#include <net/if.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+#include "launch/confine.h"
+#include "launch/mounts.h"
+#include "launch/tree.h"
+
+struct setup {
+    const struct corral_blueprint *blueprint;
+    int control_fd;
+    struct corral_wire_failure failure;
+};
+
+static int tell(const struct setup *setup, struct corral_wire message)
+{
+    return (int)corral_fd_send(setup->control_fd, &message, sizeof(message), NULL, 0);
+}
+
+static _Noreturn void give_up(struct setup *setup, int code)
+{
+    setup->failure.errnum = -code;
+    tell(setup, (struct corral_wire){CORRAL_WIRE_FAILED, .failed = setup->failure});
+    _exit(1);
+}
+
+static int must(struct setup *setup, enum corral_step step, int result)
+{
+    if (result < 0) {
+        setup->failure.step = step;
+        give_up(setup, result);
+    }
+    return result;
+}
+
+/*
+ * Leaves the control socket and three placeholders. Our copies of the launcher's descriptors would
+ * hold other sandboxes' gates open, and hide the supervisor's death from this one.
+ */
+static int shed_descriptors(struct setup *setup)
+{
+    for (int fd = 0; fd <= CORRAL_CONTROL_FD; fd++)
+        if (fd != setup->control_fd && dup3(setup->control_fd, fd, O_CLOEXEC) < 0)
+            return -errno;
+    setup->control_fd = CORRAL_CONTROL_FD;
+    if (fcntl(CORRAL_CONTROL_FD, F_SETFD, 0) < 0)
+        return -errno;
+    return corral_check(close_range(CORRAL_CONTROL_FD + 1, ~0U, 0));
+}
+
+/* These are what a target gets for a stream that it was not given. */
+static int open_null_streams(void)
+{
+    CORRAL_AUTO_CLOSE int null_fd = corral_fd_open(AT_FDCWD, "/dev/null", O_RDWR, 0);
+    int r = null_fd;
+
+    for (int fd = 0; fd < CORRAL_CONTROL_FD && r >= 0; fd++)
+        r = corral_check(dup3(null_fd, fd, 0));
+    return r;
+}
+
+static char *put_number(char *at, unsigned number)
+{
+    char digits[10];
+    size_t count = 0;
+
+    do
+        digits[count++] = (char)('0' + number % 10);
+    while (number /= 10);
+    while (count > 0)
+        *at++ = digits[--count];
+    return at;
+}
+
+static int map_own_id(int proc_fd, const char *file, unsigned id)
+{
+    char line[32];
+
+    stpcpy(put_number(stpcpy(put_number(line, id), " "), id), " 1");
+    return corral_fd_write_text(proc_fd, file, line);
+}
+
+/* Only the supervisor can map more ids than one. Once it has, we take on the sandbox's. */
+static int await_maps(const struct setup *setup)
+{
+    const struct corral_identity *id = &setup->blueprint->identity;
+    struct corral_wire message;
+
+    if (read(setup->control_fd, &message, sizeof(message)) != sizeof(message) ||
+        message.type != CORRAL_WIRE_MAPPED)
+        return -EPROTO;
+    if (id->uid == 0)
+        return 0;
+
+    /* Raw calls, since the C library would look for the launcher's threads. */
+    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0) < 0 ||
+        (syscall(SYS_setgroups, 0, NULL) < 0 && errno != EPERM) ||
+        syscall(SYS_setresgid, id->gid, id->gid, id->gid) < 0 ||
+        syscall(SYS_setresuid, id->uid, id->uid, id->uid) < 0)
+        return -errno;
+    return 0;
+}
+
+static int take_identity(const struct setup *setup, int proc_fd)
+{
+    const struct corral_identity *id = &setup->blueprint->identity;
+    int r;
+
+    if (id->maps_all)
+        return await_maps(setup);
+    if ((r = corral_fd_write_text(proc_fd, "self/setgroups", "deny")) < 0 ||
+        (r = map_own_id(proc_fd, "self/gid_map", id->gid)) < 0)
+        return r;
+    return map_own_id(proc_fd, "self/uid_map", id->uid);
+}
+
+static int raise_loopback(void)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_check(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+
+    return fd < 0 ? fd : corral_check(ioctl(fd, SIOCSIFFLAGS, &request));
+}
+
+static int new_proc(void)
+{
+    struct corral_entry proc = {.kind = CORRAL_ENTRY_PROC, .writable = true};
+
+    return corral_mount_new("proc", (const char *[]){"source", "proc", NULL},
+                            corral_mount_attributes(&proc));
+}
+
+static void build(struct setup *setup)
+{
+    CORRAL_AUTO_CLOSE int proc_fd = must(setup, CORRAL_STEP_PROC, new_proc());
+    mode_t targets_umask = umask(0);
+
+    must(setup, CORRAL_STEP_ID_MAP, take_identity(setup, proc_fd));
+    /* A change of identity clears this, so it cannot come sooner. */
+    must(setup, CORRAL_STEP_ID_MAP, corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)));
+    /* The quota belongs to the new user namespace, and raising it again takes a capability. */
+    must(setup, CORRAL_STEP_NESTING,
+         corral_fd_write_text(proc_fd, "sys/user/max_user_namespaces", "0"));
+    must(setup, CORRAL_STEP_NETWORK, raise_loopback());
+    must(setup, CORRAL_STEP_HOSTNAME,
+         corral_check(sethostname(CORRAL_HOSTNAME, strlen(CORRAL_HOSTNAME))));
+
+    int r = corral_tree_enter(setup->blueprint, proc_fd, &setup->failure);
+    if (r < 0)
+        give_up(setup, r);
+    umask(targets_umask);
+}
+
+static int set_up(struct setup *setup)
+{
+    struct corral_wire confined = {.type = CORRAL_WIRE_CONFINED};
+
+    must(setup, CORRAL_STEP_DESCRIPTORS, shed_descriptors(setup));
+    /* Leaves the host's terminal and process group, and with them the signals sent to either. */
+    must(setup, CORRAL_STEP_DESCRIPTORS, corral_check(setsid()));
+
+    int outside_fd = must(setup, CORRAL_STEP_ROOT, corral_fd_open(AT_FDCWD, "/", O_PATH, 0));
+    build(setup);
+    must(setup, CORRAL_STEP_PIVOT, tell(setup, (struct corral_wire){.type = CORRAL_WIRE_BUILT}));
+
+    must(setup, CORRAL_STEP_DESCRIPTORS, open_null_streams());
+    must(setup, CORRAL_STEP_CAPABILITIES, corral_confine_privileges());
+    must(setup, CORRAL_STEP_LANDLOCK, corral_confine_landlock(outside_fd, &confined.confined));
+    corral_fd_close(&outside_fd);
+    must(setup, CORRAL_STEP_SECCOMP, corral_confine_seccomp());
+    must(setup, CORRAL_STEP_TRAMPOLINE, tell(setup, confined));
+
+    return corral_check(
+        execve(CORRAL_SCAFFOLD_INIT, (char *[]){"corral-init", NULL}, (char *[]){NULL}));
+}
+
+void corral_setup_run(const struct corral_blueprint *blueprint, int control_fd)
+{
+    struct setup setup = {.blueprint = blueprint, .control_fd = control_fd};
+    int r = set_up(&setup);
+
+    setup.failure.step = CORRAL_STEP_TRAMPOLINE;
+    give_up(&setup, r);
+}

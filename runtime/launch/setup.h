@@ -1,0 +1,11 @@
+/*
+ * The child's life between clone and exec: from a copy of its launcher to the trampoline.
+ *
+ * It uses no stdio and takes no lock. On failure it reports a step and an errno, and exits; to the
+ * supervisor, silence means the same. It trusts the blueprint and the control socket.
+ */
+#pragma once
+
+#include "launch/blueprint.h"
+
+_Noreturn void corral_setup_run(const struct corral_blueprint *blueprint, int control_fd);

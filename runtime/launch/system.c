@@ -1,0 +1,178 @@
+/*
+ * Planning, fourth stage: the part of the machine that every sandbox gets. Programs and libraries
+ * are shared read-only, /etc is a chosen few names, and scratch space is private.
+ */
+#include <dirent.h>
+#include <fnmatch.h>
+#include <grp.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "launch/draft.h"
+
+static const char *const program_folders[] = {"/usr",   "/bin",   "/sbin",  "/lib",
+                                              "/lib32", "/lib64", "/libx32"};
+
+/*
+ * A pattern for a name in /etc, and perhaps a path below it. Files that may hold a token or a
+ * password stay out even though tools read them: gitconfig, npmrc, pip.conf, Maven's settings.xml.
+ */
+static const struct etc_name {
+    const char *pattern, *below;
+} etc_names[] = {
+    /* Finding programs and libraries. */
+    {"alternatives", NULL},
+    {"ld.so.cache", NULL},
+    {"ld.so.conf", NULL},
+    {"ld.so.conf.d", NULL},
+    {"ld-musl-*.path", NULL},
+    /* Describing the system. */
+    {"os-release", NULL},
+    {"debian_version", NULL},
+    {"lsb-release", NULL},
+    {"localtime", NULL},
+    {"timezone", NULL},
+    {"locale.alias", NULL},
+    {"mime.types", NULL},
+    {"terminfo", NULL},
+    {"inputrc", NULL},
+    {"fonts", NULL},
+    /* Names and certificates. */
+    {"resolv.conf", NULL},
+    {"services", NULL},
+    {"protocols", NULL},
+    {"ssl", "certs"},
+    {"ssl", "cert.pem"},
+    {"ssl", "openssl.cnf"},
+    {"pki", "ca-trust"},
+    {"pki", "tls/certs"},
+    {"pki", "tls/cert.pem"},
+    {"pki", "tls/openssl.cnf"},
+    {"pki", "java"},
+    {"ca-certificates", "extracted"},
+    {"crypto-policies", NULL},
+    /* Languages. */
+    {"python3*", NULL},
+    {"perl", NULL},
+    {"java", NULL},
+    {"java-*", NULL},
+    {"maven", "m2.conf"},
+    {"maven", "logging"},
+    {"php", NULL},
+    {"R", NULL},
+    {"mono", NULL},
+    {"gdb", NULL},
+    {"groff", NULL},
+    {"texmf", NULL},
+    {"fpc*.cfg", NULL},
+    {"gnucobol", NULL},
+};
+
+static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                      "/dev/random", "/dev/urandom", "/dev/tty"};
+
+static const char *const private_folders[] = {"/tmp", "/var/tmp", "/run", "/dev/shm"};
+
+static void offer_etc(struct corral_draft *draft, const char *name, const char *below)
+{
+    const char *path = corral_arena_printf(draft->arena, "/etc/%s%s%s", name, below ? "/" : "",
+                                           below ? below : "");
+    struct corral_resolved where = corral_resolve(draft->arena, path);
+
+    /* What is closed to other users is a secret, which root's sandbox could otherwise read. */
+    if (!(where.inode.mode & S_IROTH) || !corral_draft_offer(draft, &where, CORRAL_ORIGIN_SYSTEM))
+        return;
+
+    if (corral_text_after(name, "java")) {
+        path = corral_path_join(draft->arena, where.path, "management/jmxremote.password");
+        where = corral_resolve(draft->arena, path);
+        if (where.errnum == 0)
+            corral_draft_add(draft, &where, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_SYSTEM);
+    }
+}
+
+static void add_etc(struct corral_draft *draft)
+{
+    DIR *etc = opendir("/etc");
+
+    for (struct dirent *found; etc && (found = readdir(etc));)
+        CORRAL_EACH (name, etc_names)
+            if (name->pattern[0] == found->d_name[0] &&
+                fnmatch(name->pattern, found->d_name, 0) == 0)
+                offer_etc(draft, found->d_name, name->below);
+    if (etc)
+        closedir(etc);
+}
+
+static void generate(struct corral_draft *draft, const char *path, const char *content)
+{
+    struct corral_rules *rules = &draft->plan->rules;
+    struct corral_rule rule = {path, CORRAL_ALLOW, CORRAL_OPS_READ, CORRAL_ORIGIN_GENERATED,
+                               .content = content};
+
+    if (!corral_draft_is_stated(draft, path))
+        CORRAL_APPEND(draft->arena, rules->items, rules->count, rule);
+}
+
+/* The host's accounts are none of the target's business, and may live in a directory service. */
+static void generate_accounts(struct corral_draft *draft)
+{
+    const struct corral_identity *id = &draft->plan->identity;
+    const struct group *group = getgrgid(id->gid);
+    const char *home = strpbrk(draft->plan->home, ":\n") ? "/" : draft->plan->home;
+
+    generate(draft, "/etc/passwd",
+             corral_arena_printf(
+                 draft->arena, "%s:x:%u:%u::%s:/bin/sh\n%s%s", draft->user, id->uid, id->gid, home,
+                 id->uid == 0 ? "" : "root:x:0:0::/root:/bin/sh\n",
+                 id->uid == 65534 ? "" : "nobody:x:65534:65534::/nonexistent:/bin/false\n"));
+    generate(draft, "/etc/group",
+             corral_arena_printf(
+                 draft->arena, "%s:x:%u:\n%s%s", group ? group->gr_name : draft->user, id->gid,
+                 id->gid == 0 ? "" : "root:x:0:\n", id->gid == 65534 ? "" : "nogroup:x:65534:\n"));
+}
+
+static void add_private(struct corral_draft *draft, const char *path, bool is_home)
+{
+    struct corral_resolved where = corral_resolve(draft->arena, path);
+    const struct corral_rule *granted = NULL;
+
+    if (corral_rules_allow(&draft->stated, CORRAL_READ, where.path))
+        granted = corral_rules_decide(&draft->stated, CORRAL_READ, where.path).rule;
+
+    /* A grant of /var leaves /var/tmp private, but whoever grants /home wants to see a home. */
+    if (granted && (corral_text_is(granted->path, where.path) || !S_ISDIR(where.inode.mode) ||
+                    (is_home && granted->origin == CORRAL_ORIGIN_POLICY)))
+        return;
+    corral_draft_add(draft, &where, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_PRIVATE);
+}
+
+void corral_draft_system(struct corral_draft *draft)
+{
+    CORRAL_EACH (path, program_folders) {
+        struct corral_resolved where = corral_resolve(draft->arena, *path);
+
+        corral_draft_offer(draft, &where, CORRAL_ORIGIN_SYSTEM);
+    }
+    add_etc(draft);
+
+    generate_accounts(draft);
+    generate(draft, "/etc/hostname", CORRAL_HOSTNAME "\n");
+    generate(draft, "/etc/hosts",
+             "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " CORRAL_HOSTNAME "\n");
+    generate(draft, "/etc/host.conf", "multi on\n");
+    generate(draft, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+
+    CORRAL_EACH (path, devices) {
+        struct corral_resolved where = corral_resolve(draft->arena, *path);
+
+        if (S_ISCHR(where.inode.mode))
+            corral_draft_add(draft, &where, CORRAL_ALLOW, CORRAL_OPS_ALL, CORRAL_ORIGIN_DEVICE);
+    }
+
+    CORRAL_EACH (path, private_folders)
+        add_private(draft, *path, false);
+    add_private(draft, draft->plan->home, true);
+}

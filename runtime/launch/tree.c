@@ -1,0 +1,216 @@
+/*
+ * The new root is mounted over the old one. Absolute names still start below it, at the host's
+ * root, so sources are opened by their own names and destinations from the new root's descriptor.
+ */
+#include "launch/tree.h"
+
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "launch/embedded.h"
+#include "launch/mounts.h"
+#include "launch/resolve.h"
+
+struct builder {
+    const struct corral_blueprint *blueprint;
+    int root_fd, proc_fd;
+
+    /* Neighbours come one after another, so the last folder is kept open. */
+    int parent_fd;
+    char parent[PATH_MAX];
+};
+
+static void close_builder(struct builder *builder)
+{
+    corral_fd_close(&builder->root_fd);
+    corral_fd_close(&builder->parent_fd);
+}
+
+static int open_parent(struct builder *builder, const char *path)
+{
+    size_t length = corral_path_parent_length(path, strlen(path));
+
+    if (length <= 1)
+        return builder->root_fd;
+    if (length >= sizeof(builder->parent))
+        return -ENAMETOOLONG;
+
+    if (builder->parent_fd < 0 || corral_path_compare_prefix(path, length, builder->parent) != 0) {
+        *(char *)mempcpy(builder->parent, path, length) = '\0';
+        corral_fd_close(&builder->parent_fd);
+        builder->parent_fd = corral_mount_point(builder->root_fd, builder->parent);
+    }
+    return builder->parent_fd;
+}
+
+static int check_inode(int fd, const struct corral_entry *entry)
+{
+    struct stat status;
+
+    if (fd < 0)
+        return fd == -ELOOP || fd == -ENOENT || fd == -ENOTDIR ? -ESTALE : fd;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (!entry->inode.mode)
+        return (status.st_mode & S_IFMT) == (entry->mode & S_IFMT) ? 0 : -ESTALE;
+    return corral_inode_same(corral_inode_of(&status), entry->inode) ? 0 : -ESTALE;
+}
+
+static int make_file(int dir_fd, const char *name, mode_t mode, const void *data, size_t size)
+{
+    CORRAL_AUTO_CLOSE int fd =
+        corral_check(openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 07777));
+
+    return fd < 0 ? fd : corral_fd_write_all(fd, data, size);
+}
+
+static int make(const struct corral_entry *entry, int dir_fd, const char *name, const char *text)
+{
+    switch (entry->kind) {
+    case CORRAL_ENTRY_FOLDER:
+        return corral_check(mkdirat(dir_fd, name, entry->mode & 07777));
+    case CORRAL_ENTRY_LINK:
+        return corral_check(symlinkat(text, dir_fd, name));
+    case CORRAL_ENTRY_TRAMPOLINE:
+        return make_file(dir_fd, name, entry->mode, corral_trampoline, corral_trampoline_size);
+    default:
+        return make_file(dir_fd, name, entry->mode, text, strlen(text));
+    }
+}
+
+static int new_tmpfs(mode_t mode)
+{
+    char digits[] = "0000";
+
+    for (int i = 0; i < 4; i++)
+        digits[3 - i] = (char)('0' + (mode >> 3 * i & 7));
+    /* One that is to be read-only is sealed later, when it has been filled. */
+    return corral_mount_new("tmpfs", (const char *[]){"source", "tmpfs", "mode", digits, NULL},
+                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+}
+
+static int copy_from_host(const struct corral_entry *entry, const char *path)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+    int r = check_inode(fd, entry);
+
+    return r < 0 ? r : corral_mount_copy(fd, "", corral_mount_attributes(entry));
+}
+
+static int new_mount(const struct builder *builder, const struct corral_entry *entry,
+                     const char *path)
+{
+    static const char *const devpts[] = {"source", "devpts", "ptmxmode", "0666",
+                                         "mode",   "0620",   NULL};
+
+    switch (entry->kind) {
+    case CORRAL_ENTRY_BIND:
+    case CORRAL_ENTRY_DEVICE:
+        return copy_from_host(entry, path);
+    case CORRAL_ENTRY_TMPFS:
+        return new_tmpfs(entry->mode);
+    case CORRAL_ENTRY_PROC:
+        return corral_fd_copy(builder->proc_fd);
+    case CORRAL_ENTRY_PROC_GUARD:
+        return corral_mount_copy(builder->root_fd, path + 1, corral_mount_attributes(entry));
+    case CORRAL_ENTRY_DEVPTS:
+        return corral_mount_new("devpts", devpts, corral_mount_attributes(entry));
+    default:
+        return corral_mount_mask(builder->root_fd, entry->mode);
+    }
+}
+
+static int attach_on_host(struct builder *builder, const struct corral_entry *entry,
+                          const char *path, int mount_fd)
+{
+    CORRAL_AUTO_CLOSE int point_fd = corral_mount_point(builder->root_fd, path);
+    int r = check_inode(point_fd, entry);
+
+    /* This mount may cover the folder that is being kept open. */
+    corral_fd_close(&builder->parent_fd);
+    return r < 0 ? r : corral_mount_attach(mount_fd, point_fd, "");
+}
+
+static int build_entry(struct builder *builder, const struct corral_entry *entry)
+{
+    const char *path = corral_blueprint_text(builder->blueprint, entry->path);
+    const char *name = corral_path_base(path);
+    CORRAL_AUTO_CLOSE int mount_fd = -1;
+    int r = 0;
+
+    if (corral_entry_is_mount(entry) && (mount_fd = new_mount(builder, entry, path)) < 0)
+        return mount_fd;
+    if (entry->on_host)
+        return attach_on_host(builder, entry, path, mount_fd);
+
+    int dir_fd = open_parent(builder, path);
+    if (dir_fd < 0)
+        return dir_fd;
+    if (mount_fd < 0)
+        return make(entry, dir_fd, name, corral_blueprint_text(builder->blueprint, entry->text));
+
+    if (!corral_path_below(path, "/proc"))
+        r = S_ISDIR(entry->mode) ? mkdirat(dir_fd, name, 0755) : mknodat(dir_fd, name, S_IFREG, 0);
+    return r < 0 ? -errno : corral_mount_attach(mount_fd, dir_fd, name);
+}
+
+static int seal_entry(struct builder *builder, const struct corral_entry *entry)
+{
+    if (entry->kind != CORRAL_ENTRY_TMPFS || entry->writable)
+        return 0;
+
+    CORRAL_AUTO_CLOSE int fd = corral_mount_point(
+        builder->root_fd, corral_blueprint_text(builder->blueprint, entry->path));
+    return fd < 0 ? fd : corral_mount_restrict(fd, MOUNT_ATTR_RDONLY, false);
+}
+
+static int each_entry(struct builder *builder,
+                      int (*action)(struct builder *, const struct corral_entry *),
+                      struct corral_wire_failure *failure)
+{
+    int r = 0;
+
+    for (uint32_t i = 0; i < builder->blueprint->count && r >= 0; i++) {
+        failure->detail = i;
+        r = action(builder, &builder->blueprint->entries[i]);
+    }
+    return r;
+}
+
+/* With both arguments ".", the old root ends up on top of the new one, and is taken off. */
+static int pivot(int root_fd)
+{
+    int r = corral_mount_restrict(root_fd, MOUNT_ATTR_RDONLY, false);
+
+    if (r == 0 && (fchdir(root_fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+                   umount2(".", MNT_DETACH) < 0 || chdir("/") < 0))
+        return -errno;
+    return r;
+}
+
+int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
+                      struct corral_wire_failure *failure)
+{
+    __attribute__((cleanup(close_builder))) struct builder builder = {
+        .blueprint = blueprint, .root_fd = -1, .proc_fd = proc_fd, .parent_fd = -1};
+    int r;
+
+    /* Otherwise the host's later mounts would appear inside, without our attributes. */
+    failure->step = CORRAL_STEP_ROOT;
+    if ((r = corral_check(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))) < 0 ||
+        (r = builder.root_fd = new_tmpfs(0755)) < 0 ||
+        (r = corral_mount_attach(builder.root_fd, AT_FDCWD, "/")) < 0)
+        return r;
+
+    failure->step = CORRAL_STEP_MOUNT;
+    if ((r = each_entry(&builder, build_entry, failure)) < 0 ||
+        (r = each_entry(&builder, seal_entry, failure)) < 0)
+        return r;
+
+    failure->step = CORRAL_STEP_PIVOT;
+    return pivot(builder.root_fd);
+}

@@ -1,0 +1,15 @@
+/*
+ * Builds a blueprint's file tree and moves into it. Runs between clone and exec, with every
+ * capability in the new user namespace.
+ *
+ * Trusts the blueprint, and no name on the host: each is opened with links forbidden, and must
+ * still be the inode that the plan saw.
+ */
+#pragma once
+
+#include "launch/blueprint.h"
+#include "trampoline/wire.h"
+
+/* `proc_fd` is a detached mount of the sandbox's /proc. Sets the failure's step and detail. */
+int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
+                      struct corral_wire_failure *failure) CORRAL_MUST_CHECK;

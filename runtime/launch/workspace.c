@@ -1,0 +1,146 @@
+/*
+ * Planning, first stage: the home folder, the workspace, and who the sandbox runs as.
+ */
+#include <linux/capability.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "launch/draft.h"
+
+static const char *const system_folders[] = {"/usr", "/etc",   "/proc",  "/sys",
+                                             "/dev", "/run",   "/bin",   "/sbin",
+                                             "/lib", "/lib32", "/lib64", "/libx32"};
+static const char *const work_folders[] = {"/usr/src", "/usr/local/src", "/run/media"};
+
+/* The system folder that holds the path, or NULL. */
+static const char *system_folder_of(const char *path)
+{
+    CORRAL_EACH (folder, work_folders)
+        if (corral_path_within(path, *folder))
+            return NULL;
+    CORRAL_EACH (folder, system_folders)
+        if (corral_path_within(path, *folder))
+            return *folder;
+    return NULL;
+}
+
+/* A name goes into the sandbox's /etc/passwd, so it may hold no separator. */
+static const char *name_for(struct corral_draft *draft, const struct passwd *account)
+{
+    bool usable = account && *account->pw_name && !strpbrk(account->pw_name, ":\n/");
+
+    return usable ? corral_arena_strdup(draft->arena, account->pw_name) : "user";
+}
+
+static void find_home(struct corral_draft *draft)
+{
+    const struct passwd *account = getpwuid(geteuid());
+    const char *home = corral_env_find(draft->ambient->env, "HOME");
+
+    draft->user = name_for(draft, account);
+    draft->account_home = "";
+    if (account && account->pw_dir[0] == '/')
+        draft->account_home = corral_resolve(draft->arena, account->pw_dir).path;
+
+    /* Service accounts have homes such as "/" or /usr/sbin, which no private folder can replace. */
+    struct corral_resolved found =
+        corral_resolve(draft->arena, home && home[0] == '/' ? home : draft->account_home);
+    const char *system = system_folder_of(found.path);
+    if (corral_text_is(found.path, "/") || (found.inode.mode && !S_ISDIR(found.inode.mode)) ||
+        (system && !corral_path_below(found.path, "/run") &&
+         !corral_path_below(found.path, "/dev/shm")))
+        found =
+            (struct corral_resolved){.path = corral_path_join(draft->arena, "/home", draft->user)};
+
+    draft->plan->home = found.path;
+    corral_draft_add_links(draft, &found);
+}
+
+static struct corral_resolved find_state(struct corral_draft *draft)
+{
+    const char *base = corral_env_find(draft->ambient->env, "XDG_STATE_HOME");
+
+    if (!base || base[0] != '/')
+        base = "~/.local/state";
+    return corral_draft_resolve(draft, corral_arena_printf(draft->arena, "%s/corral", base));
+}
+
+static int check_workspace(struct corral_draft *draft, const struct corral_resolved *where)
+{
+    static const char remedy[] = "change to a project's folder, or name one with --workspace DIR";
+    const char *path = where->path, *system = system_folder_of(path), *what = NULL;
+
+    if (where->errnum)
+        return CORRAL_FAIL(draft->err, POLICY, where->errnum, remedy,
+                           "cannot use %s as the workspace: %s", path, strerror(where->errnum));
+
+    if (!S_ISDIR(where->inode.mode))
+        what = "not a folder";
+    else if (corral_text_is(path, "/"))
+        what = "the whole file system";
+    else if (corral_text_is(path, draft->plan->home) || corral_text_is(path, draft->account_home))
+        what = "the home folder itself";
+    else if (system)
+        what = corral_arena_printf(draft->arena, "in the system folder %s", system);
+    else if (corral_path_within(path, draft->state))
+        what = "where Corral stores its own data";
+
+    if (what)
+        return CORRAL_FAIL(draft->err, POLICY, EINVAL, remedy,
+                           "cannot use %s as the workspace: it is %s", path, what);
+    return 0;
+}
+
+/* Not through libcap-ng, whose state holds a thread id that the child would inherit. */
+static bool can_map_all_ids(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    unsigned needed = CORRAL_BIT(CAP_SETUID) | CORRAL_BIT(CAP_SETGID);
+
+    return geteuid() == 0 && syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[0].effective & needed) == needed;
+}
+
+/* Root without capabilities cannot write in another user's folder, so it becomes that user. */
+static void choose_identity(struct corral_draft *draft, const struct corral_resolved *workspace)
+{
+    struct corral_identity *identity = &draft->plan->identity;
+
+    *identity = (struct corral_identity){geteuid(), getegid(), can_map_all_ids()};
+    if (identity->maps_all && workspace->uid != 0) {
+        identity->uid = workspace->uid;
+        identity->gid = workspace->gid;
+        draft->user = name_for(draft, getpwuid(workspace->uid));
+    }
+}
+
+int corral_draft_workspace(struct corral_draft *draft)
+{
+    const char *path = *draft->policy->workspace ? draft->policy->workspace : draft->ambient->cwd;
+
+    if (!path)
+        return CORRAL_FAIL(draft->err, USAGE, ENOENT, "name the workspace with --workspace DIR",
+                           "the current directory is unknown, or no longer exists");
+    find_home(draft);
+
+    struct corral_resolved state = find_state(draft);
+    struct corral_resolved workspace = corral_draft_resolve(draft, path);
+    draft->state = state.path;
+
+    int r = check_workspace(draft, &workspace);
+    if (r < 0)
+        return r;
+
+    draft->plan->workspace = workspace.path;
+    choose_identity(draft, &workspace);
+    corral_draft_add(draft, &workspace, CORRAL_ALLOW,
+                     draft->plan->profile->writable ? CORRAL_OPS_ALL : CORRAL_OPS_READ,
+                     CORRAL_ORIGIN_WORKSPACE);
+    corral_draft_add(draft, &state, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_STATE);
+    return 0;
+}
