@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.22)
+project(corral VERSION 0.1.0 LANGUAGES C)
+
+option(CORRAL_TESTS "Build the tests and the benchmark's driver" OFF)
+option(CORRAL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CORRAL_FUZZ "Build the libFuzzer targets (needs clang; implies CORRAL_SANITIZE)" OFF)
+option(CORRAL_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(CheckPIESupported)
+include(GNUInstallDirs)
+check_pie_supported()
+
+set(CORRAL_WARNINGS
+    -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+    -Wno-missing-field-initializers $<$<BOOL:${CORRAL_WERROR}>:-Werror>)
+add_compile_options(${CORRAL_WARNINGS} -fstack-protector-strong -fstack-clash-protection
+    -ffunction-sections -fdata-sections)
+add_link_options(LINKER:-z,relro,-z,now,--as-needed,--gc-sections)
+add_compile_definitions(_GNU_SOURCE CORRAL_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime)
+
+if(CORRAL_SANITIZE OR CORRAL_FUZZ)
+    add_compile_definitions(CORRAL_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+        -fno-omit-frame-pointer $<$<BOOL:${CORRAL_FUZZ}>:-fsanitize=fuzzer-no-link>)
+    add_link_options(-fsanitize=address,undefined)
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+    add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(MOUNT REQUIRED mount)
+
+# Each shared library adds a tenth of a millisecond or more to every launch, so these are linked
+# statically wherever the distribution allows.
+function(corral_find_library module name)
+    pkg_check_modules(${name} REQUIRED ${module})
+    find_library(${name}_FILE NAMES lib${name}.a ${name} HINTS ${${name}_LIBDIR} REQUIRED)
+    add_library(External::${name} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(External::${name} PROPERTIES
+        IMPORTED_LOCATION ${${name}_FILE}
+        INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIRS}")
+endfunction()
+
+corral_find_library(jansson jansson)
+corral_find_library(libcap-ng cap-ng)
+corral_find_library(libprotobuf-c protobuf-c)
+corral_find_library(nettle nettle)
+
+add_subdirectory(proto)
+add_subdirectory(seccomp)
+add_subdirectory(trampoline)
+add_subdirectory(runtime)
+add_subdirectory(tools)
+if(CORRAL_TESTS OR CORRAL_FUZZ)
+    add_subdirectory(tests)
+endif()

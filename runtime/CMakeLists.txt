@@ -1,0 +1,21 @@
+# One library a room. A room links only those below it, so the linker keeps includes one-way.
+function(corral_room name)
+    file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+    add_library(corral-${name} STATIC ${sources})
+    target_link_libraries(corral-${name} PUBLIC ${ARGN})
+endfunction()
+
+corral_room(base corral-proto External::jansson External::nettle)
+corral_room(policy corral-base)
+corral_room(launch corral-policy External::cap-ng ${CMAKE_DL_LIBS})
+corral_room(terminal corral-policy)
+corral_room(session corral-launch corral-terminal)
+
+target_include_directories(corral-launch SYSTEM PUBLIC ${MOUNT_INCLUDE_DIRS})
+
+set(trampoline ${PROJECT_BINARY_DIR}/trampoline/corral-init)
+set(filter ${PROJECT_BINARY_DIR}/seccomp/default.bpf)
+add_dependencies(corral-launch corral-init corral-filters)
+set_source_files_properties(launch/embedded.c PROPERTIES
+    OBJECT_DEPENDS "${trampoline};${filter}"
+    COMPILE_DEFINITIONS "CORRAL_TRAMPOLINE_FILE=\"${trampoline}\";CORRAL_FILTER_FILE=\"${filter}\"")

@@ -1,0 +1,309 @@
+/*
+ * The supervisor's half of trampoline/reaper.c. The reaper enforces the timeout, so it holds even
+ * while this process is stopped; we only check that the reaper did.
+ */
+#include "session/execution.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/fd.h"
+
+/* How long killed processes may take to go, before the whole sandbox is killed instead. */
+enum { OVERDUE_US = 10 * 1000000 };
+
+static void tell(const struct corral_execution *execution, struct corral_wire message)
+{
+    /* If the reaper is gone or is not reading, its silence is dealt with where we listen. */
+    if (execution->channel.fd >= 0)
+        (void)!corral_fd_send(execution->channel.fd, &message, sizeof(message), NULL, MSG_DONTWAIT);
+}
+
+static void detach(struct corral_execution *execution)
+{
+    corral_gate_abort(&execution->gate);
+    corral_watch_close(&execution->channel);
+    corral_timer_stop(&execution->overdue);
+    corral_list_remove(&execution->link);
+}
+
+static void finish(struct corral_execution *execution)
+{
+    struct corral_session *session = execution->session;
+    struct corral_protection *protection = &session->protection;
+    Corral__Result *record = &execution->result.record;
+    struct corral_error err;
+
+    if (session->state == CORRAL_SESSION_READY && execution->committed &&
+        corral_protection_settle(protection, &err) < 0)
+        corral_session_close(session, &err);
+    if (session->error.kind && execution->committed)
+        corral_result_taint(&execution->result, &session->error);
+
+    record->n_notices = protection->n_notices - execution->earlier_notices;
+    record->notices = record->n_notices ? protection->notices + execution->earlier_notices : NULL;
+    detach(execution);
+    execution->state = CORRAL_EXECUTION_FINISHED;
+    if (execution->events->finished)
+        execution->events->finished(execution);
+}
+
+static void conclude(struct corral_execution *execution, const struct corral_wire *last_word)
+{
+    uint64_t wall_us = execution->committed ? corral_now_us() - execution->committed_us : 0;
+
+    if (!execution->has_outcome && last_word->type == CORRAL_WIRE_ENDED)
+        corral_result_set_ended(&execution->result, &last_word->ended, wall_us);
+    else if (!execution->has_outcome)
+        corral_result_set_failed(&execution->result, &last_word->failed, execution->program);
+    execution->has_outcome = true;
+    execution->state = CORRAL_EXECUTION_ENDING;
+}
+
+/* Returns false once the reaper has said all that it will. */
+static bool hear(struct corral_execution *execution, const struct corral_wire *message)
+{
+    const struct corral_execution_events *events = execution->events;
+    bool live = execution->session->state == CORRAL_SESSION_READY;
+
+    switch (message->type) {
+    case CORRAL_WIRE_HELD:
+        if (live && execution->state == CORRAL_EXECUTION_PREPARING) {
+            execution->state = CORRAL_EXECUTION_HELD;
+            if (events->held)
+                events->held(execution);
+        }
+        return true;
+    case CORRAL_WIRE_STARTED:
+        if (execution->state == CORRAL_EXECUTION_COMMITTED)
+            execution->state = CORRAL_EXECUTION_RUNNING;
+        if (events->started)
+            events->started(execution);
+        return true;
+    case CORRAL_WIRE_STOPPED:
+        if (live && events->stopped)
+            events->stopped(execution, message->signal.number);
+        return true;
+    default:
+        conclude(execution, message);
+        return false;
+    }
+}
+
+static bool receive(const struct corral_execution *execution, struct corral_wire *ret_message)
+{
+    ssize_t n;
+
+    /* A reaper that exits with a request unread resets the socket, ahead of its last word. */
+    do
+        n = recv(execution->channel.fd, ret_message, sizeof(*ret_message), MSG_DONTWAIT);
+    while (n < 0 && errno == ECONNRESET);
+    return n == sizeof(*ret_message);
+}
+
+static void on_channel(struct corral_watch *watch, uint32_t events)
+{
+    struct corral_execution *execution = CORRAL_OWNER(watch, struct corral_execution, channel);
+    struct corral_wire message;
+
+    /* pid 1 holds the other end too, so end of file means that the whole sandbox is ending. */
+    (void)events;
+    if (receive(execution, &message) && hear(execution, &message))
+        return;
+    corral_watch_close(watch);
+    if (execution->has_outcome && !execution->sole)
+        finish(execution);
+}
+
+static void listen_to_reaper(struct corral_execution *execution)
+{
+    struct corral_error err;
+    int r = corral_watch_for(&execution->channel, EPOLLIN);
+
+    if (r < 0) {
+        corral_error_fill_system(&err, -r, "cannot watch the command");
+        corral_session_close(execution->session, &err);
+    }
+}
+
+void corral_execution_on_session_ready(struct corral_execution *execution)
+{
+    execution->result.record.evidence = &execution->session->evidence.record;
+    listen_to_reaper(execution);
+}
+
+void corral_execution_on_session_closed(struct corral_execution *execution)
+{
+    const struct corral_session *session = execution->session;
+    struct corral_wire message;
+    struct corral_error why = session->error;
+
+    while (execution->channel.fd >= 0 && session->was_ready && receive(execution, &message) &&
+           hear(execution, &message))
+        ;
+
+    if (!execution->has_outcome && execution->committed) {
+        /* When pid 1 goes, the kernel kills the rest. */
+        conclude(execution, &(struct corral_wire){CORRAL_WIRE_ENDED, .ended.status = SIGKILL});
+    } else if (!execution->has_outcome) {
+        if (!why.kind)
+            corral_error_fill(&why, CORRAL_ERROR_CANCELLED, ECANCELED, NULL,
+                              "the sandbox ended before the command was committed");
+        corral_result_set_refused(&execution->result, &why);
+    }
+    if (why.step == CORRAL_STEP_EVIDENCE)
+        execution->result.record.evidence = &execution->session->evidence.record;
+    finish(execution);
+}
+
+static void on_overdue(struct corral_timer *timer)
+{
+    struct corral_execution *execution = CORRAL_OWNER(timer, struct corral_execution, overdue);
+    struct corral_wire killed = {
+        CORRAL_WIRE_ENDED,
+        .ended = {SIGKILL, .timed_out = execution->state != CORRAL_EXECUTION_ENDING}};
+    struct corral_wire message;
+
+    /* We may have been stopped ourselves, with the reaper's report waiting all along. */
+    if (execution->channel.fd >= 0 &&
+        recv(execution->channel.fd, &message, sizeof(message), MSG_PEEK | MSG_DONTWAIT) > 0) {
+        corral_timer_start(execution->channel.loop, timer, OVERDUE_US, on_overdue);
+        return;
+    }
+    conclude(execution, &killed);
+    corral_session_close(execution->session, NULL);
+}
+
+int corral_execution_commit(struct corral_execution *execution, struct corral_error *err)
+{
+    if (execution->state != CORRAL_EXECUTION_HELD ||
+        execution->session->state != CORRAL_SESSION_READY)
+        return CORRAL_FAIL(err, USAGE, EALREADY, "prepare the command again",
+                           "the command is not waiting at the gate");
+
+    execution->committed_us = corral_now_us();
+    int r = corral_gate_commit(&execution->gate, err);
+    if (r < 0)
+        return r;
+
+    execution->state = CORRAL_EXECUTION_COMMITTED;
+    execution->committed = true;
+    if (execution->timeout_us)
+        corral_timer_start(execution->channel.loop, &execution->overdue,
+                           execution->timeout_us + OVERDUE_US, on_overdue);
+    return 0;
+}
+
+void corral_execution_end(struct corral_execution *execution, const struct corral_error *why)
+{
+    if (execution->state >= CORRAL_EXECUTION_ENDING)
+        return;
+    execution->state = CORRAL_EXECUTION_ENDING;
+    corral_timer_start(execution->channel.loop, &execution->overdue, OVERDUE_US, on_overdue);
+
+    if (execution->committed) {
+        tell(execution, (struct corral_wire){.type = CORRAL_WIRE_END});
+        return;
+    }
+    corral_gate_abort(&execution->gate);
+    corral_result_set_refused(&execution->result, why);
+    execution->has_outcome = true;
+    if (execution->sole)
+        corral_session_close(execution->session, NULL);
+}
+
+void corral_execution_signal(struct corral_execution *execution, int number, bool group)
+{
+    if (execution->committed)
+        tell(execution, (struct corral_wire){CORRAL_WIRE_SIGNAL, .signal = {number, group}});
+}
+
+void corral_execution_foreground(struct corral_execution *execution)
+{
+    if (execution->committed)
+        tell(execution, (struct corral_wire){.type = CORRAL_WIRE_FOREGROUND});
+}
+
+static int send_spawn(struct corral_execution *execution, const struct corral_command *command,
+                      struct corral_error *err)
+{
+    struct corral_session *session = execution->session;
+    struct corral_wire message = {CORRAL_WIRE_SPAWN, .spawn.sole = execution->sole};
+    CORRAL_AUTO_CLOSE int command_fd = corral_command_pack(command, session->plan, err);
+    int ends[2];
+
+    if (command_fd < 0)
+        return command_fd;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return CORRAL_FAIL_SYSTEM(err, errno, "cannot create the command's channel");
+    execution->channel.fd = ends[0];
+
+    struct corral_fds fds = {CORRAL_SPAWN_STREAMS,
+                             {[CORRAL_SPAWN_CHANNEL] = ends[1],
+                              [CORRAL_SPAWN_GATE] = execution->gate.child_fd,
+                              [CORRAL_SPAWN_COMMAND] = command_fd}};
+    for (unsigned i = 0; i < 3; i++) {
+        if (command->stream_fds[i] >= 0) {
+            message.spawn.streams |= (uint8_t)CORRAL_BIT(i);
+            fds.items[fds.count++] = command->stream_fds[i];
+        }
+    }
+
+    ssize_t r =
+        corral_fd_send(session->sandbox.control_fd, &message, sizeof(message), &fds, MSG_DONTWAIT);
+    corral_fd_close(&ends[1]);
+
+    /* If the sandbox has just died, the session will finish this execution with the reason. */
+    if (r < 0 && r != -EPIPE && r != -ECONNRESET)
+        return CORRAL_FAIL_SYSTEM(err, (int)-r, "cannot send the command to the sandbox");
+    return 0;
+}
+
+int corral_execution_start(struct corral_session *session, const struct corral_command *command,
+                           bool sole, const struct corral_execution_events *events, void *owner,
+                           struct corral_execution **ret_execution, struct corral_error *err)
+{
+    if (session->state > CORRAL_SESSION_READY)
+        return CORRAL_FAIL(err, USAGE, ESHUTDOWN, "start a new session", "the session has ended");
+
+    struct corral_execution *execution = malloc(sizeof(*execution));
+    if (!execution)
+        return CORRAL_FAIL_MEMORY(err);
+
+    *execution = (struct corral_execution){
+        .session = session,
+        .events = events,
+        .owner = owner,
+        .sole = sole,
+        .timeout_us = command->timeout_us,
+        .earlier_notices = session->protection.n_notices,
+        .gate = CORRAL_GATE_INIT,
+        .channel = corral_watch_make(&session->supervisor->loop, -1, on_channel),
+    };
+
+    int r;
+    if ((r = corral_result_init(&execution->result, session->plan, err)) < 0 ||
+        (r = corral_gate_open(&execution->gate, err)) < 0 ||
+        (r = send_spawn(execution, command, err)) < 0) {
+        corral_execution_free(&execution);
+        return r;
+    }
+
+    snprintf(execution->program, sizeof(execution->program), "%s", command->argv[0]);
+    corral_list_insert_before(&session->executions, &execution->link);
+    if (session->state == CORRAL_SESSION_READY)
+        corral_execution_on_session_ready(execution);
+    *ret_execution = execution;
+    return 0;
+}
+
+void corral_execution_free(struct corral_execution **execution)
+{
+    /* A reaper that has not reported takes the end of its channel as an order to kill. */
+    if (*execution)
+        detach(*execution);
+    free(*execution);
+    *execution = NULL;
+}

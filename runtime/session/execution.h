@@ -1,0 +1,75 @@
+/*
+ * One command in a session: PREPARING, HELD at the gate, COMMITTED, RUNNING once exec is
+ * established, ENDING, and FINISHED with a result. It can fail or be ended at any of them, and the
+ * target runs only if corral_execution_commit() was called while it was HELD.
+ *
+ * Events come from the event loop, never from inside a call made here.
+ */
+#pragma once
+
+#include "launch/command.h"
+#include "launch/gate.h"
+#include "session/result.h"
+#include "session/session.h"
+
+enum corral_execution_state {
+    CORRAL_EXECUTION_PREPARING,
+    CORRAL_EXECUTION_HELD,
+    CORRAL_EXECUTION_COMMITTED,
+    CORRAL_EXECUTION_RUNNING,
+    CORRAL_EXECUTION_ENDING,
+    CORRAL_EXECUTION_FINISHED,
+};
+
+struct corral_execution;
+
+/* Any may be NULL. */
+struct corral_execution_events {
+    void (*held)(struct corral_execution *execution);
+    void (*started)(struct corral_execution *execution);
+    void (*stopped)(struct corral_execution *execution, int signal);
+    /* Comes last. The execution may be freed in it. */
+    void (*finished)(struct corral_execution *execution);
+};
+
+struct corral_execution {
+    struct corral_session *session;
+    struct corral_link link;
+    const struct corral_execution_events *events;
+    void *owner;
+
+    enum corral_execution_state state;
+    bool sole; /* The session ends with it, and is empty by the time that it has finished. */
+    bool committed, has_outcome;
+    uint64_t timeout_us, committed_us;
+    size_t earlier_notices;
+    char program[256]; /* For messages. */
+
+    struct corral_gate gate;
+    struct corral_watch channel;
+    struct corral_timer overdue;
+    struct corral_result result; /* Points into the session. */
+};
+
+/* The session may still be starting. */
+int corral_execution_start(struct corral_session *session, const struct corral_command *command,
+                           bool sole, const struct corral_execution_events *events, void *owner,
+                           struct corral_execution **ret_execution, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+int corral_execution_commit(struct corral_execution *execution, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Before commit the target then never runs, and `why` is the result. After, its processes die. */
+void corral_execution_end(struct corral_execution *execution, const struct corral_error *why);
+
+/* These do nothing before commit. */
+void corral_execution_signal(struct corral_execution *execution, int number, bool group);
+void corral_execution_foreground(struct corral_execution *execution);
+
+/* Ends it if it has not finished, without waiting. */
+void corral_execution_free(struct corral_execution **execution);
+
+/* For the session. */
+void corral_execution_on_session_ready(struct corral_execution *execution);
+void corral_execution_on_session_closed(struct corral_execution *execution);

@@ -1,0 +1,135 @@
+/*
+ * A target that exits with 127 has the outcome "exited", and one that was not found has
+ * "exec_failed": the exit status alone cannot tell them apart.
+ */
+#include "session/result.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+#define OUTCOME(name) CORRAL__OUTCOME__OUTCOME_##name
+
+int corral_result_init(struct corral_result *result, const struct corral_plan *plan,
+                       struct corral_error *err)
+{
+    *result = (struct corral_result){.record = CORRAL__RESULT__INIT, .usage = CORRAL__USAGE__INIT};
+    result->record.id = result->id.text;
+    result->record.usage = &result->usage;
+    if (plan) {
+        result->digest = plan->digest;
+        result->record.profile = (char *)plan->profile->name;
+        result->record.profile_version = plan->profile->version;
+        result->record.policy_digest = result->digest.text;
+    }
+    return corral_id_new(&result->id, err);
+}
+
+static void set_error(struct corral_result *result, const struct corral_error *why)
+{
+    result->error = *why;
+    result->error_record = corral_error_record(&result->error);
+    result->record.error = &result->error_record;
+}
+
+void corral_result_set_ended(struct corral_result *result, const struct corral_wire_ended *ended,
+                             uint64_t wall_us)
+{
+    Corral__Result *record = &result->record;
+    struct corral_error why;
+
+    result->usage.wall_us = wall_us;
+    result->usage.cpu_us = ended->cpu_us;
+    result->usage.peak_memory_bytes = ended->peak_memory_bytes;
+
+    record->signal = WIFSIGNALED(ended->status) ? WTERMSIG(ended->status) : 0;
+    record->outcome = record->signal ? OUTCOME(SIGNALED) : OUTCOME(EXITED);
+    record->exit_code =
+        record->signal ? CORRAL_EXIT_SIGNALED + record->signal : WEXITSTATUS(ended->status);
+
+    if (ended->timed_out) {
+        record->outcome = OUTCOME(TIMED_OUT);
+        record->exit_code = CORRAL_EXIT_TIMED_OUT;
+        corral_error_fill(&why, CORRAL_ERROR_TIMEOUT, ETIMEDOUT, "allow it more time",
+                          "the command timed out, and its processes were killed");
+        set_error(result, &why);
+    } else if (ended->reaper_lost) {
+        corral_error_fill(&why, CORRAL_ERROR_CANCELLED, ESRCH,
+                          "do not send SIGKILL or SIGSTOP to corral-init",
+                          "a process in the sandbox killed the command's reaper, so the command "
+                          "was killed too");
+        set_error(result, &why);
+    }
+}
+
+void corral_result_set_refused(struct corral_result *result, const struct corral_error *why)
+{
+    bool machine = why->kind == CORRAL_ERROR_SYSTEM || why->kind == CORRAL_ERROR_TIMEOUT ||
+                   (why->kind == CORRAL_ERROR_UNSUPPORTED && why->step != CORRAL_STEP_NONE);
+
+    result->record.outcome =
+        machine && why->step != CORRAL_STEP_GATE ? OUTCOME(SETUP_FAILED) : OUTCOME(REFUSED);
+    result->record.exit_code = CORRAL_EXIT_FAILED;
+    set_error(result, why);
+}
+
+static void explain_exec(int errnum, bool found, const char *program, struct corral_error *err)
+{
+    const char *remedy = NULL, *cause = strerror(errnum);
+
+    if (!found && (errnum == ENOENT || errnum == ENOTDIR)) {
+        cause = "not found in the sandbox";
+        remedy = "check the name and PATH; if it exists outside, allow its folder with --read";
+    } else if (errnum == ENOENT) {
+        cause = "its interpreter or loader was not found in the sandbox";
+        remedy = "check its #! line, also for CRLF, and allow the interpreter with --read";
+    } else if (errnum == EACCES) {
+        remedy = "check that it is a file that may be executed (chmod +x), and is not hidden";
+    } else if (errnum == E2BIG) {
+        remedy = "pass the data in a file or on standard input";
+    }
+    corral_error_fill(err, CORRAL_ERROR_EXEC, errnum, remedy, "cannot run %s: %s", program, cause);
+}
+
+static void explain_failure(const struct corral_wire_failure *failure, struct corral_error *err)
+{
+    if (failure->step == CORRAL_STEP_CWD)
+        corral_error_fill(err, CORRAL_ERROR_USAGE, failure->errnum,
+                          "name a folder that the sandbox's user can enter",
+                          "cannot enter the working directory: %s", strerror(failure->errnum));
+    else if (failure->step == CORRAL_STEP_GATE && failure->errnum == ETIMEDOUT)
+        corral_error_fill(err, CORRAL_ERROR_TIMEOUT, ETIMEDOUT, "commit sooner after preparing",
+                          "the command was not committed in time, so it never ran");
+    else if (failure->errnum == EUSERS)
+        corral_error_fill(err, CORRAL_ERROR_LIMIT, EUSERS, "end some of them, or use a new session",
+                          "%d commands of this session still have processes, which is the limit",
+                          CORRAL_REAPERS_MAX);
+    else
+        corral_error_fill_system(err, failure->errnum, "cannot start the command");
+}
+
+void corral_result_set_failed(struct corral_result *result,
+                              const struct corral_wire_failure *failure, const char *program)
+{
+    bool exec = failure->step == CORRAL_STEP_EXEC, found = failure->detail;
+    struct corral_error why;
+
+    if (exec)
+        explain_exec(failure->errnum, found, program, &why);
+    else
+        explain_failure(failure, &why);
+    why.step = failure->step < CORRAL_STEP_COUNT ? failure->step : CORRAL_STEP_NONE;
+    corral_result_set_refused(result, &why);
+
+    if (exec) {
+        bool absent = !found && (why.errnum == ENOENT || why.errnum == ENOTDIR);
+
+        result->record.outcome = OUTCOME(EXEC_FAILED);
+        result->record.exit_code = absent ? CORRAL_EXIT_NOT_FOUND : CORRAL_EXIT_CANNOT_EXECUTE;
+    }
+}
+
+void corral_result_taint(struct corral_result *result, const struct corral_error *why)
+{
+    result->record.exit_code = CORRAL_EXIT_FAILED;
+    set_error(result, why);
+}

@@ -1,0 +1,40 @@
+/*
+ * An execution's Result record, and the one place that maps what happened to an outcome and an
+ * exit status. The record points into this struct, which therefore must not move.
+ */
+#pragma once
+
+#include "launch/plan.h"
+#include "trampoline/wire.h"
+
+enum {
+    CORRAL_EXIT_TIMED_OUT = 124,
+    CORRAL_EXIT_FAILED = 125,
+    CORRAL_EXIT_CANNOT_EXECUTE = 126,
+    CORRAL_EXIT_NOT_FOUND = 127,
+    CORRAL_EXIT_SIGNALED = 128,
+};
+
+struct corral_result {
+    Corral__Result record;
+    struct corral_id id;
+    struct corral_digest digest;
+    struct corral_error error;
+    Corral__Error error_record;
+    Corral__Usage usage;
+};
+
+/* The plan may be NULL. The result is usable even if this fails, though it then has no id. */
+int corral_result_init(struct corral_result *result, const struct corral_plan *plan,
+                       struct corral_error *err) CORRAL_MUST_CHECK;
+
+void corral_result_set_ended(struct corral_result *result, const struct corral_wire_ended *ended,
+                             uint64_t wall_us);
+/* The reaper could not start the target. */
+void corral_result_set_failed(struct corral_result *result,
+                              const struct corral_wire_failure *failure, const char *program);
+/* The target never ran. */
+void corral_result_set_refused(struct corral_result *result, const struct corral_error *why);
+
+/* The target ran, but Corral failed around it, so its status must not pass for the run's. */
+void corral_result_taint(struct corral_result *result, const struct corral_error *why);

@@ -1,0 +1,206 @@
+/*
+ * Follows set-up on the control socket, and the sandbox's end on its pidfd.
+ */
+#include "session/session.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/fd.h"
+#include "launch/diagnosis.h"
+#include "session/execution.h"
+
+static struct corral_execution *execution_of(struct corral_link *link)
+{
+    return CORRAL_OWNER(link, struct corral_execution, link);
+}
+
+void corral_session_close(struct corral_session *session, const struct corral_error *why)
+{
+    if (session->state >= CORRAL_SESSION_CLOSING)
+        return;
+
+    session->state = CORRAL_SESSION_CLOSING;
+    session->killed = true;
+    if (why)
+        session->error = *why;
+    corral_timer_stop(&session->deadline);
+    corral_watch_for(&session->control, 0);
+    corral_sandbox_kill(&session->sandbox);
+}
+
+static void on_unprotected(struct corral_protection *protection, const struct corral_error *why)
+{
+    corral_session_close(CORRAL_OWNER(protection, struct corral_session, protection), why);
+}
+
+static void become_ready(struct corral_session *session)
+{
+    struct corral_error err;
+
+    if (corral_evidence_conclude(&session->evidence, &err) < 0) {
+        corral_session_close(session, &err);
+        return;
+    }
+
+    session->state = CORRAL_SESSION_READY;
+    session->was_ready = true;
+    corral_timer_stop(&session->deadline);
+    corral_watch_for(&session->control, 0);
+    CORRAL_LIST_EACH (link, &session->executions)
+        corral_execution_on_session_ready(execution_of(link));
+    if (session->events->ready)
+        session->events->ready(session);
+}
+
+/* Returns false if there was nothing to read. */
+static bool hear_setup(struct corral_session *session)
+{
+    struct corral_wire message;
+    struct corral_error err;
+
+    /* A child that exits with our request unread resets the socket, ahead of its last words. */
+    ssize_t n = recv(session->sandbox.control_fd, &message, sizeof(message), MSG_DONTWAIT);
+    if (n < 0 && errno == ECONNRESET)
+        return true;
+    if (n != sizeof(message))
+        return false;
+
+    if (message.type == CORRAL_WIRE_BUILT) {
+        /* Watching starts first, so that no change can fall between the check and the watch. */
+        if (corral_protection_start(&session->protection, &err) < 0)
+            corral_session_close(session, &err);
+        else
+            corral_evidence_on_built(&session->evidence, &session->supervisor->libmount);
+    } else if (message.type == CORRAL_WIRE_CONFINED) {
+        corral_evidence_on_confined(&session->evidence, &message.confined);
+    } else if (message.type == CORRAL_WIRE_READY) {
+        corral_evidence_on_ready(&session->evidence, &message.ready);
+        become_ready(session);
+    } else {
+        corral_diagnose(session->plan->blueprint, &message.failed, &err);
+        corral_session_close(session, &err);
+    }
+    return true;
+}
+
+static void on_control(struct corral_watch *watch, uint32_t events)
+{
+    (void)events;
+    /* End of file means that the child is exiting, and its pidfd will say when it has. */
+    if (!hear_setup(CORRAL_OWNER(watch, struct corral_session, control)))
+        corral_watch_for(watch, 0);
+}
+
+/* What a dead child left unread can only explain its failure: it is too late to be ready. */
+static void explain_early_exit(struct corral_session *session)
+{
+    struct corral_wire message;
+    ssize_t n;
+
+    corral_error_fill(&session->error, CORRAL_ERROR_SYSTEM, ESRCH,
+                      "run `corral doctor`, and look in the system log for what killed it",
+                      "the sandbox's first process died during set-up");
+    while ((n = recv(session->sandbox.control_fd, &message, sizeof(message), MSG_DONTWAIT)) > 0 ||
+           (n < 0 && errno == ECONNRESET))
+        if (n == sizeof(message) && message.type == CORRAL_WIRE_FAILED)
+            corral_diagnose(session->plan->blueprint, &message.failed, &session->error);
+}
+
+static void release_sandbox(struct corral_session *session)
+{
+    corral_timer_stop(&session->deadline);
+    corral_watch_for(&session->control, 0);
+    corral_watch_for(&session->exit, 0);
+    corral_protection_stop(&session->protection);
+    corral_sandbox_close(&session->sandbox);
+    session->state = CORRAL_SESSION_CLOSED;
+}
+
+static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
+{
+    struct corral_session *session = CORRAL_OWNER(watch, struct corral_session, exit);
+    struct corral_error err;
+
+    (void)events;
+    if (session->state == CORRAL_SESSION_STARTING)
+        explain_early_exit(session);
+    release_sandbox(session);
+
+    if (session->was_ready && corral_protection_settle(&session->protection, &err) < 0 &&
+        !session->error.kind)
+        session->error = err;
+    while (!corral_list_empty(&session->executions))
+        corral_execution_on_session_closed(execution_of(session->executions.next));
+    if (session->events->closed)
+        session->events->closed(session);
+}
+
+static void on_deadline(struct corral_timer *timer)
+{
+    struct corral_error err;
+
+    corral_error_fill(&err, CORRAL_ERROR_TIMEOUT, ETIMEDOUT,
+                      "look for a network mount that does not answer among the policy's paths",
+                      "the sandbox was not ready after %d s", CORRAL_SETUP_TIMEOUT_US / 1000000);
+    corral_session_close(CORRAL_OWNER(timer, struct corral_session, deadline), &err);
+}
+
+static int start(struct corral_session *session, const struct corral_plan *plan,
+                 struct corral_error *err)
+{
+    struct corral_loop *loop = &session->supervisor->loop;
+    int r;
+
+    corral_evidence_init(&session->evidence, plan, &session->sandbox);
+    corral_protection_init(&session->protection, loop, plan, &session->sandbox, on_unprotected);
+
+    /* The library loads while the child builds its mounts. */
+    if ((r = corral_sandbox_start(plan->blueprint, &session->sandbox, err)) < 0 ||
+        (r = corral_libmount_load(&session->supervisor->libmount, err)) < 0)
+        return r;
+
+    session->control = corral_watch_make(loop, session->sandbox.control_fd, on_control);
+    session->exit = corral_watch_make(loop, session->sandbox.pidfd, on_exit_of_init);
+    if ((r = corral_watch_for(&session->control, EPOLLIN)) < 0 ||
+        (r = corral_watch_for(&session->exit, EPOLLIN)) < 0)
+        return CORRAL_FAIL_SYSTEM(err, -r, "cannot watch the sandbox");
+
+    corral_timer_start(loop, &session->deadline, CORRAL_SETUP_TIMEOUT_US, on_deadline);
+    return 0;
+}
+
+int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan **plan,
+                        const struct corral_session_events *events, void *owner,
+                        struct corral_session **ret_session, struct corral_error *err)
+{
+    struct corral_session *session = malloc(sizeof(*session));
+    if (!session)
+        return CORRAL_FAIL_MEMORY(err);
+
+    *session = (struct corral_session){
+        .supervisor = supervisor, .events = events, .owner = owner, .sandbox = CORRAL_SANDBOX_INIT};
+
+    int r = start(session, *plan, err);
+    if (r < 0) {
+        corral_session_free(&session);
+        return r;
+    }
+    session->plan = *plan;
+    *plan = NULL;
+    *ret_session = session;
+    return 0;
+}
+
+void corral_session_free(struct corral_session **session)
+{
+    if (!*session)
+        return;
+
+    release_sandbox(*session);
+    corral_protection_free(&(*session)->protection);
+    corral_evidence_free(&(*session)->evidence);
+    corral_plan_free(&(*session)->plan);
+    free(*session);
+    *session = NULL;
+}

@@ -1,0 +1,60 @@
+/*
+ * One sandbox's life: STARTING, READY once the evidence is in, CLOSING, and CLOSED once its pid
+ * namespace is empty. Any failure leads to CLOSING, and only a READY session lets a target run.
+ *
+ * Events come from the event loop, never from inside a call made here.
+ */
+#pragma once
+
+#include "launch/evidence.h"
+#include "session/protection.h"
+#include "session/supervisor.h"
+
+enum { CORRAL_SETUP_TIMEOUT_US = 30 * 1000000 };
+
+enum corral_session_state {
+    CORRAL_SESSION_STARTING,
+    CORRAL_SESSION_READY,
+    CORRAL_SESSION_CLOSING,
+    CORRAL_SESSION_CLOSED,
+};
+
+struct corral_session;
+
+struct corral_session_events {
+    void (*ready)(struct corral_session *session);
+    /* Comes last, after every execution has finished. The session may be freed in it. */
+    void (*closed)(struct corral_session *session);
+};
+
+struct corral_session {
+    struct corral_supervisor *supervisor;
+    const struct corral_session_events *events;
+    void *owner;
+
+    enum corral_session_state state;
+    bool was_ready;
+    bool killed;               /* By its owner, as against ending with a sole execution. */
+    struct corral_error error; /* Why it closed unasked. The kind is NONE otherwise. */
+
+    struct corral_plan *plan;
+    struct corral_sandbox sandbox;
+    struct corral_evidence evidence;
+    struct corral_protection protection;
+    struct corral_link executions; /* Those that have not finished. */
+
+    struct corral_watch control, exit; /* These borrow the sandbox's descriptors. */
+    struct corral_timer deadline;
+};
+
+/* Takes the plan if it succeeds. */
+int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan **plan,
+                        const struct corral_session_events *events, void *owner,
+                        struct corral_session **ret_session, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Kills every process. `closed` follows when they are gone. `why` may be NULL. */
+void corral_session_close(struct corral_session *session, const struct corral_error *why);
+
+/* Free its executions first. A session that is not closed yet is killed, and waited for. */
+void corral_session_free(struct corral_session **session);

@@ -1,0 +1,31 @@
+/*
+ * Signals are blocked and never ignored, because a target would inherit an ignored one.
+ */
+#include "session/supervisor.h"
+
+#include <signal.h>
+
+#include "base/fd.h"
+
+int corral_supervisor_init(struct corral_supervisor *supervisor, struct corral_error *err)
+{
+    sigset_t failures;
+
+    *supervisor = (struct corral_supervisor){.loop.epoll_fd = -1};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
+            return CORRAL_FAIL_SYSTEM(err, errno, "cannot open /dev/null for a closed stream");
+
+    sigemptyset(&failures);
+    sigaddset(&failures, SIGPIPE);
+    sigaddset(&failures, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &failures, NULL);
+    signal(SIGCHLD, SIG_DFL);
+
+    return corral_loop_init(&supervisor->loop, err);
+}
+
+void corral_supervisor_close(struct corral_supervisor *supervisor)
+{
+    corral_loop_close(&supervisor->loop);
+}

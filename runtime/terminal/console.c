@@ -1,0 +1,109 @@
+/*
+ * Trusts the user's terminal. What the target prints reaches it unchanged, escape sequences too.
+ */
+#include "terminal/console.h"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+
+void corral_console_find(struct corral_console *console)
+{
+    struct stat first = {0}, status;
+
+    *console = (struct corral_console){.user_fd = -1, .display_fd = -1, .pty = {-1, -1}};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (!isatty(fd) || fstat(fd, &status) < 0)
+            continue;
+        if (console->user_fd < 0) {
+            console->user_fd = fd;
+            first = status;
+        }
+        if (status.st_rdev == first.st_rdev && status.st_dev == first.st_dev) {
+            console->streams |= CORRAL_BIT(fd);
+            console->display_fd = fd;
+        }
+    }
+}
+
+static int connect_relay(struct corral_relay *relay, struct corral_loop *loop, int from, int to)
+{
+    CORRAL_AUTO_CLOSE int source_fd = corral_fd_copy(from);
+    CORRAL_AUTO_CLOSE int sink_fd = corral_fd_copy(to);
+
+    if (source_fd < 0 || sink_fd < 0)
+        return CORRAL_MIN(source_fd, sink_fd);
+    corral_relay_init(relay, loop, CORRAL_TAKE_FD(source_fd), CORRAL_TAKE_FD(sink_fd), NULL);
+    return 0;
+}
+
+int corral_console_connect(struct corral_console *console, struct corral_loop *loop,
+                           struct corral_pty pty, struct corral_error *err)
+{
+    struct termios modes;
+    int r;
+
+    console->pty = pty;
+    /* In the background, the modes belong to whoever is in front, such as a shell's line editor. */
+    if (corral_console_in_foreground(console) && tcgetattr(console->user_fd, &modes) == 0)
+        tcsetattr(pty.slave_fd, TCSANOW, &modes);
+    corral_console_resize(console);
+
+    if ((r = connect_relay(&console->input, loop, console->user_fd, pty.master_fd)) < 0 ||
+        (r = connect_relay(&console->output, loop, pty.master_fd, console->display_fd)) < 0)
+        return CORRAL_FAIL_SYSTEM(err, -r, "cannot relay the terminal");
+    corral_relay_resume(&console->output);
+    return 0;
+}
+
+bool corral_console_in_foreground(const struct corral_console *console)
+{
+    pid_t front = tcgetpgrp(console->user_fd);
+
+    /* Job control applies only to the controlling terminal. */
+    return front < 0 || front == getpgrp();
+}
+
+void corral_console_hold(struct corral_console *console)
+{
+    if (console->held || tcgetattr(console->user_fd, &console->saved) < 0)
+        return;
+
+    struct termios raw = console->saved;
+    cfmakeraw(&raw);
+    /* The rest of a pipeline writes here too, and still needs its newlines translated. */
+    if (!(console->streams & CORRAL_BIT(STDOUT_FILENO)))
+        raw.c_oflag = console->saved.c_oflag;
+
+    console->held = tcsetattr(console->user_fd, TCSADRAIN, &raw) == 0;
+    if (console->held)
+        corral_relay_resume(&console->input);
+}
+
+void corral_console_release(struct corral_console *console)
+{
+    if (!console->held)
+        return;
+    console->held = false;
+    corral_relay_pause(&console->input);
+    if (corral_console_in_foreground(console))
+        tcsetattr(console->user_fd, TCSADRAIN, &console->saved);
+}
+
+void corral_console_resize(const struct corral_console *console)
+{
+    struct winsize size;
+
+    if (console->pty.master_fd >= 0 && ioctl(console->user_fd, TIOCGWINSZ, &size) == 0)
+        ioctl(console->pty.master_fd, TIOCSWINSZ, &size);
+}
+
+void corral_console_close(struct corral_console *console)
+{
+    corral_console_release(console);
+    corral_relay_close(&console->input);
+    corral_relay_close(&console->output);
+    corral_fd_close(&console->pty.master_fd);
+    corral_fd_close(&console->pty.slave_fd);
+}

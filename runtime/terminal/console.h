@@ -1,0 +1,39 @@
+/*
+ * The user's own terminal, relayed to a pseudo-terminal that the target holds in its place.
+ *
+ * Output always flows. Input flows only while the console is held: the user's terminal is then raw,
+ * and the target's does the echoing, the editing and the signals.
+ */
+#pragma once
+
+#include <termios.h>
+
+#include "base/relay.h"
+#include "terminal/pty.h"
+
+struct corral_console {
+    int user_fd;      /* Borrowed. -1 if no standard stream is a terminal. */
+    int display_fd;   /* The same terminal, through a stream that can be written. */
+    unsigned streams; /* CORRAL_BIT of each standard stream that is this terminal. */
+    struct corral_pty pty;
+    struct corral_relay input, output;
+    struct termios saved;
+    bool held;
+};
+
+/* Looks at the process's standard streams. */
+void corral_console_find(struct corral_console *console);
+
+/* Takes the pseudo-terminal, and gives it the user's modes and size. */
+int corral_console_connect(struct corral_console *console, struct corral_loop *loop,
+                           struct corral_pty pty, struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Whether job control lets this process read the terminal and change its modes. */
+bool corral_console_in_foreground(const struct corral_console *console);
+
+void corral_console_hold(struct corral_console *console);
+/* Puts the user's modes back. */
+void corral_console_release(struct corral_console *console);
+
+void corral_console_resize(const struct corral_console *console);
+void corral_console_close(struct corral_console *console);

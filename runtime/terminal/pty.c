@@ -1,0 +1,31 @@
+/*
+ * The slave is opened through the master, so no name that a target could change is trusted.
+ */
+#include "terminal/pty.h"
+
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+#include "base/fd.h"
+
+int corral_pty_open(int root_fd, uid_t uid, struct corral_pty *ret_pty, struct corral_error *err)
+{
+    CORRAL_AUTO_CLOSE int slave_fd = -1;
+    CORRAL_AUTO_CLOSE int master_fd =
+        corral_fd_open(root_fd, "dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK,
+                       RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
+    int r = master_fd;
+
+    if (r >= 0)
+        r = corral_check(unlockpt(master_fd));
+    if (r >= 0)
+        r = slave_fd = corral_check(ioctl(master_fd, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+    if (r >= 0 && uid != geteuid())
+        r = corral_check(fchown(slave_fd, uid, (gid_t)-1));
+    if (r < 0)
+        return CORRAL_FAIL_SYSTEM(err, -r, "cannot open a terminal in the sandbox");
+
+    *ret_pty = (struct corral_pty){CORRAL_TAKE_FD(master_fd), CORRAL_TAKE_FD(slave_fd)};
+    return 0;
+}

@@ -1,0 +1,118 @@
+/*
+ * Signals arrive on a descriptor, so nothing here runs in a handler.
+ */
+#include "tools/cli/job.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/fd.h"
+
+static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
+                                SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT};
+
+/* Returns once we run again, with whether we were really stopped: an orphaned group is not. */
+static bool suspend(struct corral_job *job, int number)
+{
+    sigset_t one, before, pending;
+
+    corral_console_release(&job->console);
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &one, &before);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
+}
+
+static void resume(struct corral_job *job)
+{
+    if (job->wants_console && corral_console_in_foreground(&job->console))
+        corral_console_hold(&job->console);
+    else
+        corral_console_release(&job->console);
+    corral_console_resize(&job->console);
+    job->target->signal(job, SIGCONT, true);
+}
+
+void corral_job_on_stopped(struct corral_job *job, int number)
+{
+    bool needs_console = number == SIGTTIN || number == SIGTTOU;
+
+    if (needs_console && corral_console_in_foreground(&job->console)) {
+        job->wants_console = true;
+        job->target->foreground(job);
+        resume(job);
+    } else if (!suspend(job, needs_console ? number : SIGTSTP)) {
+        /* No shell will ever bring us forward, so the target would ask again for ever. */
+        if (needs_console)
+            job->target->signal(job, SIGHUP, true);
+        resume(job);
+    }
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+static void on_signal(struct corral_watch *watch, uint32_t events)
+{
+    struct corral_job *job = CORRAL_OWNER(watch, struct corral_job, signals);
+    bool has_terminal = job->console.user_fd >= 0;
+    struct signalfd_siginfo info;
+
+    (void)events;
+    if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
+        return;
+
+    int number = (int)info.ssi_signo;
+    /* What a key or a hang-up sends to a whole group, and what stands for a key, goes to all. */
+    bool group =
+        info.ssi_code == SI_KERNEL || number == SIGINT || number == SIGQUIT || number == SIGTSTP;
+
+    if (number == SIGCONT) {
+        resume(job);
+    } else if (number == SIGWINCH && has_terminal) {
+        corral_console_resize(&job->console);
+    } else if (number == SIGTSTP) {
+        /* A target with a terminal may catch it, so we stop only when we hear that it has. */
+        if ((!job->target->signal(job, number, group) || !has_terminal) && !suspend(job, number))
+            resume(job);
+    } else if (!job->target->signal(job, number, group) && number != SIGWINCH &&
+               !is_ignored(number)) {
+        job->target->interrupted(job, number);
+    }
+}
+
+int corral_job_open(struct corral_job *job, struct corral_loop *loop,
+                    const struct corral_job_target *target, struct corral_error *err)
+{
+    unsigned both = CORRAL_BIT(STDIN_FILENO) | CORRAL_BIT(STDOUT_FILENO);
+    sigset_t set;
+
+    sigemptyset(&set);
+    CORRAL_EACH (number, passed_on)
+        sigaddset(&set, *number);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+
+    int r = corral_check(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+    *job = (struct corral_job){.target = target, .signals = corral_watch_make(loop, r, on_signal)};
+    corral_console_find(&job->console);
+    job->wants_console =
+        (job->console.streams & both) == both && corral_console_in_foreground(&job->console);
+
+    if (r >= 0)
+        r = corral_watch_for(&job->signals, EPOLLIN);
+    return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot watch for signals") : 0;
+}
+
+void corral_job_close(struct corral_job *job)
+{
+    if (!job->target)
+        return;
+    corral_console_close(&job->console);
+    corral_watch_close(&job->signals);
+}

@@ -1,0 +1,37 @@
+/*
+ * Makes Corral stand in for its target as a shell's job: signals sent to one reach the other, and
+ * they stop and continue together.
+ *
+ * On a terminal the target starts in front only if it has both standard input and standard output.
+ * In a pipeline or in the background it starts behind, so that it does not take the keys from a
+ * pager or a shell, and is brought forward when job control stops it for reading.
+ */
+#pragma once
+
+#include "terminal/console.h"
+
+struct corral_job;
+
+struct corral_job_target {
+    /* Returns false if there is no running target, so that the signal is meant for Corral. */
+    bool (*signal)(struct corral_job *job, int number, bool group);
+    void (*foreground)(struct corral_job *job);
+    void (*interrupted)(struct corral_job *job, int number);
+};
+
+struct corral_job {
+    const struct corral_job_target *target;
+    struct corral_watch signals;
+    struct corral_console console;
+    bool wants_console; /* The target is in front on its own terminal. */
+};
+
+/* Blocks the signals that are passed on. The job must not move afterwards. */
+int corral_job_open(struct corral_job *job, struct corral_loop *loop,
+                    const struct corral_job_target *target, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Job control has stopped the target, which has a terminal. */
+void corral_job_on_stopped(struct corral_job *job, int number);
+
+void corral_job_close(struct corral_job *job);

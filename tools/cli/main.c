@@ -1,0 +1,151 @@
+/*
+ * The `corral` program: finds the command, parses its arguments, and reports its failure.
+ */
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "session/result.h"
+#include "tools/cli/cli.h"
+
+static const struct corral_verb verbs[] = {
+    {
+        .name = "run",
+        .synopsis = "[OPTIONS] -- COMMAND [ARG...]",
+        .summary = "Run a command in a sandbox.",
+        .example = "corral run --hide .env --timeout 600 -- make test",
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_RUN,
+        .least_operands = 1,
+        .most_operands = SIZE_MAX,
+        .takes_command = true,
+        .run = corral_cli_run,
+    },
+    {
+        .name = "doctor",
+        .synopsis = "[--json]",
+        .summary = "Start a real sandbox, and say what works here and how to mend what does not.",
+        .example = "corral doctor",
+        .options = CORRAL_TAKES_JSON,
+        .run = corral_cli_doctor,
+    },
+    {
+        .name = "policy check",
+        .synopsis = "[--json] FILE",
+        .summary = "Say whether a policy file is valid.",
+        .example = "corral policy check policy.json",
+        .options = CORRAL_TAKES_JSON,
+        .least_operands = 1,
+        .most_operands = 1,
+        .run = corral_cli_policy_check,
+    },
+    {
+        .name = "policy show",
+        .synopsis = "[OPTIONS]",
+        .summary = "Print the policy that a run would have, with every path spelled out.",
+        .example = "corral policy show --read /opt/sdk",
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_JSON | CORRAL_BIT(CORRAL_OPTION_PLAN),
+        .run = corral_cli_policy_show,
+    },
+    {
+        .name = "decide",
+        .synopsis = "[OPTIONS] file read|write|delete|rename PATH",
+        .summary = "Say whether a run could do that to a path, and why. Runs nothing.",
+        .example = "corral decide file write .git/config",
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_JSON,
+        .least_operands = 1,
+        .most_operands = SIZE_MAX,
+        .run = corral_cli_decide,
+    },
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: corral COMMAND [OPTIONS]\n\nCommands:\n", out);
+    CORRAL_EACH (verb, verbs)
+        fprintf(out, "  %-15s%s\n", verb->name, verb->summary);
+    fputs("\nSee `corral COMMAND --help` for its options, and `corral --version`.\n", out);
+}
+
+/* How many of the arguments spell the verb's name, or 0 if they do not. */
+static int match(const struct corral_verb *verb, char **arguments)
+{
+    const char *rest = *arguments[0] ? corral_text_after(verb->name, arguments[0]) : NULL;
+
+    if (rest && *rest == ' ')
+        return arguments[1] && corral_text_is(rest + 1, arguments[1]) ? 2 : 0;
+    return rest && !*rest;
+}
+
+static bool asks_for_help(const char *word)
+{
+    return corral_text_is(word, "--help") || corral_text_is(word, "-h") ||
+           corral_text_is(word, "help");
+}
+
+static int unknown_verb(struct corral_cli *cli, char **arguments)
+{
+    struct corral_guess guess = {.word = arguments[0]};
+    const char *group = corral_arena_printf(&cli->arena, "%s ", arguments[0]);
+
+    CORRAL_EACH (verb, verbs)
+        if (arguments[1] && corral_text_after(verb->name, group))
+            guess.word = corral_arena_printf(&cli->arena, "%s%s", group, arguments[1]);
+    CORRAL_EACH (verb, verbs)
+        corral_guess_offer(&guess, verb->name);
+
+    corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, EINVAL, NULL,
+                      "this version of Corral has no command \"%.64s\"", guess.word);
+    corral_error_advise(&cli->err, "the nearest is `corral %s`; `corral --help` lists them all",
+                        guess.nearest);
+    return -EINVAL;
+}
+
+static int dispatch(struct corral_cli *cli, char **arguments)
+{
+    if (!arguments[0])
+        return CORRAL_FAIL(&cli->err, USAGE, EINVAL,
+                           "try `corral run -- COMMAND`, or `corral --help`",
+                           "no command was given");
+    if (corral_text_is(arguments[0], "--version")) {
+        puts("corral " CORRAL_VERSION);
+        return 0;
+    }
+
+    CORRAL_EACH (verb, verbs) {
+        int words = match(verb, arguments);
+        if (words == 0)
+            continue;
+
+        cli->verb = verb;
+        int r = corral_cli_parse(cli, arguments + words);
+        if (r < 0 || !corral_cli_option(cli, CORRAL_OPTION_HELP))
+            return r < 0 ? r : verb->run(cli);
+        corral_cli_print_help(verb);
+        return 0;
+    }
+
+    if (!asks_for_help(arguments[0]) && !(arguments[1] && asks_for_help(arguments[1])))
+        return unknown_verb(cli, arguments);
+    print_overview(stdout);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    char cwd[PATH_MAX];
+    struct corral_cli cli = {.cwd = getcwd(cwd, sizeof(cwd))};
+
+    /* One write for each message, so that those of parallel runs do not mix. */
+    setvbuf(stderr, NULL, _IOFBF, 0);
+
+    int status = dispatch(&cli, argv + (argc > 0));
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        status = CORRAL_FAIL_SYSTEM(&cli.err, errno, "cannot write to standard output");
+    if (status < 0)
+        corral_cli_say(cli.err.message, cli.err.remedy);
+
+    corral_arena_free(&cli.arena);
+    return status < 0 ? CORRAL_EXIT_FAILED : status;
+}

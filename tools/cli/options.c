@@ -1,0 +1,198 @@
+/*
+ * The table of options, from which parsing and help both come. There are no abbreviations, because
+ * a later option would change what one means.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "tools/cli/cli.h"
+
+enum { DURATION_SECONDS_MAX = 366 * 24 * 3600 };
+
+static const struct option {
+    const char *name, *letter, *value, *help;
+    bool repeats;
+} options[CORRAL_OPTION_COUNT] = {
+    [CORRAL_OPTION_WORKSPACE] = {"--workspace", "-w", "DIR",
+                                 "the folder to work in (default: the current one)", false},
+    [CORRAL_OPTION_PROFILE] = {"--profile", NULL, "NAME", "workspace-write (default) or read-only",
+                               false},
+    [CORRAL_OPTION_POLICY] = {"--policy", NULL, "FILE", "a policy in JSON; other options add to it",
+                              false},
+    [CORRAL_OPTION_READ] = {"--read", NULL, "PATH", "make a file or folder visible and read-only",
+                            true},
+    [CORRAL_OPTION_WRITE] = {"--write", NULL, "PATH", "make a file or folder writable", true},
+    [CORRAL_OPTION_HIDE] = {"--hide", NULL, "PATH", "hide a file or folder", true},
+    [CORRAL_OPTION_ENV] = {"--env", NULL, "NAME[=VALUE]", "pass a variable on, or set one", true},
+    [CORRAL_OPTION_CWD] = {"--cwd", NULL, "DIR", "start in this folder of the workspace", false},
+    [CORRAL_OPTION_TIMEOUT] = {"--timeout", NULL, "SECONDS",
+                               "kill every process after this long, and exit with 124", false},
+    [CORRAL_OPTION_REPORT] = {"--report", NULL, "FILE", "write the result and the evidence as JSON",
+                              false},
+    [CORRAL_OPTION_PLAN] = {"--plan", NULL, NULL,
+                            "print the sandbox's file tree and the digest instead", false},
+    [CORRAL_OPTION_JSON] = {"--json", NULL, NULL, "print the answer as one line of JSON", false},
+    [CORRAL_OPTION_HELP] = {"--help", "-h", NULL, "print this help", false},
+};
+
+/* Names that are set aside, so that using one is refused as such and not as a misspelling. */
+static const char *const unsupported[] = {
+    "--allow-git-commit", "--allow-host", "--publish", "--allow-socket", "--device",
+    "--allow-userns",     "--secret",     "--memory",  "--pids",         "--cpus",
+    "--explain",          "--approver",   "--txn",
+};
+
+static bool takes(const struct corral_verb *verb, const struct option *option)
+{
+    return (verb->options | CORRAL_BIT(CORRAL_OPTION_HELP)) & CORRAL_BIT(option - options);
+}
+
+static int misuse(struct corral_cli *cli, const char *what, const char *problem)
+{
+    corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, EINVAL, NULL, "%.200s %s", what, problem);
+    corral_error_advise(&cli->err, "usage: corral %s %s", cli->verb->name, cli->verb->synopsis);
+    return -EINVAL;
+}
+
+static int unknown_option(struct corral_cli *cli, const char *name)
+{
+    struct corral_guess guess = {.word = name};
+
+    CORRAL_EACH (known, unsupported)
+        if (corral_text_is(name, *known))
+            return CORRAL_FAIL(&cli->err, UNSUPPORTED, ENOTSUP, "leave the option out",
+                               "%s is not supported by this version of Corral", name);
+
+    CORRAL_EACH (option, options)
+        if (takes(cli->verb, option))
+            corral_guess_offer(&guess, option->name);
+    corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, EINVAL, NULL, "corral %s has no option %.64s",
+                      cli->verb->name, name);
+    corral_error_advise(&cli->err, "the nearest is %s; see `corral %s --help`", guess.nearest,
+                        cli->verb->name);
+    return -EINVAL;
+}
+
+static const struct option *find_option(const struct corral_verb *verb, const char *name)
+{
+    CORRAL_EACH (option, options)
+        if (takes(verb, option) && (corral_text_is(name, option->name) ||
+                                    (option->letter && corral_text_is(name, option->letter))))
+            return option;
+    return NULL;
+}
+
+/* Returns how many arguments the option used. */
+static int parse_option(struct corral_cli *cli, char **arguments)
+{
+    char *word = arguments[0];
+    size_t length = word[1] == '-' ? strcspn(word, "=") : 2;
+    char *attached = word[length] ? word + length + (word[length] == '=') : NULL;
+    const char *name = corral_arena_strndup(&cli->arena, word, length);
+    const struct option *option = find_option(cli->verb, name);
+
+    if (!option)
+        return unknown_option(cli, name);
+
+    struct corral_option_use use = {(enum corral_option_id)(option - options), option->name, ""};
+    if (option->value)
+        use.value = attached ? attached : arguments[1];
+    if (!option->value && attached)
+        return misuse(cli, name, "takes no value");
+    if (option->value && (!use.value || !*use.value || corral_text_is(use.value, "--")))
+        return misuse(cli, name, "needs a value");
+
+    /* The later one would replace the earlier, which may have been the stricter. */
+    const char *earlier = corral_cli_option(cli, use.id);
+    if (!option->repeats && earlier && !corral_text_is(earlier, use.value))
+        return misuse(cli, name, "is given twice");
+
+    CORRAL_APPEND(&cli->arena, cli->options, cli->n_options, use);
+    return option->value && !attached ? 2 : 1;
+}
+
+int corral_cli_parse(struct corral_cli *cli, char **arguments)
+{
+    const struct corral_verb *verb = cli->verb;
+    bool options_ended = false;
+
+    for (int used; *arguments; arguments += used) {
+        char *word = *arguments;
+
+        used = 1;
+        if (!options_ended && corral_text_is(word, "--")) {
+            options_ended = true;
+        } else if (!options_ended && word[0] == '-' && word[1]) {
+            if ((used = parse_option(cli, arguments)) < 0)
+                return used;
+        } else {
+            CORRAL_APPEND(&cli->arena, cli->operands, cli->n_operands, word);
+            options_ended |= verb->takes_command && cli->n_operands >= verb->least_operands;
+        }
+    }
+
+    if (corral_cli_option(cli, CORRAL_OPTION_HELP))
+        return 0;
+    if (cli->n_operands < verb->least_operands)
+        return misuse(cli, verb->takes_command ? "the command to run" : "an argument",
+                      "is missing");
+    if (cli->n_operands > verb->most_operands)
+        return misuse(cli, cli->operands[verb->most_operands], "is one argument too many");
+    return corral_arena_check(&cli->arena, &cli->err);
+}
+
+char *corral_cli_option(const struct corral_cli *cli, enum corral_option_id id)
+{
+    CORRAL_EACH_IN (use, cli->options, cli->n_options)
+        if (use->id == id)
+            return use->value;
+    return NULL;
+}
+
+int corral_cli_duration(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_us)
+{
+    const char *text = corral_cli_option(cli, id);
+    char *end;
+
+    if (!text)
+        return 0;
+
+    double seconds = strtod(text, &end);
+    if (*end || text[strspn(text, "0123456789.")] || seconds <= 0 || seconds > DURATION_SECONDS_MAX)
+        return CORRAL_FAIL(&cli->err, USAGE, EINVAL,
+                           "give seconds as a number above 0 and up to a year, such as 30 or 0.5",
+                           "%s cannot be \"%.64s\"", options[id].name, text);
+    *ret_us = (uint64_t)(seconds * 1e6) ?: 1;
+    return 0;
+}
+
+char *corral_cli_path(struct corral_cli *cli, const char *path)
+{
+    /* A shell does not expand the tilde in --read=~/x. */
+    if (path[0] == '/' || corral_text_is(path, "~") || corral_text_after(path, "~/") ||
+        corral_text_after(path, "${workspace}"))
+        return corral_arena_strdup(&cli->arena, path);
+    if (cli->cwd)
+        return corral_path_join(&cli->arena, cli->cwd, path);
+
+    corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, ENOENT, "give an absolute path",
+                      "%s is relative, and the current directory no longer exists", path);
+    return NULL;
+}
+
+void corral_cli_print_help(const struct corral_verb *verb)
+{
+    printf("Usage: corral %s %s\n\n%s\n\nOptions:\n", verb->name, verb->synopsis, verb->summary);
+    CORRAL_EACH (option, options) {
+        if (!takes(verb, option))
+            continue;
+
+        int width = printf("  %s%s%s %s", option->letter ?: "  ", option->letter ? ", " : "  ",
+                           option->name, option->value ?: "");
+        printf("%*s%s\n", 28 - width, "", option->help);
+    }
+    printf("\nExample:\n  %s\n", verb->example);
+}

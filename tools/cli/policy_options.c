@@ -1,0 +1,123 @@
+/*
+ * Options add to the file's policy, and the whole goes through the one validator.
+ */
+#include "tools/cli/policy_options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/schema.h"
+#include "base/text.h"
+
+int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_text_is(file, "-")
+                                   ? corral_fd_copy(STDIN_FILENO)
+                                   : corral_check(open(file, O_RDONLY | O_NOCTTY | O_CLOEXEC));
+    /* One byte past the limit shows that the file is over it. Untouched pages cost nothing. */
+    CORRAL_AUTO_FREE char *text = malloc(CORRAL_POLICY_SIZE_MAX + 1);
+
+    if (!text)
+        return CORRAL_FAIL_MEMORY(&cli->err);
+
+    ssize_t size = fd < 0 ? fd : corral_fd_read_all(fd, text, CORRAL_POLICY_SIZE_MAX + 1);
+    if (size < 0) {
+        corral_error_fill_system(&cli->err, (int)-size, "cannot read the policy %s", file);
+        cli->err.kind = CORRAL_ERROR_USAGE;
+        return (int)size;
+    }
+
+    int r = corral_policy_from_json(&cli->arena, text, (size_t)size, ret_policy, &cli->err);
+    if (r < 0)
+        corral_error_locate(&cli->err, "%s", file);
+    return r;
+}
+
+static int add_file_rule(struct corral_cli *cli, Corral__Policy *policy,
+                         const struct corral_option_use *use)
+{
+    static const Corral__FileOp only_read[] = {CORRAL_READ};
+    Corral__FileRule *rule = corral_schema_new(&cli->arena, &corral__file_rule__descriptor);
+
+    if (!rule)
+        return CORRAL_FAIL_MEMORY(&cli->err);
+    if (!(rule->path = corral_cli_path(cli, use->value)))
+        return corral_error_code(&cli->err);
+
+    /* A name with * in it that exists is that file, such as one in a folder of that name. */
+    rule->literal = access(rule->path, F_OK) == 0 || !corral_policy_is_pattern(use->value);
+    rule->action = use->id == CORRAL_OPTION_HIDE ? CORRAL_DENY : CORRAL_ALLOW;
+    if (use->id == CORRAL_OPTION_READ) {
+        rule->ops = (Corral__FileOp *)only_read;
+        rule->n_ops = 1;
+    }
+    policy->files[policy->n_files++] = rule;
+    return corral_policy_check_rule(rule, &cli->err);
+}
+
+static int apply(struct corral_cli *cli, Corral__Policy *policy,
+                 const struct corral_option_use *use)
+{
+    switch (use->id) {
+    case CORRAL_OPTION_WORKSPACE:
+        policy->workspace = corral_cli_path(cli, use->value);
+        return policy->workspace ? 0 : corral_error_code(&cli->err);
+    case CORRAL_OPTION_PROFILE:
+        policy->profile = use->value;
+        return 0;
+    case CORRAL_OPTION_READ:
+    case CORRAL_OPTION_WRITE:
+    case CORRAL_OPTION_HIDE:
+        return add_file_rule(cli, policy, use);
+    case CORRAL_OPTION_ENV:
+        policy->env[policy->n_env++] = use->value;
+        return corral_policy_check_variable(use->value, &cli->err);
+    default:
+        return 0;
+    }
+}
+
+/* A copy of a list of pointers, with room for one more from every option. */
+static void *with_room(struct corral_cli *cli, const void *items, size_t count)
+{
+    void **copy = corral_arena_alloc(&cli->arena, count + cli->n_options, sizeof(*copy));
+
+    return copy && count ? memcpy(copy, items, count * sizeof(*copy)) : copy;
+}
+
+int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
+{
+    const char *file = corral_cli_option(cli, CORRAL_OPTION_POLICY);
+    Corral__Policy *policy = corral_schema_new(&cli->arena, &corral__policy__descriptor);
+
+    if (file && corral_cli_load_policy(cli, file, &policy) < 0)
+        return corral_error_code(&cli->err);
+    if (!policy || !(policy->files = with_room(cli, policy->files, policy->n_files)) ||
+        !(policy->env = with_room(cli, policy->env, policy->n_env)))
+        return CORRAL_FAIL_MEMORY(&cli->err);
+
+    CORRAL_EACH_IN (use, cli->options, cli->n_options) {
+        if (apply(cli, policy, use) < 0) {
+            corral_error_locate(&cli->err, "%s", use->name);
+            return corral_error_code(&cli->err);
+        }
+    }
+    if (corral_arena_check(&cli->arena, &cli->err) < 0 ||
+        corral_policy_validate(policy, &cli->err) < 0)
+        return corral_error_code(&cli->err);
+    *ret_policy = policy;
+    return 0;
+}
+
+int corral_cli_plan(struct corral_cli *cli, const char *program, struct corral_plan **ret_plan)
+{
+    struct corral_ambient ambient = {.env = (const char *const *)environ,
+                                     .cwd = cli->cwd,
+                                     .program = program,
+                                     .launching = program != NULL};
+    Corral__Policy *policy;
+    int r = corral_cli_policy(cli, &policy);
+
+    return r < 0 ? r : corral_plan_make(policy, &ambient, ret_plan, &cli->err);
+}

@@ -1,0 +1,17 @@
+/*
+ * From a policy file and the options beside it, to a Policy and its plan.
+ */
+#pragma once
+
+#include "launch/plan.h"
+#include "tools/cli/cli.h"
+
+/* "-" is standard input. A fault in the text has the kind POLICY, UNSUPPORTED or LIMIT. */
+int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
+    CORRAL_MUST_CHECK;
+
+int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy) CORRAL_MUST_CHECK;
+
+/* `program` is the target's argv[0] if the plan is to be launched, and otherwise NULL. */
+int corral_cli_plan(struct corral_cli *cli, const char *program, struct corral_plan **ret_plan)
+    CORRAL_MUST_CHECK;

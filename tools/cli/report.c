@@ -1,0 +1,134 @@
+/*
+ * See report.h for why the file is not simply opened and written.
+ */
+#include "tools/cli/report.h"
+
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/text.h"
+
+static int cannot_write(struct corral_cli *cli, int code)
+{
+    return CORRAL_FAIL_SYSTEM(&cli->err, -code, "cannot write the report %s",
+                              corral_cli_option(cli, CORRAL_OPTION_REPORT));
+}
+
+static bool is_hostile(const struct corral_plan *plan, const char *path)
+{
+    return plan && (corral_path_below(path, plan->workspace) ||
+                    corral_rules_allow(&plan->rules, CORRAL_WRITE, path));
+}
+
+static bool is_stream(const struct corral_plan *plan, const char *path)
+{
+    struct stat status;
+
+    if (corral_path_below(path, "/proc") ||
+        (corral_path_below(path, "/dev") && !corral_path_below(path, "/dev/shm")))
+        return true;
+    return lstat(path, &status) == 0 && S_ISFIFO(status.st_mode) && !is_hostile(plan, path);
+}
+
+/* Opening /dev/stdout anew would fail on a socket, and would not share a file's offset. */
+static int open_stream(const char *path)
+{
+    const char *number = corral_text_after(path, "/dev/fd/");
+
+    if (corral_text_is(path, "/dev/stdout") || corral_text_is(path, "/dev/stderr"))
+        return corral_fd_copy(corral_text_is(path, "/dev/stdout") ? STDOUT_FILENO : STDERR_FILENO);
+    if (number && *number && !number[strspn(number, "0123456789")] && strlen(number) < 8)
+        return corral_fd_copy((int)strtol(number, NULL, 10));
+    return corral_check(open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
+}
+
+int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
+                       struct corral_report *ret_report)
+{
+    const char *path = corral_cli_option(cli, CORRAL_OPTION_REPORT);
+    struct corral_report report = {.stream_fd = -1};
+    struct stat status;
+
+    if (path && path[0] != '/' && cli->cwd)
+        path = corral_path_join(&cli->arena, cli->cwd, path);
+
+    if (path && is_stream(plan, path)) {
+        report.stream_fd = open_stream(path);
+        if (report.stream_fd < 0)
+            return cannot_write(cli, report.stream_fd);
+    } else if (path) {
+        struct corral_resolved folder =
+            corral_resolve(&cli->arena, corral_path_parent(&cli->arena, path));
+
+        CORRAL_EACH_IN (link, folder.links, folder.n_links)
+            if (is_hostile(plan, link->path))
+                return CORRAL_FAIL(
+                    &cli->err, USAGE, ELOOP, "give the report's real path",
+                    "--report: %s is a symbolic link in a folder that commands can write",
+                    link->path);
+        if (path[0] != '/' || access(folder.path, W_OK | X_OK) < 0)
+            return cannot_write(cli, path[0] == '/' ? -errno : -ENOENT);
+        if (!S_ISDIR(folder.inode.mode) || (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+            return cannot_write(cli, S_ISDIR(folder.inode.mode) ? -EISDIR : -ENOTDIR);
+        report.folder = folder.path;
+        report.name = corral_path_base(path);
+    }
+    *ret_report = report;
+    return 0;
+}
+
+static int replace_file(const struct corral_report *report, const char *draft, const char *text)
+{
+    CORRAL_AUTO_CLOSE int dir_fd =
+        corral_fd_open(AT_FDCWD, report->folder, O_PATH, RESOLVE_NO_SYMLINKS);
+    if (dir_fd < 0)
+        return dir_fd;
+
+    CORRAL_AUTO_CLOSE int fd =
+        corral_check(openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (fd < 0)
+        return fd;
+
+    int r = corral_fd_write_all(fd, text, strlen(text));
+    if (r == 0)
+        r = corral_check(renameat(dir_fd, draft, dir_fd, report->name));
+    if (r < 0)
+        unlinkat(dir_fd, draft, 0);
+    return r;
+}
+
+static int write_report(struct corral_cli *cli, struct corral_report *report,
+                        const Corral__Result *result)
+{
+    CORRAL_AUTO_CLOSE int stream_fd = CORRAL_TAKE_FD(report->stream_fd);
+
+    if (!report->folder && stream_fd < 0)
+        return 0;
+
+    const char *draft = corral_arena_printf(&cli->arena, ".corral-report-%s", result->id);
+    const char *text = corral_json_write(&cli->arena, &result->base, CORRAL_JSON_PRETTY);
+    if (!text)
+        return -ENOMEM;
+    return stream_fd >= 0 ? corral_fd_write_all(stream_fd, text, strlen(text))
+                          : replace_file(report, draft, text);
+}
+
+int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
+                         const Corral__Result *result)
+{
+    /* A protected name that is merely created, as by `git init`, is part of a run that went well.
+     */
+    CORRAL_EACH_IN (notice, result->notices, result->n_notices)
+        if ((*notice)->kind != CORRAL__NOTICE_KIND__NOTICE_KIND_PROTECTED_NAME_CREATED)
+            corral_cli_say((*notice)->message, NULL);
+    if (result->error)
+        corral_cli_say(result->error->message, result->error->remedy);
+
+    int r = write_report(cli, report, result);
+    return r < 0 ? cannot_write(cli, r) : result->exit_code;
+}

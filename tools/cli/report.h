@@ -1,0 +1,24 @@
+/*
+ * The end of a run: Corral's own messages, and the file that --report names.
+ *
+ * That file often lies in the workspace, where the target can put a link or a forgery in its place.
+ * So it is written only afterwards, under a new name that is then renamed over the old one, and no
+ * link is followed that was not there, and trusted, before the run.
+ */
+#pragma once
+
+#include "launch/plan.h"
+#include "tools/cli/cli.h"
+
+struct corral_report {
+    const char *folder, *name; /* NULL unless a file is to be replaced. */
+    int stream_fd;             /* Or else a pipe or a device, such as /dev/stderr, or -1. */
+};
+
+/* Fails now if the report could not be written later. The plan is NULL if there is none. */
+int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
+                       struct corral_report *ret_report) CORRAL_MUST_CHECK;
+
+/* Prints what the user must know, writes the report, and returns the exit status. */
+int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
+                         const Corral__Result *result);

@@ -1,0 +1,216 @@
+/*
+ * `corral run`: a session with one execution, which is committed as soon as the evidence is in.
+ */
+#include <string.h>
+
+#include "base/fd.h"
+#include "session/execution.h"
+#include "session/streams.h"
+#include "tools/cli/job.h"
+#include "tools/cli/policy_options.h"
+#include "tools/cli/report.h"
+
+struct run {
+    struct corral_cli *cli;
+    struct corral_supervisor supervisor;
+    struct corral_command command;
+    struct corral_job job;
+    struct corral_streams streams;
+    struct corral_session *session;
+    struct corral_execution *execution;
+    bool closed, drained, abandoned;
+};
+
+static bool signal_target(struct corral_job *job, int number, bool group)
+{
+    struct corral_execution *execution = CORRAL_OWNER(job, struct run, job)->execution;
+
+    if (!execution || !execution->committed || execution->state == CORRAL_EXECUTION_FINISHED)
+        return false;
+    corral_execution_signal(execution, number, group);
+    return true;
+}
+
+static void bring_target_forward(struct corral_job *job)
+{
+    corral_execution_foreground(CORRAL_OWNER(job, struct run, job)->execution);
+}
+
+/* Before commit the target never runs. After the end, we stop waiting for a slow reader. */
+static void on_interrupted(struct corral_job *job, int number)
+{
+    struct run *run = CORRAL_OWNER(job, struct run, job);
+
+    corral_error_fill(&run->cli->err, CORRAL_ERROR_CANCELLED, EINTR, NULL,
+                      "interrupted by SIG%s %s", sigabbrev_np(number),
+                      run->closed ? "before all output was delivered"
+                                  : "before the command started");
+    run->abandoned = run->closed;
+    corral_session_close(run->session, &run->cli->err);
+}
+
+static void on_held(struct corral_execution *execution)
+{
+    struct run *run = execution->owner;
+    struct corral_error err;
+
+    if (run->job.wants_console)
+        corral_console_hold(&run->job.console);
+    if (corral_execution_commit(execution, &err) < 0)
+        corral_execution_end(execution, &err);
+    else
+        corral_streams_start(&run->streams);
+}
+
+static void on_stopped(struct corral_execution *execution, int number)
+{
+    corral_job_on_stopped(&((struct run *)execution->owner)->job, number);
+}
+
+static void on_drained(struct corral_streams *streams)
+{
+    CORRAL_OWNER(streams, struct run, streams)->drained = true;
+}
+
+static void on_closed(struct corral_session *session)
+{
+    struct run *run = session->owner;
+
+    run->closed = true;
+    corral_relay_pause(&run->job.console.input);
+    corral_relay_drain(&run->job.console.output);
+    corral_streams_drain(&run->streams, on_drained);
+}
+
+static int connect_terminal(struct run *run, struct corral_error *err)
+{
+    struct corral_console *console = &run->job.console;
+    CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(&run->session->sandbox);
+    struct corral_pty pty;
+    int r;
+
+    if ((r = corral_pty_open(root_fd, run->session->plan->identity.uid, &pty, err)) < 0 ||
+        (r = corral_console_connect(console, &run->supervisor.loop, pty, err)) < 0)
+        return r;
+
+    run->command.has_terminal = true;
+    run->command.terminal = console->user_fd;
+    run->command.foreground = run->job.wants_console;
+    return 0;
+}
+
+static int start_execution(struct run *run, struct corral_error *err)
+{
+    static const struct corral_execution_events events = {.held = on_held, .stopped = on_stopped};
+    const struct corral_console *console = &run->job.console;
+    int host_fds[3], r;
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        host_fds[fd] = console->streams & CORRAL_BIT(fd) ? -1 : fd;
+    if ((console->streams && (r = connect_terminal(run, err)) < 0) ||
+        (r = corral_streams_open(&run->streams, &run->supervisor.loop, host_fds,
+                                 &run->session->plan->identity, err)) < 0)
+        return r;
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        run->command.stream_fds[fd] =
+            host_fds[fd] < 0 ? console->pty.slave_fd : run->streams.target_fds[fd];
+    return corral_execution_start(run->session, &run->command, true, &events, run, &run->execution,
+                                  err);
+}
+
+/* A terminal comes from the sandbox's own /dev/pts, so only then must the command wait for it. */
+static void on_ready(struct corral_session *session)
+{
+    struct run *run = session->owner;
+    struct corral_error err;
+
+    if (!run->execution && start_execution(run, &err) < 0)
+        corral_session_close(session, &err);
+}
+
+static int launch(struct run *run, struct corral_plan **plan)
+{
+    static const struct corral_session_events events = {.ready = on_ready, .closed = on_closed};
+    static const struct corral_job_target target = {signal_target, bring_target_forward,
+                                                    on_interrupted};
+    struct corral_error *err = &run->cli->err;
+    int r;
+
+    if ((r = corral_job_open(&run->job, &run->supervisor.loop, &target, err)) < 0 ||
+        (r = corral_session_open(&run->supervisor, plan, &events, run, &run->session, err)) < 0 ||
+        (!run->job.console.streams && (r = start_execution(run, err)) < 0))
+        return r;
+
+    while (r == 0 && !run->abandoned &&
+           !(run->drained && corral_relay_is_done(&run->job.console.output)))
+        r = corral_loop_turn(&run->supervisor.loop, err);
+
+    if (r == 0 && !run->execution)
+        *err = run->session->error;
+    if (r < 0 || run->abandoned || !run->execution)
+        return corral_error_code(err);
+    return corral_streams_check(&run->streams, err);
+}
+
+static int describe_command(struct corral_cli *cli, const struct corral_plan *plan,
+                            struct corral_command *command)
+{
+    const char *cwd = corral_cli_option(cli, CORRAL_OPTION_CWD);
+
+    command->argv = cli->operands;
+    command->argc = cli->n_operands;
+    command->gate_timeout_us = CORRAL_SETUP_TIMEOUT_US;
+    if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &command->timeout_us) < 0)
+        return corral_error_code(&cli->err);
+    return corral_plan_cwd(plan, &cli->arena, cwd, cli->cwd, &command->cwd, &cli->err);
+}
+
+/* The execution's own result if it has one, and otherwise `spare`, filled in with the failure. */
+static const Corral__Result *result_of(struct run *run, int code, const struct corral_plan *plan,
+                                       struct corral_result *spare)
+{
+    struct corral_execution *execution = run->execution;
+    struct corral_error ignored;
+
+    if (execution && execution->state == CORRAL_EXECUTION_FINISHED) {
+        if (code < 0)
+            corral_result_taint(&execution->result, &run->cli->err);
+        return &execution->result.record;
+    }
+
+    (void)!corral_result_init(spare, run->session ? run->session->plan : plan, &ignored);
+    corral_result_set_refused(spare, &run->cli->err);
+    if (run->session && run->cli->err.step == CORRAL_STEP_EVIDENCE)
+        spare->record.evidence = &run->session->evidence.record;
+    return &spare->record;
+}
+
+int corral_cli_run(struct corral_cli *cli)
+{
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    struct run run = {.cli = cli};
+    struct corral_report report;
+    struct corral_result spare;
+
+    int r = corral_supervisor_init(&run.supervisor, &cli->err);
+    if (r == 0)
+        r = corral_cli_plan(cli, cli->operands[0], &plan);
+    if (r == 0)
+        r = describe_command(cli, plan, &run.command);
+
+    /* A refusal is reported too. If the report cannot be written, that is the refusal. */
+    int status = corral_report_open(cli, plan, &report);
+    if (status == 0) {
+        if (r == 0)
+            r = launch(&run, &plan);
+        corral_job_close(&run.job);
+        status = corral_report_finish(cli, &report, result_of(&run, r, plan, &spare));
+    }
+
+    corral_streams_close(&run.streams);
+    corral_execution_free(&run.execution);
+    corral_session_free(&run.session);
+    corral_supervisor_close(&run.supervisor);
+    return status;
+}

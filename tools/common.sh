@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# What the scripts in this folder share.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# build NAME [CMAKE_OPTION...]: configures and builds build/NAME, silently unless that fails.
+build() {
+    local folder=$root/build/$1 log
+    shift
+
+    mkdir -p "$folder"
+    # The lock lets many runs start at once.
+    if ! log=$(
+        exec </dev/null 2>&1 9>"$folder/.lock"
+        flock 9
+        if [[ ! -e $folder/Makefile || $(cat "$folder/.options") != "$root $*" ]]; then
+            rm -f "$folder/CMakeCache.txt"
+            cmake -S "$root" -B "$folder" -G 'Unix Makefiles' "$@" || exit
+            echo "$root $*" >"$folder/.options"
+        fi
+        cmake --build "$folder" --parallel "$(nproc)"
+    ); then
+        printf '%s\n' "$log" >&2
+        return 1
+    fi
+}
+
+# The id that root's tests and benchmarks take on to be an ordinary user. It needs no account.
+ordinary_id=61234
+
+# as_ordinary_user FOLDER COMMAND...: runs the command in FOLDER, which becomes its home.
+as_ordinary_user() {
+    local home=$1 switch=()
+    shift
+
+    if ((EUID == 0)); then
+        chown -R "$ordinary_id:$ordinary_id" "$home"
+        switch=(setpriv --reuid "$ordinary_id" --regid "$ordinary_id" --clear-groups)
+    fi
+    (cd "$home" && "${switch[@]}" env -i HOME="$home" LANG=C.UTF-8 \
+        PATH="$(dirname "$(command -v node || echo /usr/bin/node)"):/usr/local/bin:/usr/bin:/bin" "$@")
+}
