@@ -1,0 +1,10 @@
+# Small programs that the integration tests run in a sandbox, or around one. They are not under
+# test, and a sanitizer's own system calls would get in their way.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${CORRAL_WARNINGS}" LINK_OPTIONS "")
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE PkgConfig::SECCOMP)
+endforeach()
