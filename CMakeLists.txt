@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(corral VERSION 0.1.0 LANGUAGES C)
 
-option(CORRAL_TESTS "Build the tests and the benchmark's driver" OFF)
+option(CORRAL_TESTS "Build the tests" OFF)
+option(CORRAL_BENCHMARKS "Build the programs that tools/bench runs" OFF)
 option(CORRAL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CORRAL_FUZZ "Build the libFuzzer targets (needs clang; implies CORRAL_SANITIZE)" OFF)
 option(CORRAL_WERROR "Treat warnings as errors" OFF)

@@ -4,3 +4,9 @@ target_link_libraries(corral PRIVATE corral-session)
 set_target_properties(corral PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 install(TARGETS corral)
+
+if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
+    add_executable(corral-race benchmarks/race.c)
+    target_link_libraries(corral-race PRIVATE corral-base)
+    set_target_properties(corral-race PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()

@@ -13,7 +13,7 @@ struct corral_draft {
     struct corral_error *err;
 
     const char *user;         /* The name that goes with the sandbox's uid. */
-    const char *account_home; /* From the user database; "" if it has none. */
+    const char *account_home; /* From /etc/passwd; "/" if that has none. */
     const char *state;        /* Where Corral stores things. */
     struct corral_rules
         stated; /* Sorted: the workspace, the state folder and the policy's rules. */

@@ -4,12 +4,12 @@
  */
 #include <dirent.h>
 #include <fnmatch.h>
-#include <grp.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/account.h"
 #include "launch/draft.h"
 
 static const char *const program_folders[] = {"/usr",   "/bin",   "/sbin",  "/lib",
@@ -120,7 +120,7 @@ static void generate(struct corral_draft *draft, const char *path, const char *c
 static void generate_accounts(struct corral_draft *draft)
 {
     const struct corral_identity *id = &draft->plan->identity;
-    const struct group *group = getgrgid(id->gid);
+    const char *group = corral_account_group(draft->arena, id->gid) ?: draft->user;
     const char *home = strpbrk(draft->plan->home, ":\n") ? "/" : draft->plan->home;
 
     generate(draft, "/etc/passwd",
@@ -129,9 +129,9 @@ static void generate_accounts(struct corral_draft *draft)
                  id->uid == 0 ? "" : "root:x:0:0::/root:/bin/sh\n",
                  id->uid == 65534 ? "" : "nobody:x:65534:65534::/nonexistent:/bin/false\n"));
     generate(draft, "/etc/group",
-             corral_arena_printf(
-                 draft->arena, "%s:x:%u:\n%s%s", group ? group->gr_name : draft->user, id->gid,
-                 id->gid == 0 ? "" : "root:x:0:\n", id->gid == 65534 ? "" : "nogroup:x:65534:\n"));
+             corral_arena_printf(draft->arena, "%s:x:%u:\n%s%s", group, id->gid,
+                                 id->gid == 0 ? "" : "root:x:0:\n",
+                                 id->gid == 65534 ? "" : "nogroup:x:65534:\n"));
 }
 
 static void add_private(struct corral_draft *draft, const char *path, bool is_home)

@@ -2,13 +2,13 @@
  * Planning, first stage: the home folder, the workspace, and who the sandbox runs as.
  */
 #include <linux/capability.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/account.h"
 #include "launch/draft.h"
 
 static const char *const system_folders[] = {"/usr", "/etc",   "/proc",  "/sys",
@@ -29,22 +29,21 @@ static const char *system_folder_of(const char *path)
 }
 
 /* A name goes into the sandbox's /etc/passwd, so it may hold no separator. */
-static const char *name_for(struct corral_draft *draft, const struct passwd *account)
+static const char *usable_name(const char *name)
 {
-    bool usable = account && *account->pw_name && !strpbrk(account->pw_name, ":\n/");
-
-    return usable ? corral_arena_strdup(draft->arena, account->pw_name) : "user";
+    return name && *name && *name != '.' && !strpbrk(name, ":\n/") ? name : "user";
 }
 
 static void find_home(struct corral_draft *draft)
 {
-    const struct passwd *account = getpwuid(geteuid());
+    struct corral_account account = corral_account_find(draft->arena, geteuid());
     const char *home = corral_env_find(draft->ambient->env, "HOME");
 
-    draft->user = name_for(draft, account);
-    draft->account_home = "";
-    if (account && account->pw_dir[0] == '/')
-        draft->account_home = corral_resolve(draft->arena, account->pw_dir).path;
+    /* For a user that only a directory service knows, the login has left the name here. */
+    draft->user = usable_name(account.name ?: corral_env_find(draft->ambient->env, "USER"));
+    draft->account_home = "/";
+    if (account.home && account.home[0] == '/')
+        draft->account_home = corral_resolve(draft->arena, account.home).path;
 
     /* Service accounts have homes such as "/" or /usr/sbin, which no private folder can replace. */
     struct corral_resolved found =
@@ -115,7 +114,7 @@ static void choose_identity(struct corral_draft *draft, const struct corral_reso
     if (identity->maps_all && workspace->uid != 0) {
         identity->uid = workspace->uid;
         identity->gid = workspace->gid;
-        draft->user = name_for(draft, getpwuid(workspace->uid));
+        draft->user = usable_name(corral_account_find(draft->arena, workspace->uid).name);
     }
 }
 

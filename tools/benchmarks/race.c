@@ -1,0 +1,74 @@
+/*
+ * Times commands against each other: corral-race ROUNDS COMMAND... [';' COMMAND...]...
+ *
+ * Each round runs every command once, starting from a different one, so that noise and the work
+ * that the kernel puts off fall on all alike. Prints "COMMAND MICROSECONDS" for each run.
+ */
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/loop.h"
+
+enum { COMMANDS_MAX = 8, WARM_UP_ROUNDS = 20 };
+
+/* From posix_spawn() until the process is reaped, or 0 if it failed. */
+static uint64_t time_once(char **command, const posix_spawn_file_actions_t *streams)
+{
+    uint64_t start = corral_now_us();
+    int status;
+    pid_t pid;
+
+    if (posix_spawn(&pid, command[0], streams, NULL, command, environ) != 0 ||
+        waitpid(pid, &status, 0) != pid || status != 0)
+        return 0;
+    return corral_now_us() - start;
+}
+
+static size_t split_commands(char **words, char ***commands)
+{
+    size_t count = 0;
+
+    for (bool first = true; *words && count < COMMANDS_MAX; words++) {
+        if (first)
+            commands[count++] = words;
+        first = strcmp(*words, ";") == 0;
+        if (first)
+            *words = NULL;
+    }
+    return count;
+}
+
+int main(int argc, char **argv)
+{
+    size_t rounds = argc > 2 ? strtoul(argv[1], NULL, 10) : 0;
+    posix_spawn_file_actions_t streams;
+    char **commands[COMMANDS_MAX];
+
+    if (rounds == 0) {
+        fputs("usage: corral-race ROUNDS COMMAND... [';' COMMAND...]...\n", stderr);
+        return 2;
+    }
+    posix_spawn_file_actions_init(&streams);
+    posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+
+    size_t count = split_commands(argv + 2, commands);
+    for (size_t round = 0; round < WARM_UP_ROUNDS + rounds; round++) {
+        for (size_t turn = 0; turn < count; turn++) {
+            size_t which = (round + turn) % count;
+            uint64_t elapsed = time_once(commands[which], &streams);
+
+            if (elapsed == 0) {
+                fprintf(stderr, "corral-race: %s failed\n", commands[which][0]);
+                return 1;
+            }
+            if (round >= WARM_UP_ROUNDS)
+                printf("%zu %lu\n", which, (unsigned long)elapsed);
+        }
+    }
+    return 0;
+}
