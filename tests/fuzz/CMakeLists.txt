@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *_fuzz.c)
+foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE corral-policy)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

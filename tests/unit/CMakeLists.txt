@@ -1,0 +1,8 @@
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(unit-tests ${sources})
+target_link_libraries(unit-tests PRIVATE corral-session PkgConfig::CRITERION)
+
+# Nothing refers to the sections that list the tests. Without them Criterion runs none, and passes.
+target_link_options(unit-tests PRIVATE LINKER:--no-gc-sections)

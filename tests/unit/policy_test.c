@@ -1,0 +1,154 @@
+/*
+ * Tests the validator and its limits. Each case goes through both forms, which must agree.
+ */
+#include "policy/policy.h"
+
+#include <limits.h>
+
+#include "base/json.h"
+#include "base/message.h"
+#include "support.h"
+
+#define RULE(members) "{'files': [{" members "}]}"
+#define PATH(path) RULE("'action': 'allow', 'path': '" path "'")
+#define NOT_YET " not supported by this version of Corral"
+
+static struct corral_arena arena;
+static struct corral_error err;
+static Corral__Policy *policy;
+
+/* Takes JSON with single quotes for double ones. */
+static int decode(const char *source)
+{
+    char *text = corral_arena_strdup(&arena, source);
+    struct corral_error wire_err;
+    ProtobufCMessage *message;
+
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    ASSERT_OK(
+        corral_json_read(&arena, &corral__policy__descriptor, text, strlen(text), &message, &err));
+
+    ProtobufCBinaryData wire = corral_message_pack(&arena, message);
+    int r = corral_policy_from_json(&arena, text, strlen(text), &policy, &err);
+
+    cr_assert_eq(corral_policy_from_wire(&arena, wire.data, wire.len, &policy, &wire_err), r);
+    if (r < 0)
+        cr_expect_str_eq(wire_err.message, err.message);
+    return r;
+}
+
+Test(policy, refuses_what_is_malformed_or_not_built)
+{
+    static const struct {
+        const char *good, *bad;
+        int errnum;
+        const char *message;
+    } cases[] = {
+        {"{'profile': 'read-only'}", "{'profile': 'readonly'}", EINVAL,
+         "profile: unknown profile \"readonly\""},
+        {"{'workspace': '~/a'}", "{'workspace': 'a'}", EINVAL,
+         "workspace: \"a\" is not an absolute path"},
+        {"{'workspace': '/a'}", "{'workspace': '${workspace}'}", EINVAL,
+         "workspace: no variable is expanded here"},
+        {PATH("/"), PATH(""), EINVAL, "files[0].path: the path is missing"},
+        {PATH("~"), PATH("~bob"), EINVAL, "files[0].path: \"~bob\" is not an absolute path"},
+        {PATH("${workspace}/a"), PATH("${workspace}a"), EINVAL,
+         "files[0].path: \"${workspace}a\" is not an absolute path"},
+        {PATH("/a/$b"), PATH("/a/${b}"), EINVAL, "files[0].path: \"/a/${b}\" holds a variable"},
+        {RULE("'path': '/*', 'action': 'deny', 'literal': true"), PATH("/*"), ENOTSUP,
+         "files[0].path: globs are" NOT_YET},
+        {PATH("/a"), RULE("'path': '/a'"), EINVAL, "files[0].action: the action is missing"},
+        {PATH("/a"), RULE("'path': '/a', 'action': 'ask'"), ENOTSUP,
+         "files[0].action: \"ask\" is" NOT_YET},
+        {RULE("'path': '/a', 'action': 'allow', 'modifiers': []"),
+         RULE("'path': '/a', 'action': 'allow', 'modifiers': ['backup']"), ENOTSUP,
+         "files[0].modifiers: modifiers are" NOT_YET},
+        {RULE("'path': '/a', 'action': 'deny', 'ops': ['write', 'delete']"),
+         RULE("'path': '/a', 'action': 'deny', 'ops': ['delete']"), ENOTSUP,
+         "files[0].ops: \"delete\" and \"rename\" without \"write\" are" NOT_YET},
+        {"{'env': ['A', 'B=c d']}", "{'env': ['A', 'B =secret']}", EINVAL,
+         "env[1]: the variable's name is empty or holds a space"},
+        {"{'env': ['A=']}", "{'env': ['=A']}", EINVAL,
+         "env[0]: the variable's name is empty or holds a space"},
+        {"{'env': ['CORRAL_SANDBOXED=1']}", "{'env': ['CORRAL_SANDBOX=1']}", EINVAL,
+         "env[0]: CORRAL_SANDBOX always holds the profile's name"},
+        {"{'live': []}", "{'live': ['files']}", ENOTSUP,
+         "live: changing rules after launch is" NOT_YET},
+        {"{'network': {'unlisted': 'deny'}}", "{'network': {'unlisted': 'allow'}}", ENOTSUP,
+         "network: network rules are" NOT_YET},
+        {"{'network': {'rules': []}}", "{'network': {'rules': [{}]}}", ENOTSUP,
+         "network: network rules are" NOT_YET},
+        {"{'commands': {}}", "{'commands': {'forbidden': ['sudo']}}", ENOTSUP,
+         "commands: command rules are" NOT_YET},
+        {"{'limits': {}}", "{'limits': {'pids': 1}}", ENOTSUP, "limits: limits are" NOT_YET},
+    };
+
+    CORRAL_EACH (c, cases) {
+        ASSERT_OK(decode(c->good));
+        expect_refusal(decode(c->bad), &err, c->errnum, c->message);
+        cr_expect_eq(err.kind,
+                     c->errnum == EINVAL ? CORRAL_ERROR_POLICY : CORRAL_ERROR_UNSUPPORTED);
+    }
+}
+
+Test(policy, unspecified_value_on_the_wire_is_refused)
+{
+    ASSERT_OK(corral_policy_from_wire(&arena, BYTES("\30\1"), &policy, &err));
+    expect_refusal(corral_policy_from_wire(&arena, BYTES("\30\0"), &policy, &err), &err, EINVAL,
+                   "require: a value is unspecified");
+}
+
+static char *repeat(const char *head, const char *unit, size_t count, const char *tail)
+{
+    char *text =
+        corral_arena_alloc(&arena, strlen(head) + strlen(unit) * count + strlen(tail) + 1, 1);
+    char *end = stpcpy(text, head);
+
+    while (count-- > 0)
+        end = stpcpy(end, unit);
+    stpcpy(end, tail);
+    return text;
+}
+
+Test(policy, limits_are_exact)
+{
+    static const struct {
+        const char *head, *unit, *tail; /* Between them, the head and the tail hold one unit. */
+        size_t limit;
+        int errnum;
+        const char *message;
+    } cases[] = {
+        {"{'files': [", "{'path': '/', 'action': 'deny'},", "{'path': '/', 'action': 'deny'}]}",
+         CORRAL_POLICY_FILE_RULES_MAX, E2BIG,
+         "files: 10001 entries are more than the limit of 10000"},
+        {"{'env': [", "'A',", "'A']}", CORRAL_POLICY_ENV_MAX, E2BIG,
+         "env: 1025 entries are more than the limit of 1024"},
+        {"{'require': [", "'network',", "'network']}", CORRAL_POLICY_WORDS_MAX, E2BIG,
+         "require: 65 entries are more than the limit of 64"},
+        {"{'env': ['A", "=", "']}", CORRAL_POLICY_ENV_SIZE_MAX, E2BIG,
+         "env[0]: the variable is longer than the limit of 131071 bytes"},
+        {"{'workspace': '/", "a", "'}", PATH_MAX - 1, ENAMETOOLONG,
+         "workspace: the path is longer than the limit of 4095 bytes"},
+    };
+
+    CORRAL_EACH (c, cases) {
+        ASSERT_OK(decode(repeat(c->head, c->unit, c->limit - 1, c->tail)));
+        expect_refusal(decode(repeat(c->head, c->unit, c->limit, c->tail)), &err, c->errnum,
+                       c->message);
+        cr_expect_eq(err.kind, CORRAL_ERROR_LIMIT);
+    }
+}
+
+Test(policy, size_is_limited_in_both_forms)
+{
+    static const char message[] = "the policy is larger than the limit of 4 MiB";
+    size_t limit = CORRAL_POLICY_SIZE_MAX;
+    const char *text = repeat("{}", " ", limit, "");
+
+    ASSERT_OK(corral_policy_from_json(&arena, text, limit, &policy, &err));
+    expect_refusal(corral_policy_from_json(&arena, text, limit + 1, &policy, &err), &err, EFBIG,
+                   message);
+    expect_refusal(corral_policy_from_wire(&arena, text, limit + 1, &policy, &err), &err, EFBIG,
+                   message);
+}
