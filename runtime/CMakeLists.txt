@@ -10,6 +10,7 @@ corral_room(policy corral-base)
 corral_room(launch corral-policy External::cap-ng ${CMAKE_DL_LIBS})
 corral_room(terminal corral-policy)
 corral_room(session corral-launch corral-terminal)
+corral_room(server corral-session)
 
 target_include_directories(corral-launch SYSTEM PUBLIC ${MOUNT_INCLUDE_DIRS})
 

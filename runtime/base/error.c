@@ -11,6 +11,7 @@ static const char *const step_names[CORRAL_STEP_COUNT] = {
     [CORRAL_STEP_NONE] = "",
     [CORRAL_STEP_CLONE] = "clone",
     [CORRAL_STEP_DESCRIPTORS] = "descriptors",
+    [CORRAL_STEP_JOIN] = "join",
     [CORRAL_STEP_PROC] = "proc",
     [CORRAL_STEP_ID_MAP] = "id_map",
     [CORRAL_STEP_NESTING] = "nesting",
@@ -123,4 +124,14 @@ Corral__Error corral_error_record(const struct corral_error *err)
     record.errnum = err->errnum;
     record.step = (char *)step_names[err->step];
     return record;
+}
+
+int corral_error_adopt(struct corral_error *err, const Corral__Error *record)
+{
+    corral_error_fill(err, (enum corral_error_kind)record->kind, record->errnum, record->remedy,
+                      "%s", record->message);
+    for (enum corral_step step = 0; step < CORRAL_STEP_COUNT; step++)
+        if (strcmp(record->step, step_names[step]) == 0)
+            err->step = step;
+    return corral_error_code(err);
 }

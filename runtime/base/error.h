@@ -25,6 +25,10 @@ enum corral_error_kind {
     CORRAL_ERROR_LIMIT = CORRAL__ERROR_KIND__ERROR_KIND_LIMIT,
     CORRAL_ERROR_EXEC = CORRAL__ERROR_KIND__ERROR_KIND_EXEC,
     CORRAL_ERROR_CANCELLED = CORRAL__ERROR_KIND__ERROR_KIND_CANCELLED,
+    CORRAL_ERROR_PROTOCOL = CORRAL__ERROR_KIND__ERROR_KIND_PROTOCOL,
+    CORRAL_ERROR_STATE = CORRAL__ERROR_KIND__ERROR_KIND_STATE,
+    CORRAL_ERROR_NOT_FOUND = CORRAL__ERROR_KIND__ERROR_KIND_NOT_FOUND,
+    CORRAL_ERROR_MISMATCH = CORRAL__ERROR_KIND__ERROR_KIND_MISMATCH,
 };
 
 struct corral_error {
@@ -67,6 +71,9 @@ void corral_error_advise(struct corral_error *err, const char *format, ...) CORR
 
 /* Puts "PLACE: " before the message. */
 void corral_error_locate(struct corral_error *err, const char *format, ...) CORRAL_PRINTF(2, 3);
+
+/* Fills *err from a peer's record, and returns its code. */
+int corral_error_adopt(struct corral_error *err, const Corral__Error *record);
 
 /* The error as a record, whose strings point into *err. */
 Corral__Error corral_error_record(const struct corral_error *err);

@@ -142,6 +142,28 @@ int corral_message_check(const ProtobufCMessageDescriptor *type, const void *dat
     return size ? check_message(type, (struct reader){bytes, bytes + size}, NULL, err) : 0;
 }
 
+void corral_message_blot(const ProtobufCMessageDescriptor *type, uint8_t *data, size_t size)
+{
+    const uint8_t *cursor = data, *end = data + size;
+    uint64_t tag, value;
+
+    while (corral_message_varint(&cursor, end, &tag) &&
+           corral_message_varint(&cursor, end, &value)) {
+        if ((tag & 7) != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+            continue;
+
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(type, (unsigned)(tag >> 3));
+        uint8_t *body = data + (cursor - data);
+
+        if (field && field->type == PROTOBUF_C_TYPE_STRING)
+            corral_text_blot((char *)body, value);
+        else if (field && field->type == PROTOBUF_C_TYPE_MESSAGE)
+            corral_message_blot(field->descriptor, body, value);
+        cursor += value;
+    }
+}
+
 static void *take(void *arena, size_t size)
 {
     return corral_arena_alloc(arena, 1, size);
@@ -165,4 +187,13 @@ ProtobufCBinaryData corral_message_pack(struct corral_arena *arena, const Protob
     uint8_t *data = corral_arena_alloc(arena, protobuf_c_message_get_packed_size(message), 1);
 
     return (ProtobufCBinaryData){data ? protobuf_c_message_pack(message, data) : 0, data};
+}
+
+void *corral_message_copy(struct corral_arena *arena, const ProtobufCMessage *message)
+{
+    CORRAL_AUTO_ARENA struct corral_arena scratch = {0};
+    ProtobufCBinaryData packed = corral_message_pack(&scratch, message);
+
+    return packed.data ? corral_message_unpack(arena, message->descriptor, packed.data, packed.len)
+                       : NULL;
 }

@@ -16,9 +16,18 @@ bool corral_message_varint(const uint8_t **cursor, const uint8_t *end, uint64_t 
 int corral_message_check(const ProtobufCMessageDescriptor *type, const void *data, size_t size,
                          struct corral_error *err) CORRAL_MUST_CHECK;
 
+/*
+ * Makes every string in a message that we packed UTF-8, in place. Errors quote paths, which need
+ * not be, and most protobuf libraries would refuse the whole message.
+ */
+void corral_message_blot(const ProtobufCMessageDescriptor *type, uint8_t *data, size_t size);
+
 /* Unpacks into the arena with no check, which suits a peer that may be newer. NULL on failure. */
 void *corral_message_unpack(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
                             const void *data, size_t size);
+
+/* A deep copy, or NULL. */
+void *corral_message_copy(struct corral_arena *arena, const ProtobufCMessage *message);
 
 /* The data is NULL if memory ran out. */
 ProtobufCBinaryData corral_message_pack(struct corral_arena *arena,

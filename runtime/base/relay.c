@@ -201,8 +201,8 @@ static void finish(struct corral_relay *relay)
 {
     corral_relay_pause(relay);
     corral_watch_close(&relay->sink.watch);
-    /* Input keeps its source until it is closed, to give back what is not read by then. */
-    if (relay->unread_fd < 0)
+    /* Input has yet to give back what is not read, and drained output may have writers left. */
+    if (relay->unread_fd < 0 && !relay->draining)
         corral_watch_close(&relay->source.watch);
     if (relay->done)
         relay->done(relay);

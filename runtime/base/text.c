@@ -70,6 +70,15 @@ char *corral_text_repair(struct corral_arena *arena, const char *text)
     return copy;
 }
 
+void corral_text_blot(char *text, size_t size)
+{
+    uint32_t code;
+
+    for (size_t i = 0, length; i < size; i += length ? length : 1)
+        if ((length = (unsigned char)text[i] < 0x80 ? 1 : decode(text + i, size - i, &code)) == 0)
+            text[i] = '?';
+}
+
 static bool is_plain(uint32_t code)
 {
     bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);

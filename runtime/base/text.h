@@ -22,6 +22,9 @@ bool corral_text_valid(const char *text, size_t size);
 /* The text itself if it is UTF-8, or else a copy with U+FFFD for each bad byte. */
 char *corral_text_repair(struct corral_arena *arena, const char *text);
 
+/* The same in place, for when the size must not change: each bad byte becomes "?". */
+void corral_text_blot(char *text, size_t size);
+
 /* Prints text with \xNN for each byte that could steer a terminal or hide its neighbours. */
 void corral_text_print(FILE *out, const char *text);
 

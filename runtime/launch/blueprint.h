@@ -61,6 +61,7 @@ struct corral_identity {
 struct corral_blueprint {
     uint32_t size, count;
     struct corral_identity identity;
+    bool joins; /* The tree exists in another sandbox, and is copied from there (narrow.c). */
     struct corral_entry entries[]; /* Followed by their strings. */
 };
 

@@ -17,6 +17,7 @@
 static const char *const step_phrases[CORRAL_STEP_COUNT] = {
     [CORRAL_STEP_CLONE] = "create the sandbox's namespaces",
     [CORRAL_STEP_DESCRIPTORS] = "detach the sandbox from its host",
+    [CORRAL_STEP_JOIN] = "join the session",
     [CORRAL_STEP_PROC] = "mount a fresh /proc",
     [CORRAL_STEP_ID_MAP] = "map the user into the sandbox",
     [CORRAL_STEP_NESTING] = "switch nested user namespaces off",
@@ -166,6 +167,9 @@ static int explain(const struct corral_machine *machine, enum corral_step step, 
         return CORRAL_FAIL(err, UNSUPPORTED, errnum,
                            "use a kernel with CONFIG_USER_NS, CONFIG_PID_NS and CONFIG_NET_NS",
                            "the kernel was built without a kind of namespace that Corral needs");
+    if (step == CORRAL_STEP_CLONE && errnum == EPIPE)
+        return CORRAL_FAIL(err, SYSTEM, errnum, "start the server again",
+                           "the server's launcher has been killed");
     if (step == CORRAL_STEP_EVIDENCE && errnum == ENOENT)
         return CORRAL_FAIL(err, UNSUPPORTED, errnum, "mount this pid namespace's proc on /proc",
                            "/proc does not show the sandbox, so it cannot be checked");

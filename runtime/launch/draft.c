@@ -59,7 +59,14 @@ void corral_draft_setenv(struct corral_draft *draft, const char *name, const cha
 
 struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path)
 {
-    return corral_resolve(draft->arena, corral_plan_expand(draft->plan, draft->arena, path));
+    struct corral_plan *plan = draft->plan;
+
+    path = corral_plan_expand(plan, draft->arena, path);
+    struct corral_resolved found = corral_resolve(draft->arena, path);
+    if (draft->policy->keep_ready)
+        CORRAL_APPEND(draft->arena, plan->lookups, plan->n_lookups,
+                      (struct corral_lookup){corral_arena_strdup(draft->arena, path), found});
+    return found;
 }
 
 void corral_draft_add_links(struct corral_draft *draft, const struct corral_resolved *where)

@@ -23,7 +23,7 @@ struct corral_draft {
 const char *corral_draft_getenv(const struct corral_draft *draft, const char *name);
 const char *corral_env_find(const char *const *env, const char *name);
 
-/* Resolves a path that may start with ~ or ${workspace}. */
+/* Resolves a path that may start with ~ or ${workspace}, and notes that the plan rests on it. */
 struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path);
 
 /* Adds a rule, and the links on the way to it. */
@@ -53,6 +53,9 @@ void corral_draft_system(struct corral_draft *draft);
 void corral_draft_environment(struct corral_draft *draft);
 void corral_draft_toolchains(struct corral_draft *draft);
 int corral_draft_layout(struct corral_draft *draft) CORRAL_MUST_CHECK;
+
+/* Fills in the effective policy and the digest, from the sorted rules and the policy's `env`. */
+void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *policy);
 
 /* Sets a variable in the target's environment, replacing any earlier value. */
 void corral_draft_setenv(struct corral_draft *draft, const char *name, const char *value);

@@ -201,6 +201,11 @@ void corral_evidence_on_built(struct corral_evidence *evidence, const struct cor
 {
     check_filesystem(evidence, lib);
 
+    if (evidence->plan->blueprint->joins)
+        caveat(evidence, OF(FILESYSTEM),
+               "the private folders and loopback are the session's, so a server that another "
+               "execution left running can be asked to write");
+
     check_namespace(evidence, OF(NETWORK), "net");
     expect(evidence, OF(NETWORK), has_only_loopback(evidence->sandbox->proc_fd),
            "loopback is the only usable interface", "there is an interface besides loopback");

@@ -62,8 +62,10 @@ static int create(struct corral_draft *draft, struct corral_rule *rule, bool for
 {
     const struct corral_identity *identity = &draft->plan->identity;
 
-    if (!draft->ambient->launching)
+    if (!draft->ambient->launching) {
+        draft->plan->lacks_folders = true;
         return 0;
+    }
 
     int r = make_folders(draft->arena, rule->path);
     if (r == 0 && for_target && identity->uid != geteuid() &&
@@ -72,7 +74,7 @@ static int create(struct corral_draft *draft, struct corral_rule *rule, bool for
     if (r < 0)
         return CORRAL_FAIL_SYSTEM(draft->err, -r, "cannot create %s", rule->path);
 
-    struct corral_resolved made = corral_resolve(draft->arena, rule->path);
+    struct corral_resolved made = corral_draft_resolve(draft, rule->path);
     if (made.n_links == 0)
         rule->inode = made.inode;
     return 0;

@@ -113,7 +113,12 @@ static int check_entry(const struct table *table, const struct corral_entry *ent
     struct corral_landing landing;
     bool from_host = !type_of(entry->kind);
 
-    if (corral_landing_find(table->root_fd, path, &landing) < 0 || !landing.is_mount_point)
+    int r = corral_landing_find(table->root_fd, path, &landing);
+
+    /* The host may have removed a guarded path since the session that we joined began. */
+    if (r == -ENOENT && entry->guards && table->blueprint->joins)
+        return 0;
+    if (r < 0 || !landing.is_mount_point)
         return differs(table, path, "is missing");
 
     struct mount *mount = bsearch(&(struct mount){.id = landing.mount_id}, table->mounts,

@@ -72,7 +72,7 @@ static void spell_rule(struct corral_plan *plan, const struct corral_rule *rule)
     CORRAL_APPEND(&plan->arena, effective->files, effective->n_files, spelled);
 }
 
-static void spell_out(struct corral_plan *plan, const Corral__Policy *policy)
+void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *policy)
 {
     Corral__Policy *effective = &plan->effective;
 
@@ -108,7 +108,7 @@ static int run_stages(struct corral_draft *draft)
         return r;
 
     corral_rules_sort(&draft->plan->rules);
-    spell_out(draft->plan, draft->policy);
+    corral_draft_spell_out(draft->plan, draft->policy);
     return corral_draft_layout(draft);
 }
 
@@ -143,6 +143,36 @@ void corral_plan_free(struct corral_plan **plan)
         corral_arena_free(&(*plan)->arena);
     free(*plan);
     *plan = NULL;
+}
+
+bool corral_plan_is_fresh(const struct corral_plan *plan)
+{
+    CORRAL_EACH_IN (lookup, plan->lookups, plan->n_lookups)
+        if (!corral_resolved_holds(&lookup->found, lookup->path))
+            return false;
+    return true;
+}
+
+static bool shows_link(const struct corral_plan *plan, const char *path)
+{
+    CORRAL_EACH_IN (link, plan->links, plan->n_links)
+        if (corral_text_is(link->path, path))
+            return true;
+    return corral_rules_allow(&plan->rules, CORRAL_READ, path);
+}
+
+bool corral_plan_suits(const struct corral_plan *plan, const char *program)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+
+    if (program[0] != '/')
+        return true;
+
+    struct corral_resolved where = corral_resolve(&arena, program);
+    CORRAL_EACH_IN (link, where.links, where.n_links)
+        if (!shows_link(plan, link->path))
+            return false;
+    return corral_rules_allow(&plan->rules, CORRAL_READ, where.path);
 }
 
 const char *corral_plan_expand(const struct corral_plan *plan, struct corral_arena *arena,

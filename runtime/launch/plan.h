@@ -26,6 +26,11 @@ struct corral_vacancy {
     bool forbidden;     /* By a rule. Otherwise it is a protected name, and is only reported. */
 };
 
+struct corral_lookup {
+    const char *path;
+    struct corral_resolved found;
+};
+
 struct corral_plan {
     struct corral_arena arena;
     const struct corral_profile *profile;
@@ -40,6 +45,9 @@ struct corral_plan {
     size_t n_env;
     struct corral_vacancy *vacancies;
     size_t n_vacancies;
+    struct corral_lookup *lookups; /* All that planning looked up, if the policy has keep_ready. */
+    size_t n_lookups;
+    bool lacks_folders; /* That would have been created, had it been made for launching. */
 
     struct corral_blueprint *blueprint;
     Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */
@@ -49,6 +57,16 @@ struct corral_plan {
 /* The plan keeps nothing of its arguments. */
 int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *ambient,
                      struct corral_plan **ret_plan, struct corral_error *err) CORRAL_MUST_CHECK;
+/* A plan to join a sandbox of `wide`, unable to write to the host. `wide` must outlast it. */
+int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_plan,
+                       struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Whether every path that the plan rests on is still what it was. */
+bool corral_plan_is_fresh(const struct corral_plan *plan);
+
+/* Whether a plan that was made with no program in mind has all that this one would have added. */
+bool corral_plan_suits(const struct corral_plan *plan, const char *program);
+
 void corral_plan_free(struct corral_plan **plan);
 
 #define CORRAL_AUTO_PLAN __attribute__((cleanup(corral_plan_free)))

@@ -34,7 +34,7 @@ static bool read_pointer(struct corral_draft *draft, const char *file, const cha
     if (!path)
         return false;
     path = corral_path_join(draft->arena, corral_path_parent(draft->arena, file), path);
-    *ret_target = corral_resolve(draft->arena, path);
+    *ret_target = corral_draft_resolve(draft, path);
     return ret_target->errnum == 0;
 }
 
@@ -57,7 +57,7 @@ static void offer_repository(struct corral_draft *draft, const char *git_file)
         return;
 
     struct corral_resolved repository =
-        corral_resolve(draft->arena, corral_path_parent(draft->arena, worktrees));
+        corral_draft_resolve(draft, corral_path_parent(draft->arena, worktrees));
     if (corral_draft_offer(draft, &repository, CORRAL_ORIGIN_GIT))
         corral_draft_add_links(draft, &own);
 }
@@ -84,7 +84,7 @@ int corral_draft_protected(struct corral_draft *draft)
 {
     CORRAL_EACH (protected, protected_names) {
         const char *path = corral_path_join(draft->arena, draft->plan->workspace, protected->name);
-        struct corral_resolved where = corral_resolve(draft->arena, path);
+        struct corral_resolved where = corral_draft_resolve(draft, path);
 
         if (where.n_links > 0) {
             if (check_link(draft, protected, path, &where) < 0)

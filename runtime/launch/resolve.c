@@ -18,6 +18,7 @@ static void record(struct corral_resolved *resolved, const struct stat *status)
     resolved->inode = corral_inode_of(status);
     resolved->uid = status->st_uid;
     resolved->gid = status->st_gid;
+    resolved->changed = status->st_ctim;
 }
 
 static bool is_tidy(const char *path)
@@ -122,4 +123,18 @@ struct corral_resolved corral_resolve(struct corral_arena *arena, const char *pa
     else
         walk(arena, path, &resolved);
     return resolved;
+}
+
+bool corral_resolved_holds(const struct corral_resolved *resolved, const char *path)
+{
+    struct stat now;
+
+    if (fstatat(AT_FDCWD, path, &now, resolved->n_links ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == resolved->errnum;
+
+    /* A file's content may have been read for the plan. A folder's changes all the time. */
+    bool edited = S_ISREG(now.st_mode) && (now.st_ctim.tv_sec != resolved->changed.tv_sec ||
+                                           now.st_ctim.tv_nsec != resolved->changed.tv_nsec);
+    return corral_inode_same(corral_inode_of(&now), resolved->inode) && !edited &&
+           now.st_mode == resolved->inode.mode && now.st_uid == resolved->uid;
 }

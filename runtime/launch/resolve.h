@@ -22,6 +22,7 @@ struct corral_resolved {
     struct corral_inode inode;
     uid_t uid;
     gid_t gid;
+    struct timespec changed;
     int errnum; /* Why the inode is unknown, or 0. */
     struct corral_symlink *links;
     size_t n_links;
@@ -39,6 +40,9 @@ static inline bool corral_inode_same(struct corral_inode a, struct corral_inode 
 
 /* Takes an absolute path. Cannot fail: what it could not look at is in `errnum`. */
 struct corral_resolved corral_resolve(struct corral_arena *arena, const char *path);
+
+/* Whether `path` still gives what it did. One system call, where resolving again takes several. */
+bool corral_resolved_holds(const struct corral_resolved *resolved, const char *path);
 
 static inline bool corral_resolved_missing(const struct corral_resolved *resolved)
 {

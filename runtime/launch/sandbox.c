@@ -1,39 +1,21 @@
 /*
- * The supervisor's side of clone3().
+ * Takes hold of a new child, and lets go of it.
  */
 #include "launch/sandbox.h"
 
-#include <linux/sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
 #include "launch/diagnosis.h"
-#include "launch/setup.h"
+#include "trampoline/wire.h"
 
-enum {
-    NAMESPACES = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC |
-                 CLONE_NEWUTS | CLONE_NEWCGROUP,
-    ID_MAP_SIZE_MAX = 340 * 33, /* The kernel's most lines, at the width that it prints them. */
-};
-
-/* Returns twice, like fork(). */
-static int clone_child(uint64_t flags, int *ret_pidfd)
-{
-    struct clone_args args = {
-        .flags = flags | CLONE_PIDFD, .pidfd = (uintptr_t)ret_pidfd, .exit_signal = SIGCHLD};
-    int pid = corral_check(syscall(SYS_clone3, &args, sizeof(args)));
-
-    /* A container's filter cannot read clone3's flags either, so it steers callers to clone. */
-    if (pid == -ENOSYS)
-        pid = corral_check(syscall(SYS_clone, args.flags | SIGCHLD, NULL, ret_pidfd, NULL, NULL));
-    return pid;
-}
+/* The kernel's most lines, at the width that it prints them. */
+enum { ID_MAP_SIZE_MAX = 340 * 33 };
 
 /* Maps every id that we have to itself. In a container that is not every id there is. */
 static int copy_id_map(int proc_fd, const char *name)
@@ -92,13 +74,15 @@ static int adopt(struct corral_sandbox *sandbox, const struct corral_blueprint *
     snprintf(path, sizeof(path), "/proc/%d", sandbox->pid);
     if ((r = sandbox->proc_fd = corral_fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0)) < 0)
         return fail(sandbox, blueprint, CORRAL_STEP_EVIDENCE, r, err);
-    if (blueprint->identity.maps_all && (r = map_all_ids(sandbox)) < 0)
+    if (blueprint->identity.maps_all && !blueprint->joins && (r = map_all_ids(sandbox)) < 0)
         return fail(sandbox, blueprint, CORRAL_STEP_ID_MAP, r, err);
     return 0;
 }
 
-int corral_sandbox_start(const struct corral_blueprint *blueprint,
-                         struct corral_sandbox *ret_sandbox, struct corral_error *err)
+int corral_sandbox_start(const struct corral_launcher *launcher,
+                         const struct corral_blueprint *blueprint,
+                         const struct corral_sandbox *joined, struct corral_sandbox *ret_sandbox,
+                         struct corral_error *err)
 {
     struct corral_sandbox sandbox = CORRAL_SANDBOX_INIT;
     int ends[2], pidfd = -1;
@@ -107,9 +91,8 @@ int corral_sandbox_start(const struct corral_blueprint *blueprint,
         return CORRAL_FAIL_SYSTEM(err, errno, "cannot create the sandbox's control socket");
 
     sandbox.control_fd = ends[0];
-    sandbox.pid = clone_child(NAMESPACES, &pidfd);
-    if (sandbox.pid == 0)
-        corral_setup_run(blueprint, ends[1]);
+    sandbox.pid =
+        corral_launcher_clone(launcher, blueprint, ends[1], joined ? joined->pidfd : -1, &pidfd);
     corral_fd_close(&ends[1]);
     if (sandbox.pid < 0)
         return fail(&sandbox, blueprint, CORRAL_STEP_CLONE, sandbox.pid, err);

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "launch/blueprint.h"
+#include "launch/launcher.h"
 
 struct corral_sandbox {
     pid_t pid;
@@ -17,10 +16,14 @@ struct corral_sandbox {
 
 #define CORRAL_SANDBOX_INIT ((struct corral_sandbox){.pidfd = -1, .control_fd = -1, .proc_fd = -1})
 
-/* Returns as soon as the child exists. It then builds the sandbox, and runs nothing until asked. */
-int corral_sandbox_start(const struct corral_blueprint *blueprint,
-                         struct corral_sandbox *ret_sandbox, struct corral_error *err)
-    CORRAL_MUST_CHECK;
+/*
+ * Returns as soon as the child exists. It then builds the sandbox, and runs nothing until asked.
+ * `joined` is NULL unless the blueprint joins another sandbox.
+ */
+int corral_sandbox_start(const struct corral_launcher *launcher,
+                         const struct corral_blueprint *blueprint,
+                         const struct corral_sandbox *joined, struct corral_sandbox *ret_sandbox,
+                         struct corral_error *err) CORRAL_MUST_CHECK;
 
 /* A descriptor for the sandbox's root folder, or a negative errno. */
 int corral_sandbox_open_root(const struct corral_sandbox *sandbox) CORRAL_MUST_CHECK;

@@ -5,6 +5,7 @@
 
 #include <linux/securebits.h>
 #include <net/if.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -18,9 +19,11 @@
 #include "launch/mounts.h"
 #include "launch/tree.h"
 
+enum { JOIN_FD = CORRAL_CONTROL_FD + 1 };
+
 struct setup {
     const struct corral_blueprint *blueprint;
-    int control_fd;
+    int control_fd, join_pidfd;
     struct corral_wire_failure failure;
 };
 
@@ -51,13 +54,21 @@ static int must(struct setup *setup, enum corral_step step, int result)
  */
 static int shed_descriptors(struct setup *setup)
 {
+    int join_pidfd =
+        setup->join_pidfd < 0 ? -1 : fcntl(setup->join_pidfd, F_DUPFD_CLOEXEC, JOIN_FD);
+
     for (int fd = 0; fd <= CORRAL_CONTROL_FD; fd++)
         if (fd != setup->control_fd && dup3(setup->control_fd, fd, O_CLOEXEC) < 0)
             return -errno;
     setup->control_fd = CORRAL_CONTROL_FD;
     if (fcntl(CORRAL_CONTROL_FD, F_SETFD, 0) < 0)
         return -errno;
-    return corral_check(close_range(CORRAL_CONTROL_FD + 1, ~0U, 0));
+
+    if (setup->join_pidfd < 0)
+        return corral_check(close_range(JOIN_FD, ~0U, 0));
+    if (join_pidfd != JOIN_FD && dup3(join_pidfd, JOIN_FD, O_CLOEXEC) < 0)
+        return -errno;
+    return corral_check(close_range(JOIN_FD + 1, ~0U, 0));
 }
 
 /* These are what a target gets for a stream that it was not given. */
@@ -92,16 +103,10 @@ static int map_own_id(int proc_fd, const char *file, unsigned id)
     return corral_fd_write_text(proc_fd, file, line);
 }
 
-/* Only the supervisor can map more ids than one. Once it has, we take on the sandbox's. */
-static int await_maps(const struct setup *setup)
+/* Root, with every id mapped, takes on the workspace owner's and keeps its capabilities for now. */
+static int become(const struct corral_identity *id)
 {
-    const struct corral_identity *id = &setup->blueprint->identity;
-    struct corral_wire message;
-
-    if (read(setup->control_fd, &message, sizeof(message)) != sizeof(message) ||
-        message.type != CORRAL_WIRE_MAPPED)
-        return -EPROTO;
-    if (id->uid == 0)
+    if (!id->maps_all || id->uid == 0)
         return 0;
 
     /* Raw calls, since the C library would look for the launcher's threads. */
@@ -116,10 +121,16 @@ static int await_maps(const struct setup *setup)
 static int take_identity(const struct setup *setup, int proc_fd)
 {
     const struct corral_identity *id = &setup->blueprint->identity;
+    struct corral_wire message;
     int r;
 
-    if (id->maps_all)
-        return await_maps(setup);
+    /* Only the supervisor can map more ids than one. */
+    if (id->maps_all) {
+        bool mapped = read(setup->control_fd, &message, sizeof(message)) == sizeof(message) &&
+                      message.type == CORRAL_WIRE_MAPPED;
+
+        return mapped ? become(id) : -EPROTO;
+    }
     if ((r = corral_fd_write_text(proc_fd, "self/setgroups", "deny")) < 0 ||
         (r = map_own_id(proc_fd, "self/gid_map", id->gid)) < 0)
         return r;
@@ -163,6 +174,22 @@ static void build(struct setup *setup)
     umask(targets_umask);
 }
 
+/* In place of build(): the session has done all that, and we take a read-only copy of its mounts.
+ */
+static void join(struct setup *setup)
+{
+    must(setup, CORRAL_STEP_JOIN,
+         corral_check(setns(JOIN_FD, CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)));
+    must(setup, CORRAL_STEP_JOIN, corral_check(unshare(CLONE_NEWNS)));
+    must(setup, CORRAL_STEP_ID_MAP, become(&setup->blueprint->identity));
+    must(setup, CORRAL_STEP_ID_MAP, corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)));
+
+    CORRAL_AUTO_CLOSE int proc_fd = must(setup, CORRAL_STEP_PROC, new_proc());
+    int r = corral_tree_narrow(setup->blueprint, proc_fd, &setup->failure);
+    if (r < 0)
+        give_up(setup, r);
+}
+
 static int set_up(struct setup *setup)
 {
     struct corral_wire confined = {.type = CORRAL_WIRE_CONFINED};
@@ -172,7 +199,10 @@ static int set_up(struct setup *setup)
     must(setup, CORRAL_STEP_DESCRIPTORS, corral_check(setsid()));
 
     int outside_fd = must(setup, CORRAL_STEP_ROOT, corral_fd_open(AT_FDCWD, "/", O_PATH, 0));
-    build(setup);
+    if (setup->blueprint->joins)
+        join(setup);
+    else
+        build(setup);
     must(setup, CORRAL_STEP_PIVOT, tell(setup, (struct corral_wire){.type = CORRAL_WIRE_BUILT}));
 
     must(setup, CORRAL_STEP_DESCRIPTORS, open_null_streams());
@@ -186,9 +216,10 @@ static int set_up(struct setup *setup)
         execve(CORRAL_SCAFFOLD_INIT, (char *[]){"corral-init", NULL}, (char *[]){NULL}));
 }
 
-void corral_setup_run(const struct corral_blueprint *blueprint, int control_fd)
+void corral_setup_run(const struct corral_blueprint *blueprint, int control_fd, int join_pidfd)
 {
-    struct setup setup = {.blueprint = blueprint, .control_fd = control_fd};
+    struct setup setup = {
+        .blueprint = blueprint, .control_fd = control_fd, .join_pidfd = join_pidfd};
     int r = set_up(&setup);
 
     setup.failure.step = CORRAL_STEP_TRAMPOLINE;

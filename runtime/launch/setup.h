@@ -8,4 +8,6 @@
 
 #include "launch/blueprint.h"
 
-_Noreturn void corral_setup_run(const struct corral_blueprint *blueprint, int control_fd);
+/* `join_pidfd` is -1 unless the blueprint joins another sandbox. */
+_Noreturn void corral_setup_run(const struct corral_blueprint *blueprint, int control_fd,
+                                int join_pidfd);

@@ -79,7 +79,7 @@ static void offer_etc(struct corral_draft *draft, const char *name, const char *
 {
     const char *path = corral_arena_printf(draft->arena, "/etc/%s%s%s", name, below ? "/" : "",
                                            below ? below : "");
-    struct corral_resolved where = corral_resolve(draft->arena, path);
+    struct corral_resolved where = corral_draft_resolve(draft, path);
 
     /* What is closed to other users is a secret, which root's sandbox could otherwise read. */
     if (!(where.inode.mode & S_IROTH) || !corral_draft_offer(draft, &where, CORRAL_ORIGIN_SYSTEM))
@@ -87,7 +87,7 @@ static void offer_etc(struct corral_draft *draft, const char *name, const char *
 
     if (corral_text_after(name, "java")) {
         path = corral_path_join(draft->arena, where.path, "management/jmxremote.password");
-        where = corral_resolve(draft->arena, path);
+        where = corral_draft_resolve(draft, path);
         if (where.errnum == 0)
             corral_draft_add(draft, &where, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_SYSTEM);
     }
@@ -136,7 +136,7 @@ static void generate_accounts(struct corral_draft *draft)
 
 static void add_private(struct corral_draft *draft, const char *path, bool is_home)
 {
-    struct corral_resolved where = corral_resolve(draft->arena, path);
+    struct corral_resolved where = corral_draft_resolve(draft, path);
     const struct corral_rule *granted = NULL;
 
     if (corral_rules_allow(&draft->stated, CORRAL_READ, where.path))
@@ -152,7 +152,7 @@ static void add_private(struct corral_draft *draft, const char *path, bool is_ho
 void corral_draft_system(struct corral_draft *draft)
 {
     CORRAL_EACH (path, program_folders) {
-        struct corral_resolved where = corral_resolve(draft->arena, *path);
+        struct corral_resolved where = corral_draft_resolve(draft, *path);
 
         corral_draft_offer(draft, &where, CORRAL_ORIGIN_SYSTEM);
     }
@@ -166,7 +166,7 @@ void corral_draft_system(struct corral_draft *draft)
     generate(draft, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
 
     CORRAL_EACH (path, devices) {
-        struct corral_resolved where = corral_resolve(draft->arena, *path);
+        struct corral_resolved where = corral_draft_resolve(draft, *path);
 
         if (S_ISCHR(where.inode.mode))
             corral_draft_add(draft, &where, CORRAL_ALLOW, CORRAL_OPS_ALL, CORRAL_ORIGIN_DEVICE);

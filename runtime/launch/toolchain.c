@@ -43,7 +43,7 @@ static const char *const stores[] = {"/nix/store", "/gnu/store"};
 
 static bool holds(struct corral_draft *draft, const char *folder, const char *name)
 {
-    return access(corral_path_join(draft->arena, folder, name), F_OK) == 0;
+    return corral_draft_resolve(draft, corral_path_join(draft->arena, folder, name)).errnum == 0;
 }
 
 static bool is_installation(struct corral_draft *draft, const struct installation *kind,
@@ -55,7 +55,7 @@ static bool is_installation(struct corral_draft *draft, const struct installatio
 
 static bool offer(struct corral_draft *draft, const char *path)
 {
-    struct corral_resolved where = corral_resolve(draft->arena, path);
+    struct corral_resolved where = corral_draft_resolve(draft, path);
 
     return S_ISDIR(where.inode.mode) && corral_draft_offer(draft, &where, CORRAL_ORIGIN_TOOLCHAIN);
 }
@@ -64,7 +64,7 @@ static bool offer(struct corral_draft *draft, const char *path)
 static void offer_part(struct corral_draft *draft, const char *prefix, const char *name)
 {
     struct corral_resolved part =
-        corral_resolve(draft->arena, corral_path_join(draft->arena, prefix, name));
+        corral_draft_resolve(draft, corral_path_join(draft->arena, prefix, name));
     bool wanted = part.n_links == 0;
 
     CORRAL_EACH (other, prefix_parts)
@@ -135,7 +135,7 @@ static bool is_offered(const struct corral_draft *draft, const char *path)
 
 static void offer_path_entry(struct corral_draft *draft, const char *entry)
 {
-    struct corral_resolved where = corral_resolve(draft->arena, entry);
+    struct corral_resolved where = corral_draft_resolve(draft, entry);
 
     if (!S_ISDIR(where.inode.mode) || corral_draft_planted_link(draft, &where))
         return;
@@ -152,7 +152,7 @@ static void offer_path_entry(struct corral_draft *draft, const char *entry)
 
 static void offer_program(struct corral_draft *draft, const char *program)
 {
-    struct corral_resolved where = corral_resolve(draft->arena, program);
+    struct corral_resolved where = corral_draft_resolve(draft, program);
 
     if (!S_ISREG(where.inode.mode) || corral_draft_planted_link(draft, &where))
         return;

@@ -153,7 +153,7 @@ static int build_entry(struct builder *builder, const struct corral_entry *entry
     if (mount_fd < 0)
         return make(entry, dir_fd, name, corral_blueprint_text(builder->blueprint, entry->text));
 
-    if (!corral_path_below(path, "/proc"))
+    if (!builder->blueprint->joins && !corral_path_below(path, "/proc"))
         r = S_ISDIR(entry->mode) ? mkdirat(dir_fd, name, 0755) : mknodat(dir_fd, name, S_IFREG, 0);
     return r < 0 ? -errno : corral_mount_attach(mount_fd, dir_fd, name);
 }
@@ -213,4 +213,35 @@ int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
 
     failure->step = CORRAL_STEP_PIVOT;
     return pivot(builder.root_fd);
+}
+
+static int narrow_entry(struct builder *builder, const struct corral_entry *entry)
+{
+    const char *path = corral_blueprint_text(builder->blueprint, entry->path);
+
+    if (corral_path_within(path, "/proc"))
+        return build_entry(builder, entry);
+    /* A bind that guards is read-only already. */
+    if (entry->kind != CORRAL_ENTRY_BIND || entry->covered || entry->guards)
+        return 0;
+
+    CORRAL_AUTO_CLOSE int fd = corral_mount_point(builder->root_fd, path);
+    int r = check_inode(fd, entry);
+    return r < 0 ? r : corral_mount_restrict(fd, MOUNT_ATTR_RDONLY, true);
+}
+
+int corral_tree_narrow(const struct corral_blueprint *blueprint, int proc_fd,
+                       struct corral_wire_failure *failure)
+{
+    __attribute__((cleanup(close_builder))) struct builder builder = {
+        .blueprint = blueprint, .root_fd = -1, .proc_fd = proc_fd, .parent_fd = -1};
+    int r;
+
+    failure->step = CORRAL_STEP_JOIN;
+    if ((r = builder.root_fd = corral_fd_open(AT_FDCWD, "/", O_PATH, 0)) < 0 ||
+        (r = corral_check(umount2("/proc", MNT_DETACH))) < 0)
+        return r;
+
+    failure->step = CORRAL_STEP_MOUNT;
+    return each_entry(&builder, narrow_entry, failure);
 }

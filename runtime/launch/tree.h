@@ -13,3 +13,7 @@
 /* `proc_fd` is a detached mount of the sandbox's /proc. Sets the failure's step and detail. */
 int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
                       struct corral_wire_failure *failure) CORRAL_MUST_CHECK;
+
+/* The same for a tree that is there already: makes its binds read-only and replaces its /proc. */
+int corral_tree_narrow(const struct corral_blueprint *blueprint, int proc_fd,
+                       struct corral_wire_failure *failure) CORRAL_MUST_CHECK;

@@ -43,11 +43,11 @@ static void find_home(struct corral_draft *draft)
     draft->user = usable_name(account.name ?: corral_env_find(draft->ambient->env, "USER"));
     draft->account_home = "/";
     if (account.home && account.home[0] == '/')
-        draft->account_home = corral_resolve(draft->arena, account.home).path;
+        draft->account_home = corral_draft_resolve(draft, account.home).path;
 
     /* Service accounts have homes such as "/" or /usr/sbin, which no private folder can replace. */
     struct corral_resolved found =
-        corral_resolve(draft->arena, home && home[0] == '/' ? home : draft->account_home);
+        corral_draft_resolve(draft, home && home[0] == '/' ? home : draft->account_home);
     const char *system = system_folder_of(found.path);
     if (corral_text_is(found.path, "/") || (found.inode.mode && !S_ISDIR(found.inode.mode)) ||
         (system && !corral_path_below(found.path, "/run") &&

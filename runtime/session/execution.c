@@ -178,9 +178,9 @@ static void on_overdue(struct corral_timer *timer)
 
 int corral_execution_commit(struct corral_execution *execution, struct corral_error *err)
 {
-    if (execution->state != CORRAL_EXECUTION_HELD ||
+    if (execution->state > CORRAL_EXECUTION_HELD ||
         execution->session->state != CORRAL_SESSION_READY)
-        return CORRAL_FAIL(err, USAGE, EALREADY, "prepare the command again",
+        return CORRAL_FAIL(err, STATE, EALREADY, "prepare the command again",
                            "the command is not waiting at the gate");
 
     execution->committed_us = corral_now_us();
@@ -266,7 +266,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
                            struct corral_execution **ret_execution, struct corral_error *err)
 {
     if (session->state > CORRAL_SESSION_READY)
-        return CORRAL_FAIL(err, USAGE, ESHUTDOWN, "start a new session", "the session has ended");
+        return CORRAL_FAIL(err, STATE, ESHUTDOWN, "start a new session", "the session has ended");
 
     struct corral_execution *execution = malloc(sizeof(*execution));
     if (!execution)

@@ -1,7 +1,7 @@
 /*
  * One command in a session: PREPARING, HELD at the gate, COMMITTED, RUNNING once exec is
  * established, ENDING, and FINISHED with a result. It can fail or be ended at any of them, and the
- * target runs only if corral_execution_commit() was called while it was HELD.
+ * target runs only if corral_execution_commit() was called before that, in a ready session.
  *
  * Events come from the event loop, never from inside a call made here.
  */
@@ -57,6 +57,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
                            struct corral_execution **ret_execution, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
+/* Need not wait for HELD: the verdict can lie in the gate until the reaper gets there. */
 int corral_execution_commit(struct corral_execution *execution, struct corral_error *err)
     CORRAL_MUST_CHECK;
 

@@ -99,14 +99,6 @@ void corral_protection_init(struct corral_protection *protection, struct corral_
 
 int corral_protection_start(struct corral_protection *protection, struct corral_error *err)
 {
-    const struct corral_blueprint *blueprint = protection->plan->blueprint;
-    bool guarded = false;
-
-    CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count)
-        guarded |= entry->guards;
-    if (!guarded)
-        return 0;
-
     int r = protection->mounts.fd = corral_guard_open(protection->sandbox);
     /* A child that has failed since has no mounts, and its own account is on its way. */
     if (r == -EINVAL || r == -ENOENT || r == -ESRCH)
@@ -119,7 +111,7 @@ int corral_protection_start(struct corral_protection *protection, struct corral_
 void corral_protection_stop(struct corral_protection *protection)
 {
     corral_timer_stop(&protection->retry);
-    corral_watch_close(&protection->mounts);
+    corral_watch_for(&protection->mounts, 0);
 }
 
 int corral_protection_settle(struct corral_protection *protection, struct corral_error *err)
@@ -142,5 +134,7 @@ int corral_protection_settle(struct corral_protection *protection, struct corral
 void corral_protection_free(struct corral_protection *protection)
 {
     corral_protection_stop(protection);
+    /* This is the last hold on the mounts, so no result has had to wait for their teardown. */
+    corral_watch_close(&protection->mounts);
     corral_arena_free(&protection->arena);
 }

@@ -21,7 +21,6 @@ void corral_session_close(struct corral_session *session, const struct corral_er
         return;
 
     session->state = CORRAL_SESSION_CLOSING;
-    session->killed = true;
     if (why)
         session->error = *why;
     corral_timer_stop(&session->deadline);
@@ -147,7 +146,7 @@ static void on_deadline(struct corral_timer *timer)
 }
 
 static int start(struct corral_session *session, const struct corral_plan *plan,
-                 struct corral_error *err)
+                 const struct corral_sandbox *joined, struct corral_error *err)
 {
     struct corral_loop *loop = &session->supervisor->loop;
     int r;
@@ -156,7 +155,8 @@ static int start(struct corral_session *session, const struct corral_plan *plan,
     corral_protection_init(&session->protection, loop, plan, &session->sandbox, on_unprotected);
 
     /* The library loads while the child builds its mounts. */
-    if ((r = corral_sandbox_start(plan->blueprint, &session->sandbox, err)) < 0 ||
+    if ((r = corral_sandbox_start(&session->supervisor->launcher, plan->blueprint, joined,
+                                  &session->sandbox, err)) < 0 ||
         (r = corral_libmount_load(&session->supervisor->libmount, err)) < 0)
         return r;
 
@@ -170,9 +170,9 @@ static int start(struct corral_session *session, const struct corral_plan *plan,
     return 0;
 }
 
-int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan **plan,
-                        const struct corral_session_events *events, void *owner,
-                        struct corral_session **ret_session, struct corral_error *err)
+static int create(struct corral_supervisor *supervisor, struct corral_plan **plan,
+                  const struct corral_sandbox *joined, const struct corral_session_events *events,
+                  void *owner, struct corral_session **ret_session, struct corral_error *err)
 {
     struct corral_session *session = malloc(sizeof(*session));
     if (!session)
@@ -181,7 +181,7 @@ int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan
     *session = (struct corral_session){
         .supervisor = supervisor, .events = events, .owner = owner, .sandbox = CORRAL_SANDBOX_INIT};
 
-    int r = start(session, *plan, err);
+    int r = start(session, *plan, joined, err);
     if (r < 0) {
         corral_session_free(&session);
         return r;
@@ -190,6 +190,24 @@ int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan
     *plan = NULL;
     *ret_session = session;
     return 0;
+}
+
+int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan **plan,
+                        const struct corral_session_events *events, void *owner,
+                        struct corral_session **ret_session, struct corral_error *err)
+{
+    return create(supervisor, plan, NULL, events, owner, ret_session, err);
+}
+
+int corral_session_open_read_only(const struct corral_session *wide,
+                                  const struct corral_session_events *events, void *owner,
+                                  struct corral_session **ret_session, struct corral_error *err)
+{
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    int r = corral_plan_narrow(wide->plan, &plan, err);
+
+    return r < 0 ? r
+                 : create(wide->supervisor, &plan, &wide->sandbox, events, owner, ret_session, err);
 }
 
 void corral_session_free(struct corral_session **session)

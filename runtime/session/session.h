@@ -34,7 +34,6 @@ struct corral_session {
 
     enum corral_session_state state;
     bool was_ready;
-    bool killed;               /* By its owner, as against ending with a sole execution. */
     struct corral_error error; /* Why it closed unasked. The kind is NONE otherwise. */
 
     struct corral_plan *plan;
@@ -51,6 +50,12 @@ struct corral_session {
 int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan **plan,
                         const struct corral_session_events *events, void *owner,
                         struct corral_session **ret_session, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* A sandbox beside a ready one, which must outlast it. See launch/narrow.c. */
+int corral_session_open_read_only(const struct corral_session *wide,
+                                  const struct corral_session_events *events, void *owner,
+                                  struct corral_session **ret_session, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
 /* Kills every process. `closed` follows when they are gone. `why` may be NULL. */

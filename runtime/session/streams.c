@@ -37,15 +37,31 @@ static void on_done(struct corral_relay *relay)
     }
 }
 
+int corral_streams_pipe(const struct corral_identity *identity, int ret_ends[2])
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    if (identity->uid != geteuid() && fchown(ends[0], identity->uid, identity->gid) < 0) {
+        corral_fd_close(&ends[0]);
+        corral_fd_close(&ends[1]);
+        return -errno;
+    }
+    ret_ends[0] = ends[0];
+    ret_ends[1] = ends[1];
+    return 0;
+}
+
 static int open_relay(struct corral_streams *streams, struct corral_loop *loop, int number,
                       int host_fd, const struct corral_identity *identity)
 {
     struct corral_stream *stream = &streams->items[number];
     CORRAL_AUTO_CLOSE int outer_fd = corral_fd_copy(host_fd);
-    int ends[2];
+    int ends[2] = {-1, -1}, r = outer_fd < 0 ? outer_fd : corral_streams_pipe(identity, ends);
 
-    if (outer_fd < 0 || pipe2(ends, O_CLOEXEC) < 0)
-        return outer_fd < 0 ? outer_fd : -errno;
+    if (r < 0)
+        return r;
 
     stream->all = streams;
     if (number == STDIN_FILENO) {
@@ -56,9 +72,6 @@ static int open_relay(struct corral_streams *streams, struct corral_loop *loop, 
         corral_relay_init(&stream->relay, loop, ends[0], CORRAL_TAKE_FD(outer_fd), on_done);
         streams->target_fds[number] = ends[1];
     }
-
-    if (identity->uid != geteuid() && fchown(ends[0], identity->uid, identity->gid) < 0)
-        return -errno;
     return streams->target_fds[number];
 }
 
@@ -124,6 +137,14 @@ int corral_streams_check(const struct corral_streams *streams, struct corral_err
             return CORRAL_FAIL_SYSTEM(err, streams->items[i].relay.errnum, "cannot relay %s",
                                       names[i]);
     return 0;
+}
+
+int corral_streams_take_pipe(struct corral_streams *streams, int number)
+{
+    struct corral_relay *relay = &streams->items[number].relay;
+
+    corral_relay_pause(relay);
+    return relay->source.watch.loop ? CORRAL_TAKE_FD(relay->source.watch.fd) : -1;
 }
 
 void corral_streams_close(struct corral_streams *streams)

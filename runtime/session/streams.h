@@ -26,6 +26,9 @@ struct corral_streams {
     void (*drained)(struct corral_streams *streams);
 };
 
+/* A pipe that the sandbox's user owns, as it must to open it again as /dev/stdout. */
+int corral_streams_pipe(const struct corral_identity *identity, int ret_ends[2]) CORRAL_MUST_CHECK;
+
 /* Borrows the host's descriptors for the call. Those that are -1 are left alone. */
 int corral_streams_open(struct corral_streams *streams, struct corral_loop *loop,
                         const int host_fds[3], const struct corral_identity *identity,
@@ -40,5 +43,8 @@ void corral_streams_drain(struct corral_streams *streams, void (*drained)(struct
 /* Fails if data was lost that the target took to be delivered. */
 int corral_streams_check(const struct corral_streams *streams, struct corral_error *err)
     CORRAL_MUST_CHECK;
+
+/* After the drain: takes the read end of a relayed stream's pipe. -1 if there is none. */
+int corral_streams_take_pipe(struct corral_streams *streams, int number);
 
 void corral_streams_close(struct corral_streams *streams);

@@ -4,11 +4,13 @@
 #pragma once
 
 #include "base/loop.h"
+#include "launch/launcher.h"
 #include "launch/libmount.h"
 
 struct corral_supervisor {
     struct corral_loop loop;
     struct corral_libmount libmount;
+    struct corral_launcher launcher;
 };
 
 /*

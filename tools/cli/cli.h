@@ -23,6 +23,11 @@ enum corral_option_id {
     CORRAL_OPTION_CWD,
     CORRAL_OPTION_TIMEOUT,
     CORRAL_OPTION_REPORT,
+    CORRAL_OPTION_READ_ONLY,
+    CORRAL_OPTION_IDLE,
+    CORRAL_OPTION_FD,
+    CORRAL_OPTION_STDIO,
+    CORRAL_OPTION_SOCKET,
     CORRAL_OPTION_PLAN,
     CORRAL_OPTION_JSON,
     CORRAL_OPTION_HELP,
@@ -69,6 +74,7 @@ int corral_cli_doctor(struct corral_cli *cli);
 int corral_cli_decide(struct corral_cli *cli);
 int corral_cli_policy_check(struct corral_cli *cli);
 int corral_cli_policy_show(struct corral_cli *cli);
+int corral_cli_serve(struct corral_cli *cli);
 
 /* options.c */
 int corral_cli_parse(struct corral_cli *cli, char **arguments) CORRAL_MUST_CHECK;

@@ -58,6 +58,15 @@ static const struct corral_verb verbs[] = {
         .most_operands = SIZE_MAX,
         .run = corral_cli_decide,
     },
+    {
+        .name = "serve",
+        .synopsis = "--fd N | --stdio | --socket PATH",
+        .summary = "Run sandboxes for a program that speaks Corral's protocol.",
+        .example = "ssh build-machine corral serve --stdio",
+        .options = CORRAL_BIT(CORRAL_OPTION_FD) | CORRAL_BIT(CORRAL_OPTION_STDIO) |
+                   CORRAL_BIT(CORRAL_OPTION_SOCKET),
+        .run = corral_cli_serve,
+    },
 };
 
 static void print_overview(FILE *out)

@@ -6,11 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/loop.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tools/cli/cli.h"
-
-enum { DURATION_SECONDS_MAX = 366 * 24 * 3600 };
 
 static const struct option {
     const char *name, *letter, *value, *help;
@@ -31,6 +30,15 @@ static const struct option {
     [CORRAL_OPTION_TIMEOUT] = {"--timeout", NULL, "SECONDS",
                                "kill every process after this long, and exit with 124", false},
     [CORRAL_OPTION_REPORT] = {"--report", NULL, "FILE", "write the result and the evidence as JSON",
+                              false},
+    [CORRAL_OPTION_READ_ONLY] = {"--read-only", NULL, NULL,
+                                 "let this one command change no file of the host's", false},
+    [CORRAL_OPTION_IDLE] = {"--idle-timeout", NULL, "SECONDS",
+                            "close after this long with no command (default: 1800)", false},
+    [CORRAL_OPTION_FD] = {"--fd", NULL, "N", "serve one host on an inherited socket", false},
+    [CORRAL_OPTION_STDIO] = {"--stdio", NULL, NULL, "serve one host on standard input and output",
+                             false},
+    [CORRAL_OPTION_SOCKET] = {"--socket", NULL, "PATH", "serve this user's hosts on a Unix socket",
                               false},
     [CORRAL_OPTION_PLAN] = {"--plan", NULL, NULL,
                             "print the sandbox's file tree and the digest instead", false},
@@ -161,7 +169,8 @@ int corral_cli_duration(struct corral_cli *cli, enum corral_option_id id, uint64
         return 0;
 
     double seconds = strtod(text, &end);
-    if (*end || text[strspn(text, "0123456789.")] || seconds <= 0 || seconds > DURATION_SECONDS_MAX)
+    if (*end || text[strspn(text, "0123456789.")] || seconds <= 0 ||
+        seconds > CORRAL_DURATION_SECONDS_MAX)
         return CORRAL_FAIL(&cli->err, USAGE, EINVAL,
                            "give seconds as a number above 0 and up to a year, such as 30 or 0.5",
                            "%s cannot be \"%.64s\"", options[id].name, text);

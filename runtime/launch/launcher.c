@@ -1,0 +1,192 @@
+/*
+ * A request is one byte with descriptors: the blueprint in a memory file, the child's control
+ * socket, and perhaps a pidfd to join. The answer is a struct answer, with the child's pidfd.
+ */
+#include "launch/launcher.h"
+
+#include <linux/sched.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "launch/setup.h"
+
+enum { BLUEPRINT, CONTROL, JOIN };
+
+enum {
+    /* A sandbox that joins another copies its mounts later, and shares the rest. */
+    JOINING_NAMESPACES = CLONE_NEWPID | CLONE_NEWCGROUP,
+    NAMESPACES = JOINING_NAMESPACES | CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC |
+                 CLONE_NEWUTS,
+};
+
+struct answer {
+    int pid;        /* Or a negative errno. */
+    int helper_pid; /* Another child for the supervisor to reap, or 0. */
+};
+
+/* Returns twice, like fork(). */
+static int clone_process(uint64_t flags, int *ret_pidfd)
+{
+    struct clone_args args = {.flags = flags | CLONE_PIDFD,
+                              .pidfd = (uintptr_t)ret_pidfd,
+                              .exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD};
+    int pid = corral_check(syscall(SYS_clone3, &args, sizeof(args)));
+
+    /* A container's filter cannot read clone3's flags either, so it steers callers to clone. */
+    if (pid == -ENOSYS)
+        pid = corral_check(syscall(SYS_clone, args.flags | SIGCHLD, NULL, ret_pidfd, NULL, NULL));
+    return pid;
+}
+
+static int clone_sandbox(const struct corral_blueprint *blueprint, uint64_t flags, int control_fd,
+                         int join_pidfd, int *ret_pidfd)
+{
+    int pid =
+        clone_process(flags | (blueprint->joins ? JOINING_NAMESPACES : NAMESPACES), ret_pidfd);
+
+    if (pid == 0)
+        corral_setup_run(blueprint, control_fd, join_pidfd);
+    return pid;
+}
+
+static void send_answer(int socket_fd, struct answer answer, int pidfd)
+{
+    struct corral_fds fds = {answer.pid > 0, {pidfd}};
+
+    (void)!corral_fd_send(socket_fd, &answer, sizeof(answer), &fds, 0);
+}
+
+/* Entering a user namespace cannot be undone, so a helper does it, and answers in our place. */
+static void clone_through_helper(int socket_fd, const struct corral_blueprint *blueprint,
+                                 const struct corral_fds *fds)
+{
+    CORRAL_AUTO_CLOSE int pidfd = -1;
+    int pid = clone_process(CLONE_PARENT, &pidfd);
+
+    if (pid < 0)
+        send_answer(socket_fd, (struct answer){pid, 0}, -1);
+    if (pid != 0)
+        return;
+
+    pid = corral_check(setns(fds->items[JOIN], CLONE_NEWUSER));
+    if (pid == 0)
+        pid = clone_sandbox(blueprint, CLONE_PARENT, fds->items[CONTROL], fds->items[JOIN], &pidfd);
+    send_answer(socket_fd, (struct answer){pid, getpid()}, pidfd);
+    _exit(0);
+}
+
+static void answer_request(int socket_fd, const struct corral_fds *fds)
+{
+    CORRAL_AUTO_CLOSE int pidfd = -1;
+    struct corral_blueprint *blueprint = MAP_FAILED;
+    struct stat status;
+
+    if (fstat(fds->items[BLUEPRINT], &status) == 0)
+        blueprint =
+            mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fds->items[BLUEPRINT], 0);
+    if (blueprint == MAP_FAILED) {
+        send_answer(socket_fd, (struct answer){corral_check(-1), 0}, -1);
+        return;
+    }
+
+    if (blueprint->joins) {
+        clone_through_helper(socket_fd, blueprint, fds);
+    } else {
+        int pid = clone_sandbox(blueprint, CLONE_PARENT, fds->items[CONTROL], -1, &pidfd);
+
+        send_answer(socket_fd, (struct answer){pid, 0}, pidfd);
+    }
+    munmap(blueprint, (size_t)status.st_size);
+}
+
+static _Noreturn void serve(int socket_fd)
+{
+    struct corral_fds fds;
+    sigset_t all;
+    char byte;
+
+    /* Holding the host's connection would keep it from seeing the supervisor die. */
+    if (dup2(socket_fd, STDIN_FILENO) < 0 || close_range(STDIN_FILENO + 1, ~0U, 0) < 0)
+        _exit(1);
+
+    /* A signal for the whole process group is the supervisor's to act on. */
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+
+    while (corral_fd_receive(STDIN_FILENO, &byte, 1, &fds, 0) > 0 && fds.count > CONTROL) {
+        answer_request(STDIN_FILENO, &fds);
+        corral_fds_close(&fds);
+    }
+    _exit(0);
+}
+
+int corral_launcher_start(struct corral_launcher *ret_launcher, struct corral_error *err)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return CORRAL_FAIL_SYSTEM(err, errno, "cannot create the launcher's socket");
+
+    pid_t pid = fork();
+    if (pid == 0)
+        serve(ends[1]);
+    corral_fd_close(&ends[1]);
+    if (pid < 0) {
+        corral_fd_close(&ends[0]);
+        return CORRAL_FAIL_SYSTEM(err, errno, "cannot start the launcher");
+    }
+    *ret_launcher = (struct corral_launcher){pid, ends[0]};
+    return 0;
+}
+
+void corral_launcher_stop(struct corral_launcher *launcher)
+{
+    if (!launcher->pid)
+        return;
+    corral_fd_close(&launcher->socket_fd);
+    kill(launcher->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(launcher->pid, NULL, 0));
+    launcher->pid = 0;
+}
+
+static int ask_launcher(int socket_fd, const struct corral_fds *request, int *ret_pidfd)
+{
+    /* Closed just before the answer comes, so that there is sure to be room for the pidfd. */
+    int blueprint_fd = request->items[BLUEPRINT];
+    ssize_t n = corral_fd_send(socket_fd, "", 1, request, 0);
+    struct answer answer;
+    struct corral_fds fds;
+
+    corral_fd_close(&blueprint_fd);
+    if (n >= 0)
+        n = corral_fd_receive(socket_fd, &answer, sizeof(answer), &fds, 0);
+    if (n != sizeof(answer))
+        return n < 0 && n != -ECONNRESET ? (int)n : -EPIPE;
+
+    if (answer.helper_pid)
+        TEMP_FAILURE_RETRY(waitpid(answer.helper_pid, NULL, 0));
+    if (answer.pid > 0)
+        *ret_pidfd = fds.items[0];
+    return answer.pid;
+}
+
+int corral_launcher_clone(const struct corral_launcher *launcher,
+                          const struct corral_blueprint *blueprint, int control_fd, int join_pidfd,
+                          int *ret_pidfd)
+{
+    if (!launcher->pid)
+        return blueprint->joins ? -ENOTSUP : clone_sandbox(blueprint, 0, control_fd, -1, ret_pidfd);
+
+    int fd = corral_fd_from_data("corral-blueprint", blueprint, blueprint->size);
+    struct corral_fds request = {blueprint->joins ? JOIN + 1 : JOIN, {fd, control_fd, join_pidfd}};
+
+    return fd < 0 ? fd : ask_launcher(launcher->socket_fd, &request, ret_pidfd);
+}

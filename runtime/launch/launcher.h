@@ -1,0 +1,30 @@
+/*
+ * Where clone3() is called: in the supervisor itself, or in a small process that it forked early.
+ *
+ * A server grows, and will hold threads and secrets. Cloning it would be slow, and would copy all
+ * that into each child. The launcher stays small, and gives its children to the supervisor as their
+ * parent. It trusts the supervisor, and ends when the supervisor does.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "launch/blueprint.h"
+
+/* Zeroed, it means that the supervisor clones for itself. */
+struct corral_launcher {
+    pid_t pid;
+    int socket_fd;
+};
+
+/* Targets get the limits and the umask that the process has now, and default signal actions. */
+int corral_launcher_start(struct corral_launcher *ret_launcher, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+void corral_launcher_stop(struct corral_launcher *launcher);
+
+/*
+ * Creates a child that runs set-up, and returns its pid or a negative errno. If the blueprint
+ * `joins`, `join_pidfd` is the sandbox to join, and there must be a launcher; otherwise it is -1.
+ */
+int corral_launcher_clone(const struct corral_launcher *launcher,
+                          const struct corral_blueprint *blueprint, int control_fd, int join_pidfd,
+                          int *ret_pidfd) CORRAL_MUST_CHECK;

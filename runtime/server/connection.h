@@ -1,0 +1,71 @@
+/*
+ * One host's connection: frames in, frames out, and all that ends when it does.
+ *
+ * Nothing here waits for the host. When it reads slowly its output stops being collected, and when
+ * it does not read at all its requests stop being read, so what is queued for it stays bounded.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/fd.h"
+#include "server/server.h"
+
+enum corral_connection_state {
+    CORRAL_CONNECTION_NEW, /* It has not said Hello. */
+    CORRAL_CONNECTION_OPEN,
+    CORRAL_CONNECTION_LEAVING, /* It gets what is queued, and nothing more. */
+    CORRAL_CONNECTION_GONE,    /* Kept only until its sandboxes are. */
+};
+
+/* One direction. The watch is on a stand-in if the descriptor is a file, which is always ready. */
+struct corral_flow {
+    int fd;
+    bool is_socket;
+    struct corral_watch watch;
+    struct corral_buffer buffer;
+};
+
+/* Descriptors belong to the frame that holds the last byte that was read with them. */
+struct corral_parcel {
+    struct corral_fds fds;
+    uint64_t position;
+};
+
+struct corral_connection {
+    struct corral_server *server;
+    struct corral_link link;
+    enum corral_connection_state state;
+
+    struct corral_flow in, out;
+    uint64_t position; /* In the stream, of the front of `in`. */
+    size_t skipping;   /* What is left of a frame that was too large. */
+    struct corral_parcel parcels[2];
+    bool congested; /* Output is not being collected. */
+    struct corral_timer flush, linger;
+    struct corral_watch host; /* Its pidfd. */
+
+    struct corral_link promises, tasks, spares, memories;
+    size_t n_promises, n_tasks, n_sessions, n_memories, input_bytes;
+};
+
+/* Takes both descriptors, which must differ, even if it fails. */
+int corral_connection_open(struct corral_server *server, int in_fd, int out_fd,
+                           struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Queues a reply. If that fails the connection is lost, so there is nothing to check. */
+void corral_connection_send(struct corral_connection *connection, const Corral__Reply *reply);
+
+/* To be called after adding to `out.buffer` by hand. */
+void corral_connection_sent(struct corral_connection *connection);
+
+/* Treats the death of the process at the other end as a disconnection. */
+int corral_connection_follow_host(struct corral_connection *connection, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Ends its executions, its sessions and its spare sandboxes. */
+void corral_connection_end_work(struct corral_connection *connection);
+
+/* For the server's review. Tidying frees what has ended, and says whether anything has not. */
+bool corral_connection_tidy(struct corral_connection *connection);
+void corral_connection_say_goodbye(struct corral_connection *connection);
+void corral_connection_free_if_done(struct corral_connection *connection);

@@ -1,0 +1,141 @@
+/*
+ * The lock says whose socket it is. Holding it, we know that one left in the way is nobody's.
+ */
+#include "server/listener.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/frame.h"
+#include "base/lock.h"
+#include "base/socket.h"
+#include "server/reply.h"
+
+/* Long enough for a server that is shutting down to finish. */
+enum { LOCK_TIMEOUT_US = 2 * 1000000, PAUSE_US = 100000 };
+
+static bool is_outside_sandboxes(pid_t pid)
+{
+    char path[32];
+
+    /* Our own sandboxes are in our pid namespace, and are open to us whatever they do. */
+    snprintf(path, sizeof(path), "/proc/%d/root", pid);
+    CORRAL_AUTO_CLOSE int root_fd = pid > 0 ? corral_fd_open(AT_FDCWD, path, O_PATH, 0) : -EACCES;
+    if (root_fd < 0)
+        return root_fd == -EACCES;
+    return faccessat(root_fd, &CORRAL_SCAFFOLD[1], F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
+           errno == ENOENT;
+}
+
+static int admit(const struct corral_server *server, int fd, struct corral_error *err)
+{
+    struct ucred peer;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0 ||
+        peer.uid != geteuid())
+        return CORRAL_FAIL(err, USAGE, EACCES, "start a server of your own",
+                           "this server admits only its own user");
+    if (!is_outside_sandboxes(peer.pid))
+        return CORRAL_FAIL(err, USAGE, EACCES, "connect from outside",
+                           "this server admits nothing from inside a sandbox");
+    if (server->stopping)
+        return CORRAL_FAIL(err, STATE, ESHUTDOWN, "start a new server",
+                           "the server is shutting down");
+    if (server->n_connections >= CORRAL_CONNECTIONS_MAX)
+        return CORRAL_FAIL(err, LIMIT, EAGAIN, "close some, or share one",
+                           "%d connections are open, which is the limit", CORRAL_CONNECTIONS_MAX);
+    return 0;
+}
+
+static void turn_away(int fd, const struct corral_error *why)
+{
+    Corral__Error record = corral_error_record(why);
+    Corral__Reply reply = CORRAL_REPLY(ERROR, error, &record);
+    struct corral_buffer frame = {0};
+
+    if (corral_frame_put(&frame, &reply.base))
+        (void)!corral_fd_send(fd, frame.data, frame.end, NULL, MSG_DONTWAIT);
+    corral_buffer_free(&frame);
+}
+
+static void on_pause_over(struct corral_timer *timer)
+{
+    struct corral_listener *listener = CORRAL_OWNER(timer, struct corral_listener, pause);
+
+    if (corral_watch_for(&listener->watch, EPOLLIN) < 0)
+        corral_timer_start(listener->watch.loop, timer, PAUSE_US, on_pause_over);
+}
+
+static void on_caller(struct corral_watch *watch, uint32_t events)
+{
+    struct corral_listener *listener = CORRAL_OWNER(watch, struct corral_listener, watch);
+    CORRAL_AUTO_CLOSE int fd = corral_check(accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC));
+    struct corral_error err;
+
+    (void)events;
+    if (fd < 0) {
+        /* Out of descriptors, the caller stays in the queue, and would wake us without end. */
+        corral_watch_for(watch, 0);
+        corral_timer_start(watch->loop, &listener->pause, fd == -EAGAIN ? 0 : PAUSE_US,
+                           on_pause_over);
+    } else if (admit(listener->server, fd, &err) < 0 ||
+               corral_connection_open(listener->server, corral_fd_copy(fd), corral_fd_copy(fd),
+                                      &err) < 0) {
+        turn_away(fd, &err);
+    }
+}
+
+static int listen_under_lock(struct corral_listener *listener, struct corral_error *err)
+{
+    CORRAL_AUTO_CLOSE int rival_fd = corral_socket_connect(listener->dir_fd, listener->name);
+    struct stat status;
+
+    if (fstatat(listener->dir_fd, listener->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        if (!S_ISSOCK(status.st_mode) || rival_fd != -ECONNREFUSED)
+            return CORRAL_FAIL(err, USAGE, EEXIST, "choose another path",
+                               "%s exists, and is not the socket of a server that has died",
+                               listener->name);
+        unlinkat(listener->dir_fd, listener->name, 0);
+    }
+
+    int r = listener->watch.fd = corral_socket_listen(listener->dir_fd, listener->name);
+    if (r >= 0)
+        r = corral_watch_for(&listener->watch, EPOLLIN);
+    return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot listen on %s", listener->name) : 0;
+}
+
+int corral_listener_open(struct corral_listener *listener, struct corral_server *server, int dir_fd,
+                         const char *name, struct corral_error *err)
+{
+    *listener = (struct corral_listener){
+        .server = server,
+        .dir_fd = dir_fd,
+        .watch = corral_watch_make(&server->supervisor.loop, -1, on_caller)};
+
+    if (!*name || strlen(name) >= sizeof(listener->name))
+        return CORRAL_FAIL(err, USAGE, ENAMETOOLONG, "choose another name",
+                           "a socket's file name must have from 1 to %zu bytes",
+                           sizeof(listener->name) - 1);
+    snprintf(listener->name, sizeof(listener->name), "%s", name);
+    snprintf(listener->lock_name, sizeof(listener->lock_name), "%s.lock", name);
+
+    int r = corral_lock_take(&server->self, dir_fd, listener->lock_name, LOCK_TIMEOUT_US, err);
+    if (r == 0)
+        r = listen_under_lock(listener, err);
+    server->listening = r == 0;
+    return r;
+}
+
+void corral_listener_close(struct corral_listener *listener)
+{
+    if (!listener->server)
+        return;
+    if (listener->watch.fd >= 0)
+        unlinkat(listener->dir_fd, listener->name, 0);
+    corral_timer_stop(&listener->pause);
+    corral_watch_close(&listener->watch);
+    if (*listener->lock_name)
+        corral_lock_release(&listener->server->self, listener->dir_fd, listener->lock_name);
+}

@@ -1,0 +1,20 @@
+/*
+ * The results of a connection's latest executions, for a Wait that comes after the end.
+ */
+#pragma once
+
+#include "server/connection.h"
+
+struct corral_memory {
+    struct corral_link link;
+    uint32_t execution;
+    size_t size;
+    uint8_t packed[]; /* A Result. */
+};
+
+/* Forgets the oldest beyond the quota. Out of memory, it forgets this one. */
+void corral_memory_add(struct corral_connection *connection, uint32_t execution,
+                       const Corral__Result *result);
+const struct corral_memory *corral_memory_find(const struct corral_connection *connection,
+                                               uint32_t execution);
+void corral_memory_forget_all(struct corral_connection *connection);

@@ -1,0 +1,258 @@
+/*
+ * The Prepare request: checks the command, finds it a sandbox, and connects its streams.
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "server/hosted.h"
+#include "server/spare.h"
+#include "server/task.h"
+
+#define ROUTE(name) CORRAL__ROUTE__ROUTE_##name
+
+enum { GATE_TIMEOUT_US = 5 * 60 * 1000000 };
+
+struct order {
+    struct corral_call *call;
+    const Corral__Prepare *request;
+    const Corral__Policy *policy;
+    struct corral_ambient ambient;
+    struct corral_command command;
+    Corral__Route routes[3];
+};
+
+static int read_arguments(struct order *order)
+{
+    const Corral__Command *command = order->request->command;
+    struct corral_call *call = order->call;
+
+    if (!command || command->n_argv == 0)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "name a program to run",
+                           "the command is empty");
+
+    char **argv = corral_arena_alloc(&call->arena, command->n_argv, sizeof(*argv));
+    for (size_t i = 0; argv && i < command->n_argv; i++) {
+        const ProtobufCBinaryData *word = &command->argv[i];
+
+        if (word->len && memchr(word->data, '\0', word->len))
+            return CORRAL_FAIL(&call->err, USAGE, EINVAL, "pass such data on standard input",
+                               "command.argv[%zu] holds a NUL", i);
+        argv[i] =
+            word->len ? corral_arena_strndup(&call->arena, (char *)word->data, word->len) : "";
+    }
+    order->command.argv = argv;
+    order->command.argc = command->n_argv;
+    return argv ? corral_arena_check(&call->arena, &call->err) : CORRAL_FAIL_MEMORY(&call->err);
+}
+
+static int read_environment(struct order *order)
+{
+    const Corral__Command *command = order->request->command;
+    struct corral_error *err = &order->call->err;
+
+    if (command->n_env > CORRAL_POLICY_ENV_MAX)
+        return CORRAL_FAIL(err, LIMIT, E2BIG, "remove some of them",
+                           "command.env has more than the limit of %d entries",
+                           CORRAL_POLICY_ENV_MAX);
+    for (size_t i = 0; i < command->n_env; i++) {
+        if (!strchr(command->env[i], '='))
+            return CORRAL_FAIL(err, USAGE, EINVAL,
+                               "write NAME=VALUE, or pass NAME on in the policy",
+                               "command.env[%zu] has no value", i);
+        if (corral_policy_check_variable(command->env[i], err) < 0) {
+            corral_error_locate(err, "command.env[%zu]", i);
+            return corral_error_code(err);
+        }
+    }
+    order->command.env = command->env;
+    order->command.n_env = command->n_env;
+    return 0;
+}
+
+static int read_routes(struct order *order)
+{
+    const Corral__Command *command = order->request->command;
+    struct corral_call *call = order->call;
+    size_t descriptors = 0;
+
+    order->routes[STDIN_FILENO] = command->stdin_route ?: ROUTE(NULL);
+    order->routes[STDOUT_FILENO] = command->stdout_route ?: ROUTE(MESSAGES);
+    order->routes[STDERR_FILENO] = command->stderr_route ?: ROUTE(MESSAGES);
+    CORRAL_EACH (route, order->routes)
+        descriptors += *route == ROUTE(DESCRIPTOR);
+
+    if (command->stdin_route == ROUTE(STDOUT) || command->stdout_route == ROUTE(STDOUT))
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "choose another route",
+                           "only standard error can follow standard output");
+    if (descriptors != call->fds->count)
+        return CORRAL_FAIL(&call->err, USAGE, EBADF,
+                           "send the frame and its descriptors in one sendmsg(), on a Unix socket",
+                           "the routes name %zu descriptors, and %zu came", descriptors,
+                           call->fds->count);
+    return 0;
+}
+
+static int read_order(struct order *order)
+{
+    const Corral__Prepare *request = order->request;
+    struct corral_command *command = &order->command;
+    struct corral_call *call = order->call;
+    int r;
+
+    if (*request->session && request->policy)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "give the policy when opening the session",
+                           "an execution in a session cannot have a policy of its own");
+    if (!*request->session && request->read_only)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "use the profile \"read-only\"",
+                           "read_only narrows a session, and none is named");
+
+    if ((r = read_arguments(order)) < 0 || (r = read_environment(order)) < 0 ||
+        (r = read_routes(order)) < 0 ||
+        (r = corral_call_duration(call, "timeout_ms", request->command->timeout_ms,
+                                  &command->timeout_us)) < 0 ||
+        (r = corral_call_duration(call, "gate_timeout_ms", request->gate_timeout_ms,
+                                  &command->gate_timeout_us)) < 0 ||
+        (r = corral_call_policy(call, &order->policy, request->context, &order->ambient)) < 0)
+        return r;
+    command->gate_timeout_us = command->gate_timeout_us ?: GATE_TIMEOUT_US;
+
+    if (call->connection->n_tasks >= call->server->quotas.executions)
+        return CORRAL_FAIL(&call->err, LIMIT, EAGAIN, "wait for some to finish, or abort some",
+                           "%zu executions are unfinished, which is the limit",
+                           call->connection->n_tasks);
+    return 0;
+}
+
+static int enter_session(struct order *order, struct corral_task *task)
+{
+    struct corral_call *call = order->call;
+    struct corral_hosted *hosted;
+    int r = corral_hosted_find(call, order->request->session, &hosted);
+
+    if (r < 0)
+        return r;
+    if (hosted->session->state != CORRAL_SESSION_READY)
+        return CORRAL_FAIL(
+            &call->err, STATE, ESHUTDOWN, "use a session between its opening and its closing",
+            "the session \"%s\" is %s", hosted->id,
+            hosted->session->state == CORRAL_SESSION_STARTING ? "not ready yet" : "closing");
+
+    task->hosted = hosted;
+    corral_hosted_hold(hosted);
+    if (!order->request->read_only)
+        return 0;
+    return corral_session_open_read_only(hosted->session, &corral_task_session_events, task,
+                                         &task->sandbox, &call->err);
+}
+
+static int make_sandbox(struct order *order, struct corral_task *task)
+{
+    struct corral_call *call = order->call;
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+
+    order->ambient.program = order->command.argv[0];
+    if (order->policy->keep_ready)
+        task->sandbox = corral_spare_take(call->connection, order->policy, &order->ambient);
+    if (task->sandbox) {
+        task->was_ready = task->sandbox->state == CORRAL_SESSION_READY;
+        task->sandbox->events = &corral_task_session_events;
+        task->sandbox->owner = task;
+        return 0;
+    }
+
+    int r = corral_plan_make(order->policy, &order->ambient, &plan, &call->err);
+    return r < 0
+               ? r
+               : corral_session_open(&call->server->supervisor, &plan, &corral_task_session_events,
+                                     task, &task->sandbox, &call->err);
+}
+
+/* Fills `own_fds` with the target's ends of the pipes that carry messages. */
+static int connect_streams(struct order *order, struct corral_task *task,
+                           const struct corral_identity *identity, struct corral_fds *own_fds)
+{
+    struct corral_call *call = order->call;
+    int host_fds[3], *target_fds = order->command.stream_fds, r;
+
+    for (size_t i = 0, next = 0; i < 3; i++)
+        host_fds[i] = order->routes[i] == ROUTE(DESCRIPTOR) ? call->fds->items[next++] : -1;
+    if ((r = corral_streams_open(&task->streams, &call->server->supervisor.loop, host_fds, identity,
+                                 &call->err)) < 0)
+        return r;
+
+    for (int i = STDIN_FILENO; i <= STDERR_FILENO; i++) {
+        int ends[2];
+
+        target_fds[i] = order->routes[i] == ROUTE(STDOUT) ? target_fds[STDOUT_FILENO]
+                                                          : task->streams.target_fds[i];
+        if (order->routes[i] != ROUTE(MESSAGES))
+            continue;
+        if ((r = corral_streams_pipe(identity, ends)) < 0)
+            return CORRAL_FAIL_SYSTEM(&call->err, -r, "cannot create a pipe");
+
+        target_fds[i] = own_fds->items[own_fds->count++] = ends[i != STDIN_FILENO];
+        if (i == STDIN_FILENO)
+            corral_input_connect(&task->input, ends[1]);
+        else
+            corral_output_connect(&task->outputs[i - 1], ends[0],
+                                  order->request->command->max_output_bytes);
+    }
+    return 0;
+}
+
+static int start(struct order *order, struct corral_task *task)
+{
+    __attribute__((cleanup(corral_fds_close))) struct corral_fds own_fds = {0};
+    const char *cwd = order->request->command->cwd;
+    struct corral_call *call = order->call;
+    int r = *order->request->session ? enter_session(order, task) : make_sandbox(order, task);
+
+    if (r < 0)
+        return r;
+
+    struct corral_session *session = task->sandbox ? task->sandbox : task->hosted->session;
+    if ((r = corral_plan_cwd(session->plan, &call->arena, *cwd ? cwd : NULL, order->ambient.cwd,
+                             &order->command.cwd, &call->err)) < 0 ||
+        (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0)
+        return r;
+    return corral_execution_start(session, &order->command, task->sandbox != NULL,
+                                  &corral_task_execution_events, task, &task->execution,
+                                  &call->err);
+}
+
+static int prepare(struct corral_call *call)
+{
+    const Corral__Prepare *request = call->request->prepare;
+    struct order order = {.call = call, .request = request, .policy = request->policy};
+    int r = read_order(&order);
+
+    if (r < 0)
+        return r;
+
+    struct corral_task *task = corral_task_new(call->connection, call->request->id);
+    if (!task)
+        return CORRAL_FAIL_MEMORY(&call->err);
+
+    task->commits_itself = request->commit;
+    if ((r = start(&order, task)) < 0) {
+        corral_task_free(task);
+        return r;
+    }
+    corral_call_defer(call, CORRAL_PROMISE_PREPARE, task);
+    corral_task_begin(task);
+    return 0;
+}
+
+int corral_handle_prepare(struct corral_call *call)
+{
+    struct corral_result refusal;
+    struct corral_error ignored;
+
+    if (prepare(call) == 0)
+        return 0;
+
+    (void)!corral_result_init(&refusal, NULL, &ignored);
+    corral_result_set_refused(&refusal, &call->err);
+    corral_reply_error(call->connection, call->request->id, &call->err, &refusal.record);
+    return 0;
+}

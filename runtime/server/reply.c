@@ -1,0 +1,92 @@
+/*
+ * A connection's promises are a plain list, which its quota of requests keeps short.
+ */
+#include "server/reply.h"
+
+#include <stdlib.h>
+
+static struct corral_promise *promise_of(struct corral_link *link)
+{
+    return CORRAL_OWNER(link, struct corral_promise, link);
+}
+
+Corral__Reply corral_reply_done(void)
+{
+    static const Corral__Done done = CORRAL__DONE__INIT;
+
+    return CORRAL_REPLY(DONE, done, (Corral__Done *)&done);
+}
+
+void corral_reply(struct corral_connection *connection, uint32_t id, Corral__Reply reply)
+{
+    reply.id = id;
+    corral_connection_send(connection, &reply);
+}
+
+void corral_reply_error(struct corral_connection *connection, uint32_t id,
+                        const struct corral_error *err, const Corral__Result *refusal)
+{
+    Corral__Error record = corral_error_record(err);
+    Corral__Reply reply = CORRAL_REPLY(ERROR, error, &record);
+
+    reply.refusal = (Corral__Result *)refusal;
+    corral_reply(connection, id, reply);
+}
+
+void corral_promise_make(struct corral_connection *connection, struct corral_promise *promise)
+{
+    corral_list_insert_before(&connection->promises, &promise->link);
+    connection->n_promises++;
+}
+
+struct corral_promise *corral_promise_find(const struct corral_connection *connection, uint32_t id)
+{
+    CORRAL_LIST_EACH (link, &connection->promises)
+        if (promise_of(link)->id == id)
+            return promise_of(link);
+    return NULL;
+}
+
+static void forget(struct corral_connection *connection, struct corral_promise *promise)
+{
+    corral_list_remove(&promise->link);
+    connection->n_promises--;
+    free(promise);
+}
+
+void corral_promise_keep(struct corral_connection *connection, struct corral_promise *promise,
+                         Corral__Reply reply)
+{
+    corral_reply(connection, promise->id, reply);
+    forget(connection, promise);
+}
+
+void corral_promise_keep_all(struct corral_connection *connection, enum corral_promise_kind kind,
+                             const void *subject, Corral__Reply reply)
+{
+    CORRAL_LIST_EACH (link, &connection->promises)
+        if (promise_of(link)->kind == kind && promise_of(link)->subject == subject)
+            corral_promise_keep(connection, promise_of(link), reply);
+}
+
+void corral_promise_break_all(struct corral_connection *connection, enum corral_promise_kind kind,
+                              const void *subject, const struct corral_error *why)
+{
+    Corral__Error record = corral_error_record(why);
+
+    corral_promise_keep_all(connection, kind, subject, CORRAL_REPLY(ERROR, error, &record));
+}
+
+void corral_promise_keep_everywhere(struct corral_server *server, enum corral_promise_kind kind,
+                                    const void *subject, Corral__Reply reply)
+{
+    CORRAL_LIST_EACH (link, &server->connections)
+        corral_promise_keep_all(CORRAL_OWNER(link, struct corral_connection, link), kind, subject,
+                                reply);
+}
+
+void corral_promise_forget_all(struct corral_connection *connection)
+{
+    CORRAL_LIST_EACH (link, &connection->promises)
+        forget(connection, promise_of(link));
+}

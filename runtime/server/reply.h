@@ -1,0 +1,56 @@
+/*
+ * Replies, and promises of them. A request that cannot be answered at once leaves a promise, which
+ * is kept when its subject has news, or broken by Cancel. Either way it is answered exactly once.
+ */
+#pragma once
+
+#include "server/connection.h"
+
+/* CORRAL_REPLY(STARTED, started, &event) is a Reply with that body, and no id yet. */
+#define CORRAL_REPLY(CASE, member, value)                                 \
+    ((Corral__Reply){PROTOBUF_C_MESSAGE_INIT(&corral__reply__descriptor), \
+                     .body_case = CORRAL__REPLY__BODY_##CASE, .member = (value)})
+
+enum corral_promise_kind {
+    CORRAL_PROMISE_SHUTDOWN,
+    CORRAL_PROMISE_PROBE,
+    CORRAL_PROMISE_OPEN, /* The subject of these two is a session. */
+    CORRAL_PROMISE_CLOSE,
+    CORRAL_PROMISE_PREPARE, /* The subject of the rest is a task. */
+    CORRAL_PROMISE_WAIT,
+    CORRAL_PROMISE_INPUT,
+};
+
+struct corral_promise {
+    struct corral_link link;
+    uint32_t id;
+    enum corral_promise_kind kind;
+    void *subject;
+    uint64_t mark; /* INPUT: how much must have been written. */
+};
+
+Corral__Reply corral_reply_done(void);
+
+/* An event has the id 0. */
+void corral_reply(struct corral_connection *connection, uint32_t id, Corral__Reply reply);
+void corral_reply_error(struct corral_connection *connection, uint32_t id,
+                        const struct corral_error *err, const Corral__Result *refusal);
+
+/* Takes memory from the caller, so that making a promise cannot fail after the work has begun. */
+void corral_promise_make(struct corral_connection *connection, struct corral_promise *promise);
+
+struct corral_promise *corral_promise_find(const struct corral_connection *connection, uint32_t id);
+
+/* These answer and free. */
+void corral_promise_keep(struct corral_connection *connection, struct corral_promise *promise,
+                         Corral__Reply reply);
+void corral_promise_keep_all(struct corral_connection *connection, enum corral_promise_kind kind,
+                             const void *subject, Corral__Reply reply);
+void corral_promise_break_all(struct corral_connection *connection, enum corral_promise_kind kind,
+                              const void *subject, const struct corral_error *why);
+
+/* For every connection of the server. */
+void corral_promise_keep_everywhere(struct corral_server *server, enum corral_promise_kind kind,
+                                    const void *subject, Corral__Reply reply);
+
+void corral_promise_forget_all(struct corral_connection *connection);

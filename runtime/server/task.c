@@ -1,0 +1,334 @@
+/*
+ * Turns an execution's events into messages, and the host's requests into calls on it.
+ */
+#include "server/task.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "server/hosted.h"
+#include "server/memory.h"
+
+static struct corral_task *task_of(struct corral_link *link)
+{
+    return CORRAL_OWNER(link, struct corral_task, link);
+}
+
+struct corral_task *corral_task_find(const struct corral_connection *connection, uint32_t id)
+{
+    CORRAL_LIST_EACH (link, &connection->tasks)
+        if (task_of(link)->id == id && task_of(link)->state != CORRAL_TASK_FINISHED)
+            return task_of(link);
+    return NULL;
+}
+
+static int commit(struct corral_task *task, struct corral_error *err)
+{
+    int r = corral_execution_commit(task->execution, err);
+
+    if (r == 0) {
+        task->state = CORRAL_TASK_RUNNING;
+        corral_streams_start(&task->streams);
+    }
+    return r;
+}
+
+static void announce_prepared(struct corral_task *task)
+{
+    const Corral__Result *record = &task->execution->result.record;
+    Corral__Prepared prepared = CORRAL__PREPARED__INIT;
+    struct corral_error err;
+
+    if (task->state != CORRAL_TASK_PREPARING)
+        return;
+    task->state = CORRAL_TASK_HELD;
+    if (task->commits_itself && commit(task, &err) < 0) {
+        corral_task_end(task, &err);
+        return;
+    }
+
+    prepared.id = record->id;
+    prepared.policy_digest = record->policy_digest;
+    prepared.evidence = record->evidence;
+    prepared.was_ready = task->was_ready;
+    task->prepared = true;
+    corral_promise_keep_all(task->connection, CORRAL_PROMISE_PREPARE, task,
+                            CORRAL_REPLY(PREPARED, prepared, &prepared));
+}
+
+static void on_held(struct corral_execution *execution)
+{
+    announce_prepared(execution->owner);
+}
+
+/* A task that commits itself does not wait to hear that the reaper is at the gate. */
+static void on_sandbox_ready(struct corral_session *session)
+{
+    corral_task_begin(session->owner);
+}
+
+void corral_task_begin(struct corral_task *task)
+{
+    if (task->commits_itself && task->execution->session->state == CORRAL_SESSION_READY)
+        announce_prepared(task);
+}
+
+static void on_started(struct corral_execution *execution)
+{
+    struct corral_task *task = execution->owner;
+    Corral__Started event = CORRAL__STARTED__INIT;
+
+    event.execution = task->id;
+    corral_reply(task->connection, 0, CORRAL_REPLY(STARTED, started, &event));
+    CORRAL_EACH (output, task->outputs)
+        corral_output_start(output);
+}
+
+static void taint(struct corral_task *task, const struct corral_error *why)
+{
+    Corral__Error record = corral_error_record(why);
+
+    task->result->exit_code = CORRAL_EXIT_FAILED;
+    task->result->error = corral_message_copy(&task->arena, &record.base);
+}
+
+static void announce_result(struct corral_task *task)
+{
+    struct corral_connection *connection = task->connection;
+    Corral__Finished event = CORRAL__FINISHED__INIT;
+    Corral__Reply answer = CORRAL_REPLY(RESULT, result, task->result);
+
+    if (task->prepared) {
+        event.execution = task->id;
+        event.result = task->result;
+        corral_reply(connection, 0, CORRAL_REPLY(FINISHED, finished, &event));
+        corral_memory_add(connection, task->id, task->result);
+    } else {
+        Corral__Reply refusal = CORRAL_REPLY(ERROR, error, task->result->error);
+
+        refusal.refusal = task->result;
+        corral_promise_keep_all(connection, CORRAL_PROMISE_PREPARE, task, refusal);
+    }
+    corral_promise_keep_all(connection, CORRAL_PROMISE_WAIT, task, answer);
+}
+
+static void finish_if_drained(struct corral_task *task)
+{
+    struct corral_error err;
+
+    if (task->state == CORRAL_TASK_FINISHED || !task->result)
+        return;
+    if (!task->hurried &&
+        !(task->streams_drained && task->outputs[0].done && task->outputs[1].done))
+        return;
+
+    if (corral_streams_check(&task->streams, &err) < 0)
+        taint(task, &err);
+    task->result->output_truncated = !task->streams_drained;
+    CORRAL_EACH (output, task->outputs)
+        task->result->output_truncated |= corral_output_stop(output);
+
+    if (task->hosted) {
+        for (int i = 0; i < 2; i++) {
+            corral_hosted_drain(task->hosted, CORRAL_TAKE_FD(task->outputs[i].watch.fd));
+            corral_hosted_drain(task->hosted, corral_streams_take_pipe(&task->streams, i + 1));
+        }
+    }
+    /* The host must find its descriptors let go of, and its input's offset restored. */
+    corral_streams_close(&task->streams);
+
+    task->state = CORRAL_TASK_FINISHED;
+    task->connection->n_tasks--;
+    announce_result(task);
+    corral_server_review(task->connection->server);
+}
+
+static void on_streams_drained(struct corral_streams *streams)
+{
+    struct corral_task *task = CORRAL_OWNER(streams, struct corral_task, streams);
+
+    task->streams_drained = true;
+    finish_if_drained(task);
+}
+
+static void on_output_done(struct corral_output *output)
+{
+    finish_if_drained(output->owner);
+}
+
+static void on_finished(struct corral_execution *execution)
+{
+    struct corral_task *task = execution->owner;
+    Corral__Result record = execution->result.record;
+
+    if (task->hosted)
+        record.session = task->hosted->id;
+    if (task->hosted && task->sandbox)
+        record.policy = &task->sandbox->plan->effective;
+
+    task->state = CORRAL_TASK_ENDING;
+    task->result = corral_message_copy(&task->arena, &record.base);
+    if (!task->result) {
+        task->result = &execution->result.record;
+        task->hurried = true;
+    }
+
+    corral_input_close(&task->input);
+    CORRAL_EACH (output, task->outputs)
+        corral_output_drain(output);
+    if (task->state != CORRAL_TASK_FINISHED)
+        corral_streams_drain(&task->streams, on_streams_drained);
+    finish_if_drained(task);
+}
+
+const struct corral_execution_events corral_task_execution_events = {
+    .held = on_held, .started = on_started, .finished = on_finished};
+const struct corral_session_events corral_task_session_events = {.ready = on_sandbox_ready};
+
+struct corral_task *corral_task_new(struct corral_connection *connection, uint32_t id)
+{
+    struct corral_task *task = malloc(sizeof(*task));
+
+    if (!task)
+        return NULL;
+    *task = (struct corral_task){.connection = connection, .id = id};
+    corral_input_init(&task->input, connection, task);
+    corral_output_init(&task->outputs[0], connection, id, CORRAL__STREAM__STREAM_STDOUT,
+                       on_output_done, task);
+    corral_output_init(&task->outputs[1], connection, id, CORRAL__STREAM__STREAM_STDERR,
+                       on_output_done, task);
+    corral_list_insert_before(&connection->tasks, &task->link);
+    connection->n_tasks++;
+    return task;
+}
+
+void corral_task_free(struct corral_task *task)
+{
+    if (task->state != CORRAL_TASK_FINISHED)
+        task->connection->n_tasks--;
+    corral_input_close(&task->input);
+    CORRAL_EACH (output, task->outputs)
+        corral_watch_close(&output->watch);
+    corral_streams_close(&task->streams);
+    corral_execution_free(&task->execution);
+    corral_session_free(&task->sandbox);
+    if (task->hosted)
+        corral_hosted_release(task->hosted);
+    corral_list_remove(&task->link);
+    corral_arena_free(&task->arena);
+    free(task);
+}
+
+void corral_task_end(struct corral_task *task, const struct corral_error *why)
+{
+    if (task->state >= CORRAL_TASK_ENDING)
+        return;
+    task->state = CORRAL_TASK_ENDING;
+    corral_execution_end(task->execution, why);
+}
+
+/* Ends it, and does not let a reader that may never come hold up its result. */
+static void hurry(struct corral_task *task, const char *why)
+{
+    struct corral_error err;
+
+    corral_error_fill(&err, CORRAL_ERROR_CANCELLED, ECANCELED, NULL, "%s, so the command never ran",
+                      why);
+    corral_task_end(task, &err);
+    task->hurried = true;
+    finish_if_drained(task);
+}
+
+void corral_task_end_all(struct corral_connection *connection)
+{
+    CORRAL_LIST_EACH (link, &connection->tasks)
+        hurry(task_of(link), "the server is stopping");
+}
+
+void corral_task_end_in(struct corral_hosted *hosted)
+{
+    CORRAL_LIST_EACH (at, &hosted->server->connections)
+        CORRAL_LIST_EACH (link, &CORRAL_OWNER(at, struct corral_connection, link)->tasks)
+            if (task_of(link)->hosted == hosted)
+                hurry(task_of(link), "the session was closed");
+}
+
+void corral_task_resume_all(struct corral_connection *connection)
+{
+    CORRAL_LIST_EACH (link, &connection->tasks)
+        CORRAL_EACH (output, task_of(link)->outputs)
+            corral_output_resume(output);
+}
+
+bool corral_task_tidy(struct corral_connection *connection)
+{
+    CORRAL_LIST_EACH (link, &connection->tasks)
+        if (task_of(link)->state == CORRAL_TASK_FINISHED)
+            corral_task_free(task_of(link));
+    return !corral_list_empty(&connection->tasks);
+}
+
+int corral_handle_commit(struct corral_call *call)
+{
+    const char *digest = call->task->execution->result.record.policy_digest;
+
+    if (!corral_text_is(call->request->commit->policy_digest, digest))
+        return CORRAL_FAIL(&call->err, MISMATCH, EINVAL,
+                           "commit the digest that prepare returned, or abort",
+                           "the policy in force is %s, and not \"%.80s\"", digest,
+                           call->request->commit->policy_digest);
+
+    int r = commit(call->task, &call->err);
+    return r < 0 ? r : corral_call_reply(call, corral_reply_done());
+}
+
+int corral_handle_abort(struct corral_call *call)
+{
+    corral_call_reply(call, corral_reply_done());
+    hurry(call->task, "the host aborted it");
+    return 0;
+}
+
+int corral_handle_write_input(struct corral_call *call)
+{
+    return corral_input_write(&call->task->input, call);
+}
+
+int corral_handle_signal(struct corral_call *call)
+{
+    const Corral__Signal *signal = call->request->signal;
+
+    if (signal->number == 0 || signal->number >= NSIG)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "use a number from 1 to 64",
+                           "there is no signal %u", signal->number);
+    corral_execution_signal(call->task->execution, (int)signal->number, signal->group);
+    return corral_call_reply(call, corral_reply_done());
+}
+
+int corral_handle_wait(struct corral_call *call)
+{
+    if (call->task) {
+        corral_call_defer(call, CORRAL_PROMISE_WAIT, call->task);
+        return 0;
+    }
+
+    const struct corral_memory *memory =
+        corral_memory_find(call->connection, call->request->wait->execution);
+    Corral__Result *result = corral_message_unpack(&call->arena, &corral__result__descriptor,
+                                                   memory->packed, memory->size);
+    return result ? corral_call_reply(call, CORRAL_REPLY(RESULT, result, result))
+                  : CORRAL_FAIL_MEMORY(&call->err);
+}
+
+/* It may cross with Finished, so an execution that is not there is no error. */
+int corral_handle_acknowledge(struct corral_call *call)
+{
+    const Corral__Acknowledge *request = call->request->acknowledge;
+    struct corral_task *task = corral_task_find(call->connection, request->execution);
+
+    if (task && request->stream)
+        corral_output_acknowledge(&task->outputs[request->stream - 1], request->bytes);
+    return 0;
+}
