@@ -11,6 +11,7 @@ corral_room(launch corral-policy External::cap-ng ${CMAKE_DL_LIBS})
 corral_room(terminal corral-policy)
 corral_room(session corral-launch corral-terminal)
 corral_room(server corral-session)
+add_subdirectory(client)
 
 target_include_directories(corral-launch SYSTEM PUBLIC ${MOUNT_INCLUDE_DIRS})
 

@@ -31,6 +31,10 @@ struct reaper {
 static _Noreturn void refuse(const struct reaper *reaper, enum corral_step step, long code)
 {
     corral_tell_failure(reaper->spawn->channel_fd, step, code, reaper->exec_found);
+
+    /* The supervisor may still be taking evidence from pid 1. It hangs up once it has heard us. */
+    if (reaper->spawn->sole)
+        corral_poll(&(struct pollfd){.fd = reaper->spawn->channel_fd}, 1, 0);
     corral_exit(0);
 }
 

@@ -91,7 +91,8 @@ void corral_timer_start(struct corral_loop *loop, struct corral_timer *timer, ui
     struct corral_link *place = &loop->timers;
 
     corral_timer_stop(timer);
-    timer->deadline_us = corral_now_us() + delay_us;
+    /* Half the range is as good as never, and cannot wrap round into the past. */
+    timer->deadline_us = corral_now_us() + CORRAL_MIN(delay_us, UINT64_MAX / 2);
     timer->expired = expired;
 
     /* Short delays are the common ones, so look from the front. */

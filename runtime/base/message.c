@@ -68,7 +68,7 @@ static int check_number(const ProtobufCFieldDescriptor *field, struct reader *in
 }
 
 static int check_value(const ProtobufCFieldDescriptor *field, unsigned wire_type, struct reader *in,
-                       const struct corral_place *place, struct corral_error *err)
+                       struct corral_place *place, struct corral_error *err)
 {
     bool number = field->type != PROTOBUF_C_TYPE_STRING && field->type != PROTOBUF_C_TYPE_BYTES &&
                   field->type != PROTOBUF_C_TYPE_MESSAGE;
@@ -93,8 +93,10 @@ static int check_value(const ProtobufCFieldDescriptor *field, unsigned wire_type
         return malformed(place, "the text holds a NUL or is not UTF-8", err);
 
     int r = 0;
-    while (number && r == 0 && body.cursor < body.end)
+    for (; number && r == 0 && body.cursor < body.end; place->index++)
         r = check_number(field, &body, place, err);
+    /* A packed list leaves the place at its last item. */
+    place->index -= number;
     return r;
 }
 
@@ -130,6 +132,8 @@ static int check_message(const ProtobufCMessageDescriptor *type, struct reader i
         int r = check_value(field, tag & 7, &in, &here, err);
         if (r < 0)
             return r;
+        if (repeated)
+            seen[field - type->fields] = here.index + 1;
     }
     return 0;
 }

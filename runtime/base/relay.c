@@ -155,6 +155,8 @@ static int step(struct corral_relay *relay, struct corral_relay_end **ret_end)
         n = room ? transfer(&relay->source, false, relay->buffer, room) : 0;
         if (n <= 0)
             return n == -EAGAIN && relay->draining ? 0 : n;
+        if (relay->tap)
+            relay->tap(relay, relay->buffer, (size_t)n);
         relay->start = 0;
         relay->end = (size_t)n;
         relay->drain_left -= relay->draining ? (size_t)n : 0;

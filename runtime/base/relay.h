@@ -32,6 +32,8 @@ struct corral_relay {
     size_t drain_left;
     int errnum; /* Why data was lost, or 0. */
     void (*done)(struct corral_relay *relay);
+    /* If set, sees all that is read. Not for a careful relay. */
+    void (*tap)(struct corral_relay *relay, const char *data, size_t size);
 };
 
 /* Takes both descriptors. `done` may be NULL. Nothing moves until the relay is resumed. */

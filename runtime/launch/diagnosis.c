@@ -115,7 +115,10 @@ static int explain_refusal(const struct corral_machine *machine, enum corral_ste
                            "a fresh /proc cannot be mounted, because this one is partly masked "
                            "(%s is covered)",
                            machine->proc_mask);
-    if (machine->apparmor_restricts > 0 && !machine->is_root)
+
+    /* AppArmor lets a clone through or answers EACCES, so another errno there is the filter's. */
+    bool filtered = machine->seccomp_filters > 0 && step == CORRAL_STEP_CLONE && errnum != EACCES;
+    if (machine->apparmor_restricts > 0 && !machine->is_root && !filtered)
         return CORRAL_FAIL(err, UNSUPPORTED, errnum,
                            "give corral an AppArmor profile that allows `userns,`, or run: sudo "
                            "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",

@@ -141,6 +141,14 @@ static int check_rule(struct corral_draft *draft, const Corral__FileRule *rule,
         return CORRAL_FAIL(draft->err, UNSUPPORTED, ENOTSUP, "add \"read\" to the rule's ops",
                            "%s would be writable but not readable, which a mount cannot be",
                            where->path);
+    if (!corral_rules_allow(&draft->stated, CORRAL_WRITE, where->path) &&
+        (corral_rules_allow(&draft->stated, CORRAL_DELETE, where->path) ||
+         corral_rules_allow(&draft->stated, CORRAL_RENAME, where->path)))
+        return CORRAL_FAIL(
+            draft->err, UNSUPPORTED, ENOTSUP,
+            "remove \"delete\" and \"rename\" from the rules for this path",
+            "%s would allow deleting or renaming but not writing, which a mount cannot",
+            where->path);
     return 0;
 }
 

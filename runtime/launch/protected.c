@@ -38,6 +38,24 @@ static bool read_pointer(struct corral_draft *draft, const char *file, const cha
     return ret_target->errnum == 0;
 }
 
+/* The hooks are where .git points. This only narrows, so a forged pointer gains nothing by it. */
+static void protect_repository(struct corral_draft *draft, const char *git_file)
+{
+    struct corral_resolved where;
+
+    if (!read_pointer(draft, git_file, "gitdir: ", &where))
+        return;
+
+    const char *parent = corral_path_parent(draft->arena, where.path);
+    if (corral_text_is(corral_path_base(parent), "worktrees"))
+        where = corral_resolve(draft->arena, corral_path_parent(draft->arena, parent));
+    if (S_ISDIR(where.inode.mode) && !corral_text_is(where.path, draft->plan->workspace) &&
+        corral_rules_allow(&draft->stated, CORRAL_WRITE, where.path)) {
+        where.n_links = 0;
+        corral_draft_add(draft, &where, CORRAL_DENY, CORRAL_BIT(CORRAL_WRITE), CORRAL_ORIGIN_GIT);
+    }
+}
+
 /*
  * In a linked worktree .git is a file that names REPOSITORY/worktrees/NAME. Anyone can write such a
  * file, so it counts only if that folder, which no target could write, points back at it.
@@ -98,8 +116,10 @@ int corral_draft_protected(struct corral_draft *draft)
         corral_draft_add(draft, &where, CORRAL_DENY,
                          protected->hidden ? CORRAL_OPS_ALL : CORRAL_BIT(CORRAL_WRITE),
                          CORRAL_ORIGIN_PROTECTED);
-        if (corral_text_is(protected->name, ".git") && S_ISREG(where.inode.mode))
+        if (corral_text_is(protected->name, ".git") && S_ISREG(where.inode.mode)) {
             offer_repository(draft, path);
+            protect_repository(draft, path);
+        }
     }
     return 0;
 }

@@ -133,6 +133,14 @@ static bool is_offered(const struct corral_draft *draft, const char *path)
     return false;
 }
 
+/* A grant of ~/.cargo must not cost the rest of Rust. What the workspace holds proves nothing. */
+static bool is_granted(const struct corral_draft *draft, const char *path)
+{
+    return corral_draft_is_stated(draft, path) &&
+           corral_rules_allow(&draft->stated, CORRAL_READ, path) &&
+           !corral_path_within(path, draft->plan->workspace);
+}
+
 static void offer_path_entry(struct corral_draft *draft, const char *entry)
 {
     struct corral_resolved where = corral_draft_resolve(draft, entry);
@@ -146,7 +154,8 @@ static void offer_path_entry(struct corral_draft *draft, const char *entry)
     if (is_offered(draft, where.path))
         corral_draft_add_links(draft, &where);
     else if (holds_a_program(where.path) &&
-             corral_draft_offer(draft, &where, CORRAL_ORIGIN_TOOLCHAIN))
+             (corral_draft_offer(draft, &where, CORRAL_ORIGIN_TOOLCHAIN) ||
+              is_granted(draft, where.path)))
         offer_surroundings(draft, where.path);
 }
 

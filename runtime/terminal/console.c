@@ -3,24 +3,36 @@
  */
 #include "terminal/console.h"
 
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/fd.h"
 
+/* /dev/tty is a device of its own, so only the terminal behind it can say which one it is. */
+static bool is_same_terminal(int fd, int other_fd)
+{
+    dev_t alias = makedev(5, 0);
+    struct stat status, other;
+    unsigned device, other_device;
+
+    if (fstat(fd, &status) < 0 || fstat(other_fd, &other) < 0 || ioctl(fd, TIOCGDEV, &device) < 0 ||
+        ioctl(other_fd, TIOCGDEV, &other_device) < 0 || device != other_device)
+        return false;
+    return status.st_rdev == alias || other.st_rdev == alias ||
+           (status.st_rdev == other.st_rdev && status.st_dev == other.st_dev);
+}
+
 void corral_console_find(struct corral_console *console)
 {
-    struct stat first = {0}, status;
-
     *console = (struct corral_console){.user_fd = -1, .display_fd = -1, .pty = {-1, -1}};
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (!isatty(fd) || fstat(fd, &status) < 0)
+        if (!isatty(fd))
             continue;
-        if (console->user_fd < 0) {
+        if (console->user_fd < 0)
             console->user_fd = fd;
-            first = status;
-        }
-        if (status.st_rdev == first.st_rdev && status.st_dev == first.st_dev) {
+        if (fd == console->user_fd || is_same_terminal(fd, console->user_fd)) {
             console->streams |= CORRAL_BIT(fd);
             console->display_fd = fd;
         }
@@ -38,6 +50,13 @@ static int connect_relay(struct corral_relay *relay, struct corral_loop *loop, i
     return 0;
 }
 
+static void on_keys(struct corral_relay *relay, const char *keys, size_t size)
+{
+    struct corral_console *console = CORRAL_OWNER(relay, struct corral_console, input);
+
+    console->interrupt_typed = memchr(keys, console->saved.c_cc[VINTR], size) != NULL;
+}
+
 int corral_console_connect(struct corral_console *console, struct corral_loop *loop,
                            struct corral_pty pty, struct corral_error *err)
 {
@@ -53,6 +72,7 @@ int corral_console_connect(struct corral_console *console, struct corral_loop *l
     if ((r = connect_relay(&console->input, loop, console->user_fd, pty.master_fd)) < 0 ||
         (r = connect_relay(&console->output, loop, pty.master_fd, console->display_fd)) < 0)
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot relay the terminal");
+    console->input.tap = on_keys;
     corral_relay_resume(&console->output);
     return 0;
 }
@@ -77,8 +97,19 @@ void corral_console_hold(struct corral_console *console)
         raw.c_oflag = console->saved.c_oflag;
 
     console->held = tcsetattr(console->user_fd, TCSADRAIN, &raw) == 0;
-    if (console->held)
-        corral_relay_resume(&console->input);
+    if (!console->held)
+        return;
+    tcgetattr(console->user_fd, &console->raw);
+    corral_relay_resume(&console->input);
+}
+
+/* A run that began during another saved that one's raw modes, and must not bring them back. */
+static bool modes_are_ours(const struct corral_console *console)
+{
+    struct termios now;
+
+    return tcgetattr(console->user_fd, &now) == 0 && now.c_iflag == console->raw.c_iflag &&
+           now.c_oflag == console->raw.c_oflag && now.c_lflag == console->raw.c_lflag;
 }
 
 void corral_console_release(struct corral_console *console)
@@ -87,7 +118,7 @@ void corral_console_release(struct corral_console *console)
         return;
     console->held = false;
     corral_relay_pause(&console->input);
-    if (corral_console_in_foreground(console))
+    if (corral_console_in_foreground(console) && modes_are_ours(console))
         tcsetattr(console->user_fd, TCSADRAIN, &console->saved);
 }
 

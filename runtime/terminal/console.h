@@ -17,8 +17,9 @@ struct corral_console {
     unsigned streams; /* CORRAL_BIT of each standard stream that is this terminal. */
     struct corral_pty pty;
     struct corral_relay input, output;
-    struct termios saved;
+    struct termios saved, raw;
     bool held;
+    bool interrupt_typed; /* The last keys that were relayed held Ctrl-C. */
 };
 
 /* Looks at the process's standard streams. */

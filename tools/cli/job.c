@@ -4,6 +4,7 @@
 #include "tools/cli/job.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 
 #include "base/fd.h"
@@ -14,12 +15,14 @@ static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
 /* Returns once we run again, with whether we were really stopped: an orphaned group is not. */
 static bool suspend(struct corral_job *job, int number)
 {
+    /* A terminal stops a whole job, and a shell takes over only once all of it has stopped. */
+    bool whole_job = job->console.held || number != SIGTSTP;
     sigset_t one, before, pending;
 
     corral_console_release(&job->console);
     sigemptyset(&one);
     sigaddset(&one, number);
-    raise(number);
+    kill(whole_job ? 0 : getpid(), number);
     sigprocmask(SIG_UNBLOCK, &one, &before);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
@@ -73,6 +76,7 @@ static void on_signal(struct corral_watch *watch, uint32_t events)
     bool group =
         info.ssi_code == SI_KERNEL || number == SIGINT || number == SIGQUIT || number == SIGTSTP;
 
+    job->interrupt_received |= number == SIGINT && info.ssi_code == SI_KERNEL;
     if (number == SIGCONT) {
         resume(job);
     } else if (number == SIGWINCH && has_terminal) {
@@ -107,6 +111,22 @@ int corral_job_open(struct corral_job *job, struct corral_loop *loop,
     if (r >= 0)
         r = corral_watch_for(&job->signals, EPOLLIN);
     return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot watch for signals") : 0;
+}
+
+void corral_job_pass_interrupt_on(const struct corral_job *job)
+{
+    bool typed = job->console.interrupt_typed && tcgetpgrp(job->console.user_fd) == getpgrp();
+    sigset_t one;
+
+    /* A session's leader has no shell above it on this terminal. */
+    if ((!typed && !job->interrupt_received) || getsid(0) == getpid())
+        return;
+    fflush(stderr);
+    sigemptyset(&one);
+    sigaddset(&one, SIGINT);
+    /* While the terminal was raw, the rest of the job did not get the key's signal. */
+    kill(typed ? 0 : getpid(), SIGINT);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
 }
 
 void corral_job_close(struct corral_job *job)

@@ -23,7 +23,8 @@ struct corral_job {
     const struct corral_job_target *target;
     struct corral_watch signals;
     struct corral_console console;
-    bool wants_console; /* The target is in front on its own terminal. */
+    bool wants_console;      /* The target is in front on its own terminal. */
+    bool interrupt_received; /* The terminal itself sent SIGINT to our group. */
 };
 
 /* Blocks the signals that are passed on. The job must not move afterwards. */
@@ -35,3 +36,9 @@ int corral_job_open(struct corral_job *job, struct corral_loop *loop,
 void corral_job_on_stopped(struct corral_job *job, int number);
 
 void corral_job_close(struct corral_job *job);
+
+/*
+ * Call last, when SIGINT has ended the target. If the user's Ctrl-C caused that, this process dies
+ * the same way, because a shell stops a loop or a script only then. The shell still reports 130.
+ */
+void corral_job_pass_interrupt_on(const struct corral_job *job);

@@ -19,20 +19,45 @@ static int cannot_write(struct corral_cli *cli, int code)
                               corral_cli_option(cli, CORRAL_OPTION_REPORT));
 }
 
-static bool is_hostile(const struct corral_plan *plan, const char *path)
+static bool is_in_named(struct corral_cli *cli, const char *folder, const char *path)
 {
-    return plan && (corral_path_below(path, plan->workspace) ||
-                    corral_rules_allow(&plan->rules, CORRAL_WRITE, path));
+    const char *home = getenv("HOME");
+
+    if (home && (corral_text_is(folder, "~") || corral_text_after(folder, "~/")))
+        folder = corral_arena_printf(&cli->arena, "%s%s", home, folder + 1);
+    folder = corral_path_join(&cli->arena, cli->cwd ? cli->cwd : "/", folder);
+    folder = corral_resolve(&cli->arena, folder).path;
+    return !corral_text_is(folder, "/") && corral_path_below(path, folder);
 }
 
-static bool is_stream(const struct corral_plan *plan, const char *path)
+/* A target can get the next run refused. There is then no plan, and the options have to say. */
+static bool is_hostile(struct corral_cli *cli, const struct corral_plan *plan, const char *path)
+{
+    if (plan)
+        return corral_path_below(path, plan->workspace) ||
+               corral_rules_allow(&plan->rules, CORRAL_WRITE, path);
+
+    CORRAL_EACH_IN (use, cli->options, cli->n_options)
+        if (use->id == CORRAL_OPTION_WRITE && is_in_named(cli, use->value, path))
+            return true;
+    return is_in_named(cli, corral_cli_option(cli, CORRAL_OPTION_WORKSPACE) ?: ".", path);
+}
+
+static bool is_stream(struct corral_cli *cli, const struct corral_plan *plan, const char *path)
 {
     struct stat status;
 
     if (corral_path_below(path, "/proc") ||
         (corral_path_below(path, "/dev") && !corral_path_below(path, "/dev/shm")))
         return true;
-    return lstat(path, &status) == 0 && S_ISFIFO(status.st_mode) && !is_hostile(plan, path);
+    if (lstat(path, &status) < 0 || !S_ISFIFO(status.st_mode))
+        return false;
+
+    struct corral_resolved where = corral_resolve(&cli->arena, path);
+    CORRAL_EACH_IN (link, where.links, where.n_links)
+        if (is_hostile(cli, plan, link->path))
+            return false;
+    return !is_hostile(cli, plan, where.path);
 }
 
 /* Opening /dev/stdout anew would fail on a socket, and would not share a file's offset. */
@@ -57,7 +82,7 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
     if (path && path[0] != '/' && cli->cwd)
         path = corral_path_join(&cli->arena, cli->cwd, path);
 
-    if (path && is_stream(plan, path)) {
+    if (path && is_stream(cli, plan, path)) {
         report.stream_fd = open_stream(path);
         if (report.stream_fd < 0)
             return cannot_write(cli, report.stream_fd);
@@ -66,7 +91,7 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
             corral_resolve(&cli->arena, corral_path_parent(&cli->arena, path));
 
         CORRAL_EACH_IN (link, folder.links, folder.n_links)
-            if (is_hostile(plan, link->path))
+            if (is_hostile(cli, plan, link->path))
                 return CORRAL_FAIL(
                     &cli->err, USAGE, ELOOP, "give the report's real path",
                     "--report: %s is a symbolic link in a folder that commands can write",
@@ -82,12 +107,25 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
     return 0;
 }
 
+static int set_mode(int path_fd, mode_t mode)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
+    return chmod(path, mode & 07777);
+}
+
 static int replace_file(const struct corral_report *report, const char *draft, const char *text)
 {
     CORRAL_AUTO_CLOSE int dir_fd =
         corral_fd_open(AT_FDCWD, report->folder, O_PATH, RESOLVE_NO_SYMLINKS);
     if (dir_fd < 0)
         return dir_fd;
+
+    /* The folder was writable before the run. A target that closed it would keep its forgery. */
+    struct stat status;
+    if (faccessat(dir_fd, ".", W_OK | X_OK, 0) < 0 && fstat(dir_fd, &status) == 0)
+        set_mode(dir_fd, status.st_mode | S_IWUSR | S_IXUSR);
 
     CORRAL_AUTO_CLOSE int fd =
         corral_check(openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));

@@ -1,6 +1,7 @@
 /*
  * `corral run`: a session with one execution, which is committed as soon as the evidence is in.
  */
+#include <signal.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -208,9 +209,13 @@ int corral_cli_run(struct corral_cli *cli)
         status = corral_report_finish(cli, &report, result_of(&run, r, plan, &spare));
     }
 
+    bool interrupted = run.execution && run.execution->result.record.signal == SIGINT;
+
     corral_streams_close(&run.streams);
     corral_execution_free(&run.execution);
     corral_session_free(&run.session);
     corral_supervisor_close(&run.supervisor);
+    if (interrupted)
+        corral_job_pass_interrupt_on(&run.job);
     return status;
 }
