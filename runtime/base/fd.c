@@ -1,12 +1,14 @@
 /*
- * Small jobs on descriptors that the C library leaves half done. Uses no heap and no stdio.
+ * Small jobs on descriptors that the C library leaves half done. Uses no heap and no streams.
  */
 #include "base/fd.h"
 
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 union rights_buffer {
@@ -74,6 +76,14 @@ int corral_fd_write_text(int dir_fd, const char *path, const char *text)
     CORRAL_AUTO_CLOSE int fd = corral_check(openat(dir_fd, path, O_WRONLY | O_CLOEXEC));
 
     return fd < 0 ? fd : corral_fd_write_all(fd, text, strlen(text));
+}
+
+int corral_fd_chmod(int path_fd, mode_t mode)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
+    return corral_check(chmod(path, mode & 07777));
 }
 
 int corral_fd_from_data(const char *name, const void *data, size_t size)

@@ -73,6 +73,9 @@ int corral_fd_read_text(int dir_fd, const char *path, char *buffer, size_t size)
 /* Writes to a file that exists, such as a setting in /proc. */
 int corral_fd_write_text(int dir_fd, const char *path, const char *text) CORRAL_MUST_CHECK;
 
+/* fchmod() for an O_PATH descriptor. Not for use between clone and exec. */
+int corral_fd_chmod(int path_fd, mode_t mode);
+
 /* A new file in memory that holds a copy of the data. */
 int corral_fd_from_data(const char *name, const void *data, size_t size) CORRAL_MUST_CHECK;
 

@@ -71,26 +71,12 @@ static struct corral_resolved resolve_for(struct corral_arena *arena, Corral__Fi
     return where;
 }
 
-/* The first link on the way that exists only on the host, or NULL. */
-static const char *absent_link(const struct corral_plan *plan, const struct corral_resolved *where)
-{
-    CORRAL_EACH_IN (link, where->links, where->n_links) {
-        bool present = corral_rules_allow(&plan->rules, CORRAL_READ, link->path);
-
-        CORRAL_EACH_IN (copy, plan->links, plan->n_links)
-            present |= corral_text_is(copy->path, link->path);
-        if (!present)
-            return link->path;
-    }
-    return NULL;
-}
-
 int corral_describe_decision(const struct corral_plan *plan, Corral__FileOp op, const char *path,
                              struct corral_arena *arena, Corral__Decision *ret_decision,
                              struct corral_error *err)
 {
     struct corral_resolved where = resolve_for(arena, op, corral_plan_expand(plan, arena, path));
-    const char *target = where.path, *link = absent_link(plan, &where);
+    const char *target = where.path, *link = corral_plan_absent_link(plan, &where);
     struct corral_ruling ruling = corral_rules_decide(&plan->rules, op, target);
     Corral__Decision decision = CORRAL__DECISION__INIT;
 

@@ -55,6 +55,18 @@ static void find_proc_mask(struct corral_machine *machine)
         endmntent(mounts);
 }
 
+static void find_kind_off(struct corral_machine *machine)
+{
+    static const char *const kinds[] = {"cgroup", "ipc", "mnt", "net", "pid", "uts"};
+    char path[64];
+
+    CORRAL_EACH (kind, kinds) {
+        snprintf(path, sizeof(path), "/proc/sys/user/max_%s_namespaces", *kind);
+        if (read_setting(path) == 0)
+            machine->other_kind_off = *kind;
+    }
+}
+
 struct corral_machine corral_machine_read(void)
 {
     struct corral_machine machine = {
@@ -77,6 +89,7 @@ struct corral_machine corral_machine_read(void)
     if (corral_status_read(AT_FDCWD, "/proc/self/status", &status) == 0)
         machine.seccomp_filters = status.seccomp_filters;
     find_proc_mask(&machine);
+    find_kind_off(&machine);
     return machine;
 }
 
@@ -91,6 +104,13 @@ static int explain_quota(const struct corral_machine *machine, struct corral_err
         return CORRAL_FAIL(err, UNSUPPORTED, ENOSPC,
                            "run: sudo sysctl -w user.max_user_namespaces=65536",
                            "user namespaces are switched off (user.max_user_namespaces is 0)");
+    if (machine->other_kind_off) {
+        corral_error_fill(err, CORRAL_ERROR_UNSUPPORTED, ENOSPC, NULL,
+                          "%s namespaces are switched off", machine->other_kind_off);
+        corral_error_advise(err, "run: sudo sysctl -w user.max_%s_namespaces=65536",
+                            machine->other_kind_off);
+        return -ENOSPC;
+    }
     return CORRAL_FAIL(err, UNSUPPORTED, ENOSPC,
                        "end some sandboxes, or see the limits with `sysctl user` and raise the low "
                        "one, as in: sudo sysctl -w user.max_user_namespaces=65536",
@@ -163,8 +183,7 @@ static int explain(const struct corral_machine *machine, enum corral_step step, 
         return CORRAL_FAIL(err, UNSUPPORTED, errnum, "upgrade to Linux 5.15 or later",
                            "the kernel, Linux %d.%d, is too old to %s", machine->kernel_major,
                            machine->kernel_minor, step_phrases[step]);
-    if ((step == CORRAL_STEP_CLONE || step == CORRAL_STEP_NETWORK) &&
-        (errnum == ENOSPC || errnum == EUSERS))
+    if (step == CORRAL_STEP_CLONE && (errnum == ENOSPC || errnum == EUSERS))
         return explain_quota(machine, err);
     if (step == CORRAL_STEP_CLONE && errnum == EINVAL)
         return CORRAL_FAIL(err, UNSUPPORTED, errnum,

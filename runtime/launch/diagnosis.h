@@ -17,7 +17,8 @@ struct corral_machine {
     long seccomp_filters;           /* That Corral itself runs under. */
     bool is_root;
     bool in_corral;
-    char proc_mask[64]; /* A mount that covers part of /proc, or "". */
+    char proc_mask[64];         /* A mount that covers part of /proc, or "". */
+    const char *other_kind_off; /* Such as "net", if user.max_net_namespaces is 0. Or NULL. */
 };
 
 struct corral_machine corral_machine_read(void);

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/draft.h"
+#include "launch/state.h"
 
 static bool grants_writing(const Corral__FileRule *rule)
 {
@@ -48,15 +49,6 @@ static int check_place(struct corral_draft *draft, const Corral__FileRule *rule,
     return 0;
 }
 
-static int make_folders(struct corral_arena *arena, const char *path)
-{
-    int r = mkdir(path, 0700);
-
-    if (r < 0 && errno == ENOENT && make_folders(arena, corral_path_parent(arena, path)) == 0)
-        r = mkdir(path, 0700);
-    return r < 0 && errno != EEXIST ? -errno : 0;
-}
-
 /* Outside a launch nothing is created, and the rule stays as one for a missing path. */
 static int create(struct corral_draft *draft, struct corral_rule *rule, bool for_target)
 {
@@ -67,7 +59,7 @@ static int create(struct corral_draft *draft, struct corral_rule *rule, bool for
         return 0;
     }
 
-    int r = make_folders(draft->arena, rule->path);
+    int r = corral_make_folders(draft->arena, rule->path);
     if (r == 0 && for_target && identity->uid != geteuid() &&
         lchown(rule->path, identity->uid, identity->gid) < 0)
         r = -errno;

@@ -153,12 +153,18 @@ bool corral_plan_is_fresh(const struct corral_plan *plan)
     return true;
 }
 
-static bool shows_link(const struct corral_plan *plan, const char *path)
+const char *corral_plan_absent_link(const struct corral_plan *plan,
+                                    const struct corral_resolved *where)
 {
-    CORRAL_EACH_IN (link, plan->links, plan->n_links)
-        if (corral_text_is(link->path, path))
-            return true;
-    return corral_rules_allow(&plan->rules, CORRAL_READ, path);
+    CORRAL_EACH_IN (link, where->links, where->n_links) {
+        bool present = corral_rules_allow(&plan->rules, CORRAL_READ, link->path);
+
+        CORRAL_EACH_IN (copy, plan->links, plan->n_links)
+            present |= corral_text_is(copy->path, link->path);
+        if (!present)
+            return link->path;
+    }
+    return NULL;
 }
 
 bool corral_plan_suits(const struct corral_plan *plan, const char *program)
@@ -169,10 +175,8 @@ bool corral_plan_suits(const struct corral_plan *plan, const char *program)
         return true;
 
     struct corral_resolved where = corral_resolve(&arena, program);
-    CORRAL_EACH_IN (link, where.links, where.n_links)
-        if (!shows_link(plan, link->path))
-            return false;
-    return corral_rules_allow(&plan->rules, CORRAL_READ, where.path);
+    return !corral_plan_absent_link(plan, &where) &&
+           corral_rules_allow(&plan->rules, CORRAL_READ, where.path);
 }
 
 const char *corral_plan_expand(const struct corral_plan *plan, struct corral_arena *arena,

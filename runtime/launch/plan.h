@@ -64,6 +64,10 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
 /* Whether every path that the plan rests on is still what it was. */
 bool corral_plan_is_fresh(const struct corral_plan *plan);
 
+/* The first link on the way that exists only on the host, or NULL. */
+const char *corral_plan_absent_link(const struct corral_plan *plan,
+                                    const struct corral_resolved *where);
+
 /* Whether a plan that was made with no program in mind has all that this one would have added. */
 bool corral_plan_suits(const struct corral_plan *plan, const char *program);
 

@@ -20,6 +20,18 @@ static const struct protected_name {
     {".claude", false}, {".mcp.json", false}, {".agent", true},
 };
 
+static const char *const repository_parts[] = {
+    "HEAD",        "config", "hooks",    "info",    "logs",      "objects",
+    "packed-refs", "refs",   "reftable", "shallow", "worktrees",
+};
+
+static void offer(struct corral_draft *draft, const char *path)
+{
+    struct corral_resolved where = corral_draft_resolve(draft, path);
+
+    corral_draft_offer(draft, &where, CORRAL_ORIGIN_GIT);
+}
+
 /* Reads a file in which git keeps one path, after a prefix and relative to the file's folder. */
 static bool read_pointer(struct corral_draft *draft, const char *file, const char *prefix,
                          struct corral_resolved *ret_target)
@@ -48,7 +60,7 @@ static void protect_repository(struct corral_draft *draft, const char *git_file)
 
     const char *parent = corral_path_parent(draft->arena, where.path);
     if (corral_text_is(corral_path_base(parent), "worktrees"))
-        where = corral_resolve(draft->arena, corral_path_parent(draft->arena, parent));
+        where = corral_draft_resolve(draft, corral_path_parent(draft->arena, parent));
     if (S_ISDIR(where.inode.mode) && !corral_text_is(where.path, draft->plan->workspace) &&
         corral_rules_allow(&draft->stated, CORRAL_WRITE, where.path)) {
         where.n_links = 0;
@@ -74,10 +86,16 @@ static void offer_repository(struct corral_draft *draft, const char *git_file)
         !corral_text_is(back.path, git_file))
         return;
 
-    struct corral_resolved repository =
-        corral_draft_resolve(draft, corral_path_parent(draft->arena, worktrees));
-    if (corral_draft_offer(draft, &repository, CORRAL_ORIGIN_GIT))
-        corral_draft_add_links(draft, &own);
+    const char *repository = corral_path_parent(draft->arena, worktrees);
+    corral_draft_add_links(draft, &own);
+    if (!corral_path_below(draft->plan->workspace, repository)) {
+        offer(draft, repository);
+        return;
+    }
+
+    /* A bare repository may hold its checkouts, and the other ones are not ours to show. */
+    CORRAL_EACH (part, repository_parts)
+        offer(draft, corral_path_join(draft->arena, repository, *part));
 }
 
 /* A link is accepted once the policy has a rule for where it leads. It is then pinned. */

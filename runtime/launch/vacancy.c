@@ -18,20 +18,12 @@ struct folder {
     mode_t closed_mode; /* To put back, or 0. */
 };
 
-static int set_mode(int path_fd, mode_t mode)
-{
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
-    return chmod(path, mode & 07777);
-}
-
 static bool open_up(struct folder *folder)
 {
     struct stat status;
 
     if (errno != EACCES || folder->closed_mode || fstat(folder->fd, &status) < 0 ||
-        set_mode(folder->fd, status.st_mode | S_IRWXU) < 0)
+        corral_fd_chmod(folder->fd, status.st_mode | S_IRWXU) < 0)
         return false;
     folder->closed_mode = status.st_mode;
     return true;
@@ -40,7 +32,7 @@ static bool open_up(struct folder *folder)
 static void leave(struct folder *folder)
 {
     if (folder->closed_mode)
-        set_mode(folder->fd, folder->closed_mode);
+        corral_fd_chmod(folder->fd, folder->closed_mode);
     corral_fd_close(&folder->fd);
 }
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "launch/account.h"
 #include "launch/draft.h"
+#include "launch/state.h"
 
 static const char *const system_folders[] = {"/usr", "/etc",   "/proc",  "/sys",
                                              "/dev", "/run",   "/bin",   "/sbin",
@@ -57,15 +58,6 @@ static void find_home(struct corral_draft *draft)
 
     draft->plan->home = found.path;
     corral_draft_add_links(draft, &found);
-}
-
-static struct corral_resolved find_state(struct corral_draft *draft)
-{
-    const char *base = corral_env_find(draft->ambient->env, "XDG_STATE_HOME");
-
-    if (!base || base[0] != '/')
-        base = "~/.local/state";
-    return corral_draft_resolve(draft, corral_arena_printf(draft->arena, "%s/corral", base));
 }
 
 static int check_workspace(struct corral_draft *draft, const struct corral_resolved *where)
@@ -127,7 +119,8 @@ int corral_draft_workspace(struct corral_draft *draft)
                            "the current directory is unknown, or no longer exists");
     find_home(draft);
 
-    struct corral_resolved state = find_state(draft);
+    struct corral_resolved state =
+        corral_draft_resolve(draft, corral_state_path(draft->arena, draft->ambient->env));
     struct corral_resolved workspace = corral_draft_resolve(draft, path);
     draft->state = state.path;
 

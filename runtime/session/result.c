@@ -72,6 +72,16 @@ void corral_result_set_refused(struct corral_result *result, const struct corral
     set_error(result, why);
 }
 
+void corral_result_init_refused(struct corral_result *result, const struct corral_plan *plan,
+                                const struct corral_error *why)
+{
+    struct corral_error lesser;
+
+    /* A refusal without an id is better than none. */
+    (void)!corral_result_init(result, plan, &lesser);
+    corral_result_set_refused(result, why);
+}
+
 static void explain_exec(int errnum, bool found, const char *program, struct corral_error *err)
 {
     const char *remedy = NULL, *cause = strerror(errnum);

@@ -36,5 +36,9 @@ void corral_result_set_failed(struct corral_result *result,
 /* The target never ran. */
 void corral_result_set_refused(struct corral_result *result, const struct corral_error *why);
 
+/* Both at once, for a request that got no further. */
+void corral_result_init_refused(struct corral_result *result, const struct corral_plan *plan,
+                                const struct corral_error *why);
+
 /* The target ran, but Corral failed around it, so its status must not pass for the run's. */
 void corral_result_taint(struct corral_result *result, const struct corral_error *why);

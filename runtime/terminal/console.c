@@ -26,7 +26,7 @@ static bool is_same_terminal(int fd, int other_fd)
 
 void corral_console_find(struct corral_console *console)
 {
-    *console = (struct corral_console){.user_fd = -1, .display_fd = -1, .pty = {-1, -1}};
+    *console = CORRAL_CONSOLE_NONE;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (!isatty(fd))
             continue;
@@ -55,6 +55,7 @@ static void on_keys(struct corral_relay *relay, const char *keys, size_t size)
     struct corral_console *console = CORRAL_OWNER(relay, struct corral_console, input);
 
     console->interrupt_typed = memchr(keys, console->saved.c_cc[VINTR], size) != NULL;
+    console->suspend_typed = memchr(keys, console->saved.c_cc[VSUSP], size) != NULL;
 }
 
 int corral_console_connect(struct corral_console *console, struct corral_loop *loop,

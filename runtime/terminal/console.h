@@ -19,8 +19,12 @@ struct corral_console {
     struct corral_relay input, output;
     struct termios saved, raw;
     bool held;
-    bool interrupt_typed; /* The last keys that were relayed held Ctrl-C. */
+    bool interrupt_typed,
+        suspend_typed; /* The last keys that were relayed held Ctrl-C, or Ctrl-Z. */
 };
+
+#define CORRAL_CONSOLE_NONE \
+    ((struct corral_console){.user_fd = -1, .display_fd = -1, .pty = {-1, -1}})
 
 /* Looks at the process's standard streams. */
 void corral_console_find(struct corral_console *console);

@@ -22,22 +22,22 @@ def with_limit(name, value):
     return staged(f"echo {value} > /proc/sys/user/max_{name}_namespaces")
 
 
-def with_mock_setting(name, value):
+def with_mock_setting(name, value, errno="EPERM"):
     script = f"mount -t tmpfs mock /proc/sys/kernel; echo {value} > /proc/sys/kernel/{name}"
-    return [*staged(script), *AS_A_USER, *NO_NAMESPACES]
+    return [*staged(script), *AS_A_USER, FAULT, f"clone3={errno}", "--"]
 
 
 BROKEN = {
     "switched_off": (with_limit("user", 0), "are switched off", "user.max_user_namespaces="),
     "used_up": ([*with_limit("user", 1), "unshare", "-Ur"], "are used up", "sysctl -w user."),
-    "no_network_namespaces": (with_limit("net", 0), "are used up", "`sysctl user`"),
+    "no_network_namespaces": (with_limit("net", 0), "are switched off", "max_net_namespaces="),
     "off_for_ordinary_users": (
         with_mock_setting("unprivileged_userns_clone", 0),
         "switched off for ordinary users",
         "kernel.unprivileged_userns_clone=1",
     ),
     "apparmor": (
-        with_mock_setting("apparmor_restrict_unprivileged_userns", 1),
+        with_mock_setting("apparmor_restrict_unprivileged_userns", 1, "EACCES"),
         "AppArmor restricts user namespaces",
         "kernel.apparmor_restrict_unprivileged_userns=0",
     ),

@@ -176,3 +176,16 @@ def test_the_remedy_for_a_dangling_protected_link_works(host):
     assert f"allow it with --hide {host.workspace}/gone;" in host.run("true").stderr
     assert host.run("mkdir", "gone", flags=["--hide", "gone"]).returncode == 0
     assert not (host.workspace / ".claude").exists()
+
+
+def test_bare_repository_does_not_show_the_other_checkouts_in_it(host):
+    script = """
+        git init -q seed && git -C seed -c user.name=a -c user.email=a@b commit -qm x --allow-empty
+        git clone -q --bare seed r.git && cd r.git && git worktree add one && git worktree add two
+    """
+    assert host.native("sh", "-ec", script, cwd=host.outside).returncode == 0
+    done = host.sh(
+        "git log --format=%s && git status -s; ls ../two", cwd=host.outside / "r.git/one"
+    )
+    assert done.stdout == "x\n"
+    assert "No such file" in done.stderr

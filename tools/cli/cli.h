@@ -75,6 +75,10 @@ int corral_cli_decide(struct corral_cli *cli);
 int corral_cli_policy_check(struct corral_cli *cli);
 int corral_cli_policy_show(struct corral_cli *cli);
 int corral_cli_serve(struct corral_cli *cli);
+int corral_cli_session_start(struct corral_cli *cli);
+int corral_cli_session_exec(struct corral_cli *cli);
+int corral_cli_session_list(struct corral_cli *cli);
+int corral_cli_session_close(struct corral_cli *cli);
 
 /* options.c */
 int corral_cli_parse(struct corral_cli *cli, char **arguments) CORRAL_MUST_CHECK;

@@ -15,10 +15,14 @@ static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
 /* Returns once we run again, with whether we were really stopped: an orphaned group is not. */
 static bool suspend(struct corral_job *job, int number)
 {
-    /* A terminal stops a whole job, and a shell takes over only once all of it has stopped. */
-    bool whole_job = job->console.held || number != SIGTSTP;
+    /*
+     * A terminal stops a whole job, and a shell takes over only once all of it has stopped. But
+     * that takes the user's key: a target that stops itself must not be able to stop its host.
+     */
+    bool whole_job = job->console.suspend_typed || number != SIGTSTP;
     sigset_t one, before, pending;
 
+    job->console.suspend_typed = false;
     corral_console_release(&job->console);
     sigemptyset(&one);
     sigaddset(&one, number);
@@ -104,7 +108,9 @@ int corral_job_open(struct corral_job *job, struct corral_loop *loop,
 
     int r = corral_check(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     *job = (struct corral_job){.target = target, .signals = corral_watch_make(loop, r, on_signal)};
-    corral_console_find(&job->console);
+    job->console = CORRAL_CONSOLE_NONE;
+    if (target->foreground)
+        corral_console_find(&job->console);
     job->wants_console =
         (job->console.streams & both) == both && corral_console_in_foreground(&job->console);
 

@@ -13,6 +13,13 @@
 #include "base/path.h"
 #include "base/text.h"
 
+/* What is known about where a target can write. */
+struct scene {
+    struct corral_cli *cli;
+    const struct corral_plan *plan;
+    const char *workspace;
+};
+
 static int cannot_write(struct corral_cli *cli, int code)
 {
     return CORRAL_FAIL_SYSTEM(&cli->err, -code, "cannot write the report %s",
@@ -31,8 +38,11 @@ static bool is_in_named(struct corral_cli *cli, const char *folder, const char *
 }
 
 /* A target can get the next run refused. There is then no plan, and the options have to say. */
-static bool is_hostile(struct corral_cli *cli, const struct corral_plan *plan, const char *path)
+static bool is_hostile(const struct scene *scene, const char *path)
 {
+    const struct corral_plan *plan = scene->plan;
+    struct corral_cli *cli = scene->cli;
+
     if (plan)
         return corral_path_below(path, plan->workspace) ||
                corral_rules_allow(&plan->rules, CORRAL_WRITE, path);
@@ -40,10 +50,10 @@ static bool is_hostile(struct corral_cli *cli, const struct corral_plan *plan, c
     CORRAL_EACH_IN (use, cli->options, cli->n_options)
         if (use->id == CORRAL_OPTION_WRITE && is_in_named(cli, use->value, path))
             return true;
-    return is_in_named(cli, corral_cli_option(cli, CORRAL_OPTION_WORKSPACE) ?: ".", path);
+    return is_in_named(cli, scene->workspace ?: corral_cli_option(cli, CORRAL_OPTION_WORKSPACE) ?: ".", path);
 }
 
-static bool is_stream(struct corral_cli *cli, const struct corral_plan *plan, const char *path)
+static bool is_stream(const struct scene *scene, const char *path)
 {
     struct stat status;
 
@@ -53,11 +63,11 @@ static bool is_stream(struct corral_cli *cli, const struct corral_plan *plan, co
     if (lstat(path, &status) < 0 || !S_ISFIFO(status.st_mode))
         return false;
 
-    struct corral_resolved where = corral_resolve(&cli->arena, path);
+    struct corral_resolved where = corral_resolve(&scene->cli->arena, path);
     CORRAL_EACH_IN (link, where.links, where.n_links)
-        if (is_hostile(cli, plan, link->path))
+        if (is_hostile(scene, link->path))
             return false;
-    return !is_hostile(cli, plan, where.path);
+    return !is_hostile(scene, where.path);
 }
 
 /* Opening /dev/stdout anew would fail on a socket, and would not share a file's offset. */
@@ -73,8 +83,9 @@ static int open_stream(const char *path)
 }
 
 int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
-                       struct corral_report *ret_report)
+                       const char *workspace, struct corral_report *ret_report)
 {
+    struct scene scene = {cli, plan, workspace};
     const char *path = corral_cli_option(cli, CORRAL_OPTION_REPORT);
     struct corral_report report = {.stream_fd = -1};
     struct stat status;
@@ -82,7 +93,7 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
     if (path && path[0] != '/' && cli->cwd)
         path = corral_path_join(&cli->arena, cli->cwd, path);
 
-    if (path && is_stream(cli, plan, path)) {
+    if (path && is_stream(&scene, path)) {
         report.stream_fd = open_stream(path);
         if (report.stream_fd < 0)
             return cannot_write(cli, report.stream_fd);
@@ -91,7 +102,7 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
             corral_resolve(&cli->arena, corral_path_parent(&cli->arena, path));
 
         CORRAL_EACH_IN (link, folder.links, folder.n_links)
-            if (is_hostile(cli, plan, link->path))
+            if (is_hostile(&scene, link->path))
                 return CORRAL_FAIL(
                     &cli->err, USAGE, ELOOP, "give the report's real path",
                     "--report: %s is a symbolic link in a folder that commands can write",
@@ -107,14 +118,6 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
     return 0;
 }
 
-static int set_mode(int path_fd, mode_t mode)
-{
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
-    return chmod(path, mode & 07777);
-}
-
 static int replace_file(const struct corral_report *report, const char *draft, const char *text)
 {
     CORRAL_AUTO_CLOSE int dir_fd =
@@ -125,7 +128,7 @@ static int replace_file(const struct corral_report *report, const char *draft, c
     /* The folder was writable before the run. A target that closed it would keep its forgery. */
     struct stat status;
     if (faccessat(dir_fd, ".", W_OK | X_OK, 0) < 0 && fstat(dir_fd, &status) == 0)
-        set_mode(dir_fd, status.st_mode | S_IWUSR | S_IXUSR);
+        corral_fd_chmod(dir_fd, status.st_mode | S_IWUSR | S_IXUSR);
 
     CORRAL_AUTO_CLOSE int fd =
         corral_check(openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));

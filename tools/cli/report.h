@@ -15,9 +15,10 @@ struct corral_report {
     int stream_fd;             /* Or else a pipe or a device, such as /dev/stderr, or -1. */
 };
 
-/* Fails now if the report could not be written later. The plan is NULL if there is none. */
+/* Fails now if the report could not be written later. Both the plan and `workspace`, which stands
+ * in for one, may be NULL. */
 int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
-                       struct corral_report *ret_report) CORRAL_MUST_CHECK;
+                       const char *workspace, struct corral_report *ret_report) CORRAL_MUST_CHECK;
 
 /* Prints what the user must know, writes the report, and returns the exit status. */
 int corral_report_finish(struct corral_cli *cli, struct corral_report *report,

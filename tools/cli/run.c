@@ -172,7 +172,6 @@ static const Corral__Result *result_of(struct run *run, int code, const struct c
                                        struct corral_result *spare)
 {
     struct corral_execution *execution = run->execution;
-    struct corral_error ignored;
 
     if (execution && execution->state == CORRAL_EXECUTION_FINISHED) {
         if (code < 0)
@@ -180,8 +179,7 @@ static const Corral__Result *result_of(struct run *run, int code, const struct c
         return &execution->result.record;
     }
 
-    (void)!corral_result_init(spare, run->session ? run->session->plan : plan, &ignored);
-    corral_result_set_refused(spare, &run->cli->err);
+    corral_result_init_refused(spare, run->session ? run->session->plan : plan, &run->cli->err);
     if (run->session && run->cli->err.step == CORRAL_STEP_EVIDENCE)
         spare->record.evidence = &run->session->evidence.record;
     return &spare->record;
@@ -201,7 +199,7 @@ int corral_cli_run(struct corral_cli *cli)
         r = describe_command(cli, plan, &run.command);
 
     /* A refusal is reported too. If the report cannot be written, that is the refusal. */
-    int status = corral_report_open(cli, plan, &report);
+    int status = corral_report_open(cli, plan, NULL, &report);
     if (status == 0) {
         if (r == 0)
             r = launch(&run, &plan);

@@ -1,0 +1,99 @@
+/*
+ * Trusts the server, which is this user's own, but not that it is the same version.
+ */
+#include "tools/cli/link.h"
+
+#include "base/frame.h"
+#include "base/message.h"
+
+static int lost(const struct corral_server_link *link, int code)
+{
+    return CORRAL_FAIL(&link->cli->err, STATE, code < 0 ? -code : ECONNRESET, "start a new session",
+                       code == -EAGAIN
+                           ? "the session's supervisor does not answer"
+                           : "the session's supervisor has gone, and its sandbox with it");
+}
+
+int corral_link_send(struct corral_server_link *link, Corral__Request request,
+                     const struct corral_fds *fds)
+{
+    __attribute__((cleanup(corral_buffer_free))) struct corral_buffer frame = {0};
+
+    request.id = ++link->last_id;
+    if (!corral_frame_put(&frame, &request.base))
+        return CORRAL_FAIL_MEMORY(&link->cli->err);
+
+    for (; corral_buffer_size(&frame) > 0; fds = NULL) {
+        ssize_t n = corral_fd_send(link->fd, corral_buffer_front(&frame),
+                                   corral_buffer_size(&frame), fds, 0);
+
+        /* A server that turns us away says why before it hangs up, and that is still to be read. */
+        if (n == -EPIPE)
+            break;
+        if (n < 0)
+            return lost(link, (int)n);
+        corral_buffer_consume(&frame, (size_t)n);
+    }
+    return (int)request.id;
+}
+
+int corral_link_receive(struct corral_server_link *link, Corral__Reply **ret_reply)
+{
+    struct corral_buffer *received = &link->received;
+    struct corral_frame frame = {0};
+    int r;
+
+    while ((r = corral_frame_peek(received, &frame)) == 0 ||
+           (r > 0 && frame.arrived < frame.body_size)) {
+        size_t wanted = r == 0 ? 1 : frame.body_size - frame.arrived;
+        uint8_t *room = corral_buffer_reserve(received, wanted);
+        ssize_t n = room ? corral_fd_read_all(link->fd, room, wanted) : -ENOMEM;
+
+        if (n <= 0)
+            return lost(link, (int)n);
+        received->end += (size_t)n;
+    }
+
+    Corral__Reply *reply =
+        r < 0 ? NULL
+              : corral_message_unpack(&link->cli->arena, &corral__reply__descriptor, frame.body,
+                                      frame.body_size);
+    if (!reply)
+        return lost(link, -EBADMSG);
+    corral_buffer_consume(received, frame.header_size + frame.body_size);
+    *ret_reply = reply;
+    return 0;
+}
+
+int corral_link_call(struct corral_server_link *link, Corral__Request request,
+                     Corral__Reply **ret_reply)
+{
+    int id = corral_link_send(link, request, NULL), r = id;
+    Corral__Reply *reply = NULL;
+
+    while (r >= 0 && (r = corral_link_receive(link, &reply)) == 0) {
+        if (reply->body_case == CORRAL__REPLY__BODY_ERROR)
+            return corral_error_adopt(&link->cli->err, reply->error);
+        if (reply->id == (uint32_t)id) {
+            *ret_reply = reply;
+            break;
+        }
+    }
+    return r;
+}
+
+int corral_link_open(struct corral_server_link *link, int fd)
+{
+    Corral__Hello hello = CORRAL__HELLO__INIT;
+    Corral__Reply *reply;
+
+    link->fd = fd;
+    hello.version = CORRAL_PROTOCOL_VERSION;
+    return corral_link_call(link, CORRAL_REQUEST(HELLO, hello, &hello), &reply);
+}
+
+void corral_link_close(struct corral_server_link *link)
+{
+    corral_fd_close(&link->fd);
+    corral_buffer_free(&link->received);
+}

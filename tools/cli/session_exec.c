@@ -1,0 +1,171 @@
+/*
+ * `corral session exec`: hands the standard streams to the session's server, and passes signals on
+ * until the result comes. If this process dies, the server ends the command.
+ */
+#include <signal.h>
+#include <string.h>
+
+#include "session/result.h"
+#include "session/supervisor.h"
+#include "tools/cli/job.h"
+#include "tools/cli/report.h"
+#include "tools/cli/session.h"
+
+struct exec {
+    struct corral_server_link link;
+    struct corral_job job;
+    struct corral_watch replies;
+    uint32_t execution;
+    bool prepared;
+    int code; /* Negative once the link has failed. */
+    const Corral__Result *result;
+};
+
+static void send_request(struct exec *exec, Corral__Request request)
+{
+    int r = corral_link_send(&exec->link, request, NULL);
+
+    exec->code = CORRAL_MIN(exec->code, r);
+}
+
+static void abort_execution(struct exec *exec)
+{
+    Corral__Abort request = CORRAL__ABORT__INIT;
+
+    request.execution = exec->execution;
+    send_request(exec, CORRAL_REQUEST(ABORT, abort, &request));
+}
+
+static bool signal_target(struct corral_job *job, int number, bool group)
+{
+    struct exec *exec = CORRAL_OWNER(job, struct exec, job);
+    Corral__Signal request = CORRAL__SIGNAL__INIT;
+
+    request.execution = exec->execution;
+    request.number = (uint32_t)number;
+    request.group = group;
+    if (exec->prepared)
+        send_request(exec, CORRAL_REQUEST(SIGNAL, signal, &request));
+    return exec->prepared;
+}
+
+static void on_interrupted(struct corral_job *job, int number)
+{
+    (void)number;
+    abort_execution(CORRAL_OWNER(job, struct exec, job));
+}
+
+static void on_reply(struct corral_watch *watch, uint32_t events)
+{
+    struct exec *exec = CORRAL_OWNER(watch, struct exec, replies);
+    Corral__Reply *reply;
+
+    (void)events;
+    if ((exec->code = corral_link_receive(&exec->link, &reply)) < 0)
+        return;
+
+    /* Any other error is about a signal that came too late. */
+    if (reply->body_case == CORRAL__REPLY__BODY_ERROR && reply->id <= exec->execution) {
+        exec->result = reply->refusal;
+        exec->code = reply->refusal ? 0 : corral_error_adopt(&exec->link.cli->err, reply->error);
+    } else if (reply->body_case == CORRAL__REPLY__BODY_PREPARED) {
+        exec->prepared = true;
+    } else if (reply->body_case == CORRAL__REPLY__BODY_FINISHED) {
+        exec->result = reply->finished->result;
+    }
+}
+
+static int describe_command(struct corral_cli *cli, Corral__Command *command)
+{
+    uint64_t timeout_us = 0;
+
+    for (size_t i = 1; i < cli->n_operands; i++)
+        CORRAL_APPEND(&cli->arena, command->argv, command->n_argv,
+                      (ProtobufCBinaryData){strlen(cli->operands[i]), (uint8_t *)cli->operands[i]});
+    if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &timeout_us) < 0)
+        return corral_error_code(&cli->err);
+
+    command->cwd = corral_cli_option(cli, CORRAL_OPTION_CWD) ?: "";
+    command->timeout_ms = (timeout_us + 999) / 1000;
+    command->stdin_route = command->stdout_route = command->stderr_route =
+        CORRAL__ROUTE__ROUTE_DESCRIPTOR;
+    return corral_arena_check(&cli->arena, &cli->err);
+}
+
+static int send_prepare(struct exec *exec)
+{
+    struct corral_cli *cli = exec->link.cli;
+    struct corral_fds fds = {3, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}};
+    Corral__Prepare request = CORRAL__PREPARE__INIT;
+    Corral__Context context = CORRAL__CONTEXT__INIT;
+    Corral__Command command = CORRAL__COMMAND__INIT;
+    pid_t front = tcgetpgrp(STDIN_FILENO);
+    int r = describe_command(cli, &command);
+
+    /* Job control does not hold the server back, so it would take the shell's keys. */
+    if (front >= 0 && front != getpgrp()) {
+        command.stdin_route = CORRAL__ROUTE__ROUTE_NULL;
+        fds = (struct corral_fds){2, {STDOUT_FILENO, STDERR_FILENO}};
+    }
+
+    context.cwd = (char *)(cli->cwd ?: "/");
+    request.session = cli->operands[0];
+    request.context = &context;
+    request.command = &command;
+    request.read_only = corral_cli_option(cli, CORRAL_OPTION_READ_ONLY) != NULL;
+    request.commit = true;
+    return r < 0 ? r
+                 : corral_link_send(&exec->link, CORRAL_REQUEST(PREPARE, prepare, &request), &fds);
+}
+
+static int execute(struct exec *exec, struct corral_loop *loop)
+{
+    static const struct corral_job_target target = {.signal = signal_target,
+                                                    .interrupted = on_interrupted};
+    struct corral_error *err = &exec->link.cli->err;
+    int r;
+
+    if ((r = corral_job_open(&exec->job, loop, &target, err)) < 0 || (r = send_prepare(exec)) < 0)
+        return r;
+    exec->execution = (uint32_t)r;
+
+    exec->replies = corral_watch_make(loop, exec->link.fd, on_reply);
+    if ((r = corral_watch_for(&exec->replies, EPOLLIN)) < 0)
+        return CORRAL_FAIL_SYSTEM(err, -r, "cannot watch the session");
+    while (r == 0 && exec->code == 0 && !exec->result)
+        r = corral_loop_turn(loop, err);
+    return r < 0 ? r : exec->code;
+}
+
+int corral_cli_session_exec(struct corral_cli *cli)
+{
+    struct exec exec = {.link = {.cli = cli, .fd = -1}};
+    struct corral_supervisor process;
+    Corral__SessionInfo *info = NULL;
+    struct corral_report report;
+    struct corral_result refusal;
+
+    int r = corral_supervisor_init(&process, &cli->err);
+    if (r == 0)
+        r = corral_cli_session_connect(&exec.link, cli->operands[0]);
+    if (r == 0 && corral_cli_option(cli, CORRAL_OPTION_REPORT))
+        r = corral_cli_session_info(&exec.link, &info);
+
+    int status = corral_report_open(cli, NULL, info ? info->workspace : NULL, &report);
+    if (status == 0) {
+        if (r == 0)
+            r = execute(&exec, &process.loop);
+        if (r < 0 || !exec.result) {
+            corral_result_init_refused(&refusal, NULL, &cli->err);
+            exec.result = &refusal.record;
+        }
+        status = corral_report_finish(cli, &report, exec.result);
+    }
+
+    corral_job_close(&exec.job);
+    corral_link_close(&exec.link);
+    corral_supervisor_close(&process);
+    if (exec.result && exec.result->signal == SIGINT)
+        corral_job_pass_interrupt_on(&exec.job);
+    return status;
+}
