@@ -7,10 +7,11 @@ import os
 import platform
 from pathlib import Path
 
+import hosts
 import launch
 from measure import Bench, print_table
 
-SUITES = {"launch": launch.figures}
+SUITES = {"launch": launch.figures, "hosts": hosts.figures}
 
 
 def main() -> None:

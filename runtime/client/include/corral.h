@@ -1,0 +1,282 @@
+/*
+ * libcorral: runs commands in Corral's sandboxes. The manual is docs/client-c.md.
+ *
+ * A client is a connection to a supervisor. A spec says what to run, or what session to open. A
+ * request is something that the supervisor is doing for you, and yields events and records.
+ *
+ * A function that takes a `failure` returns a negative errno when it fails, and then fills the
+ * failure in unless it is NULL. Outputs are named ret_*, and are written only on success. A timeout
+ * is in milliseconds: 0 does not wait, and CORRAL_FOREVER has no limit. Freeing NULL does nothing.
+ *
+ * Any number of threads may use one client and its requests at once, with three exceptions: one
+ * thread at a time takes a request's events and output, a spec is not changed while it is in use,
+ * and nothing is freed while it is in use.
+ */
+#ifndef CORRAL_H
+#define CORRAL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+struct corral_client;
+struct corral_record;
+struct corral_request;
+struct corral_spec;
+
+enum { CORRAL_FOREVER = -1 };
+
+/* ---- Failures ---- */
+
+/* ErrorKind in records.proto says what each one means. Later versions add more. */
+enum corral_failure_kind {
+    CORRAL_FAILURE_USAGE = 1,
+    CORRAL_FAILURE_POLICY = 2,
+    CORRAL_FAILURE_UNSUPPORTED = 3,
+    CORRAL_FAILURE_SYSTEM = 4,
+    CORRAL_FAILURE_UNPROVEN = 5,
+    CORRAL_FAILURE_TIMEOUT = 6,
+    CORRAL_FAILURE_LIMIT = 7,
+    CORRAL_FAILURE_EXEC = 8,
+    CORRAL_FAILURE_CANCELLED = 9,
+    CORRAL_FAILURE_PROTOCOL = 10,
+    CORRAL_FAILURE_STATE = 11,
+    CORRAL_FAILURE_NOT_FOUND = 12,
+    CORRAL_FAILURE_MISMATCH = 13
+};
+
+/* A plain value, with nothing to free. The text may quote a file name, so escape it for display. */
+struct corral_failure {
+    int kind;      /* An enum corral_failure_kind. */
+    int errnum;    /* Positive. */
+    char step[32]; /* The step of the launch that failed, or empty. */
+    char message[768];
+    char remedy[512]; /* Empty when there is no useful advice. */
+};
+
+/* ---- One call ---- */
+
+/*
+ * Starts a supervisor, runs a command to its end, and stops the supervisor. `policy` is JSON, or
+ * NULL for the default. The request holds the result, and the first 64 MiB of each output stream.
+ * A command that fails or is not found is a result, not a failure.
+ */
+int corral_run(const char *policy, const char *const *argv, struct corral_request **ret_request,
+               struct corral_failure *failure);
+
+/* ---- Clients ---- */
+
+/*
+ * Starts a supervisor, which ends with the client or with this process. `program` is the path of
+ * `corral`, or NULL for the one that was installed with this library. PATH is never searched.
+ */
+int corral_client_start(const char *program, struct corral_client **ret_client,
+                        struct corral_failure *failure);
+
+/* Connects to this user's `corral serve --socket PATH`. */
+int corral_client_connect(const char *path, struct corral_client **ret_client,
+                          struct corral_failure *failure);
+
+/* Takes a stream socket that leads to a supervisor, even if it fails. */
+int corral_client_adopt(int socket_fd, struct corral_client **ret_client,
+                        struct corral_failure *failure);
+
+/*
+ * Ends the client's executions and sessions, and frees any of its requests that are left. If it
+ * started the supervisor, it returns when that and all its sandboxes are gone.
+ */
+void corral_client_free(struct corral_client *client);
+
+/* The supervisor's Welcome: its version, capabilities and quotas. */
+struct corral_record *corral_client_welcome(struct corral_client *client);
+
+/* For an event loop: a descriptor, which stays the client's, that is readable when it has news. */
+int corral_client_fd(struct corral_client *client, struct corral_failure *failure);
+
+/*
+ * Never waits. Returns 1 and the context of a watched request that has an event, or 0. Once the
+ * connection is lost and every such event has been taken, it fails.
+ */
+int corral_client_poll(struct corral_client *client, void **ret_context,
+                       struct corral_failure *failure);
+
+/* ---- Specs ---- */
+
+/* protocol.proto describes each of these. Setting one again replaces it. */
+enum corral_setting {
+    /* For an execution or a session. */
+    CORRAL_SPEC_POLICY = 1,   /* Text: JSON, as in a policy file. */
+    CORRAL_SPEC_SESSION = 2,  /* Text: the session to run in, or the id to give a new one. */
+    CORRAL_SPEC_HOST_CWD = 3, /* Text: by default the current directory; "" is the supervisor's. */
+    CORRAL_SPEC_HOST_ENV = 4, /* List: what a policy passes on from; by default the supervisor's. */
+
+    /* For an execution. */
+    CORRAL_SPEC_ARGV = 5,              /* List. */
+    CORRAL_SPEC_ENV = 6,               /* List: NAME=VALUE, on top of the policy's. */
+    CORRAL_SPEC_CWD = 7,               /* Text. */
+    CORRAL_SPEC_STDIN = 8,             /* Number: a descriptor or a route; by default NULL. */
+    CORRAL_SPEC_STDOUT = 9,            /* Number: the same; by default MESSAGES. */
+    CORRAL_SPEC_STDERR = 10,           /* Number: the same; by default MESSAGES. */
+    CORRAL_SPEC_MAX_OUTPUT_BYTES = 11, /* Number. */
+    CORRAL_SPEC_TIMEOUT_MS = 12,       /* Number. */
+    CORRAL_SPEC_GATE_TIMEOUT_MS = 13,  /* Number. */
+    CORRAL_SPEC_READ_ONLY = 14,        /* Number: 0 or 1. */
+
+    /* For a session. */
+    CORRAL_SPEC_IDLE_TIMEOUT_MS = 15, /* Number. */
+    CORRAL_SPEC_DETACHED = 16         /* Number: 0 or 1. */
+};
+
+/* In place of a descriptor. None is -1, so that a failed open() is refused. */
+enum corral_route {
+    CORRAL_ROUTE_NULL = -2,
+    CORRAL_ROUTE_MESSAGES = -3, /* corral_request_write(), or corral_request_output(). */
+    CORRAL_ROUTE_STDOUT = -4    /* For standard error: in order with standard output. */
+};
+
+/*
+ * None of these needs checking: the first mistake, or a lack of memory, fails the call that uses
+ * the spec. Text and lists are copied, and a list ends with NULL. A descriptor is borrowed until
+ * that call returns. A spec can be used many times, and by any client.
+ */
+struct corral_spec *corral_spec_new(void);
+void corral_spec_set_number(struct corral_spec *spec, enum corral_setting setting, int64_t value);
+void corral_spec_set_text(struct corral_spec *spec, enum corral_setting setting, const char *value);
+void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
+                          const char *const *value);
+void corral_spec_free(struct corral_spec *spec);
+
+/* ---- Making requests. Only corral_client_run() waits for the supervisor. ---- */
+
+/* Holds a command at the gate. The answer is a Prepared, and the result is a Result. */
+int corral_client_prepare(struct corral_client *client, const struct corral_spec *spec,
+                          struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The same, but it commits itself as soon as the evidence is in. */
+int corral_client_execute(struct corral_client *client, const struct corral_spec *spec,
+                          struct corral_request **ret_request, struct corral_failure *failure);
+
+/* Executes, and waits for the result and all the output. */
+int corral_client_run(struct corral_client *client, const struct corral_spec *spec,
+                      struct corral_request **ret_request, struct corral_failure *failure);
+
+/*
+ * The answer is a SessionInfo. The request lasts as long as the session, and its result is a
+ * SessionClosed. For a detached session it finishes with the answer.
+ */
+int corral_client_open_session(struct corral_client *client, const struct corral_spec *spec,
+                               struct corral_request **ret_request, struct corral_failure *failure);
+
+/* Finishes when the session's last process is gone. */
+int corral_client_close_session(struct corral_client *client, const char *session,
+                                struct corral_request **ret_request,
+                                struct corral_failure *failure);
+
+enum { CORRAL_PROBE_REFRESH = 1 };
+
+/* The answer is a Probe. */
+int corral_client_probe(struct corral_client *client, unsigned flags,
+                        struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The answer is a Status. */
+int corral_client_status(struct corral_client *client, struct corral_request **ret_request,
+                         struct corral_failure *failure);
+
+/* Stops the supervisor for all its clients. Finishes when every sandbox is gone. */
+int corral_client_shutdown(struct corral_client *client, struct corral_request **ret_request,
+                           struct corral_failure *failure);
+
+/* ---- Following a request ---- */
+
+/* Later versions add more, so ignore any that you do not know. */
+enum corral_event {
+    CORRAL_EVENT_NONE = 0,     /* The time is up. The request carries on. */
+    CORRAL_EVENT_ANSWERED = 1, /* corral_request_answer() has a record. */
+    CORRAL_EVENT_STARTED = 2,  /* The command's own code is running. */
+    CORRAL_EVENT_OUTPUT = 3,   /* corral_request_output() has more, on one stream or both. */
+    CORRAL_EVENT_WRITABLE = 4, /* After a write that took less than all: try the rest. */
+    CORRAL_EVENT_FINISHED = 5  /* The last event. */
+};
+
+/*
+ * Drops the output that was taken before, and returns the next event. A request that was refused,
+ * cancelled or cut off fails in place of FINISHED. Either end repeats if you ask again. A command
+ * whose output is not taken blocks, as it would on a pipe, and holds up nothing else.
+ */
+int corral_request_next(struct corral_request *request, int timeout_ms,
+                        struct corral_failure *failure);
+
+/* Takes events, and keeps all output, until it can return `event`, FINISHED or NONE. */
+int corral_request_wait(struct corral_request *request, enum corral_event event, int timeout_ms,
+                        struct corral_failure *failure);
+
+/*
+ * What has been taken from stream 1 or 2, followed by a NUL. It is valid until the next event is
+ * taken. `ret_size` may be NULL.
+ */
+const char *corral_request_output(struct corral_request *request, int stream, size_t *ret_size);
+
+/* NULL until there is one, then valid as long as the request. A refusal may leave a result too. */
+struct corral_record *corral_request_answer(struct corral_request *request);
+struct corral_record *corral_request_result(struct corral_request *request);
+
+/* Has corral_client_poll() return `context` when the request has an event. NULL stops that. */
+void corral_request_watch(struct corral_request *request, void *context);
+
+/* ---- Steering a request ---- */
+
+/* Opens the gate, if the digest is the answer's "policy_digest". Takes one round trip. */
+int corral_request_commit(struct corral_request *request, const char *policy_digest,
+                          struct corral_failure *failure);
+
+/*
+ * Sends some of the data to standard input, whose route must be MESSAGES, and returns how much.
+ * That is 0 if the command has still not made room for the last write when the time is up.
+ */
+int corral_request_write(struct corral_request *request, const void *data, size_t size,
+                         int timeout_ms, struct corral_failure *failure);
+
+/* End of file, after what was written. */
+int corral_request_close_input(struct corral_request *request, struct corral_failure *failure);
+
+enum { CORRAL_SIGNAL_GROUP = 1 };
+
+/* Signals the command, or its process group. Takes one round trip. */
+int corral_request_signal(struct corral_request *request, int number, unsigned flags,
+                          struct corral_failure *failure);
+
+/*
+ * Makes the request end soon. A held command never runs, a running one is killed, and a session is
+ * closed; for the rest, you only stop waiting. Does nothing to a request that has ended.
+ */
+void corral_request_cancel(struct corral_request *request);
+
+/* Cancels it first. */
+void corral_request_free(struct corral_request *request);
+
+/* ---- Records ---- */
+
+/*
+ * A record is a message of records.proto or protocol.proto. A path names a field as in its JSON
+ * form: "exit_code", "evidence.filesystem", "sessions[0].id". A field that is not set reads as ""
+ * or 0. A NULL record, or a path that leads to no such value, gives NULL or -1. Text is valid as
+ * long as the record.
+ */
+
+/* A string, or an enum value as its word, such as "timed_out". */
+const char *corral_record_text(struct corral_record *record, const char *path);
+/* A number, a boolean, an enum value, or the length of a list. */
+int64_t corral_record_number(struct corral_record *record, const char *path);
+/* One line, as the command line would print it. NULL if memory ran out. */
+const char *corral_record_json(struct corral_record *record);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

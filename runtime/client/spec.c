@@ -1,0 +1,284 @@
+/*
+ * Each setting has an arena of its own, so that a spec that is changed again and again stays small.
+ */
+#include "client/spec.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+
+#define SETTING(name, type, uses) [CORRAL_SPEC_##name] = {"CORRAL_SPEC_" #name, type, uses}
+#define VALUE(spec, name) (&(spec)->values[CORRAL_SPEC_##name])
+#define ROUTE(name) CORRAL__ROUTE__ROUTE_##name
+
+enum type { NUMBER, STREAM, TEXT, LIST };
+enum use { EXECUTION = CORRAL_BIT(0), SESSION = CORRAL_BIT(1) };
+
+static const struct setting {
+    const char *name;
+    enum type type;
+    unsigned uses;
+} settings[] = {
+    SETTING(POLICY, TEXT, EXECUTION | SESSION),
+    SETTING(SESSION, TEXT, EXECUTION | SESSION),
+    SETTING(HOST_CWD, TEXT, EXECUTION | SESSION),
+    SETTING(HOST_ENV, LIST, EXECUTION | SESSION),
+    SETTING(ARGV, LIST, EXECUTION),
+    SETTING(ENV, LIST, EXECUTION),
+    SETTING(CWD, TEXT, EXECUTION),
+    SETTING(STDIN, STREAM, EXECUTION),
+    SETTING(STDOUT, STREAM, EXECUTION),
+    SETTING(STDERR, STREAM, EXECUTION),
+    SETTING(MAX_OUTPUT_BYTES, NUMBER, EXECUTION),
+    SETTING(TIMEOUT_MS, NUMBER, EXECUTION),
+    SETTING(GATE_TIMEOUT_MS, NUMBER, EXECUTION),
+    SETTING(READ_ONLY, NUMBER, EXECUTION),
+    SETTING(IDLE_TIMEOUT_MS, NUMBER, SESSION),
+    SETTING(DETACHED, NUMBER, SESSION),
+};
+
+struct value {
+    bool is_set;
+    struct corral_arena arena;
+    int64_t number;
+    char *text;
+    Corral__Policy *policy;
+    size_t count;
+    char **list;
+    ProtobufCBinaryData *words; /* The list again, for a field of bytes. */
+};
+
+struct corral_spec {
+    struct value values[CORRAL_COUNT(settings)];
+    struct corral_error mistake;
+};
+
+struct corral_spec *corral_spec_new(void)
+{
+    return calloc(1, sizeof(struct corral_spec));
+}
+
+void corral_spec_free(struct corral_spec *spec)
+{
+    if (!spec)
+        return;
+    CORRAL_EACH (value, spec->values)
+        corral_arena_free(&value->arena);
+    free(spec);
+}
+
+/* Empties the setting and returns it, unless this or an earlier call is a mistake. */
+static struct value *reset(struct corral_spec *spec, enum corral_setting setting, enum type type)
+{
+    static const char *const setters[] = {
+        [NUMBER] = "number", [STREAM] = "number", [TEXT] = "text", [LIST] = "list"};
+
+    if (!spec || spec->mistake.kind)
+        return NULL;
+    if ((size_t)setting >= CORRAL_COUNT(settings) || !settings[setting].name) {
+        corral_error_fill(&spec->mistake, CORRAL_ERROR_UNSUPPORTED, ENOTSUP,
+                          "upgrade libcorral, or do without it",
+                          "this version of libcorral has no setting %d", (int)setting);
+        return NULL;
+    }
+
+    enum type wanted = settings[setting].type;
+    if (type != (wanted == STREAM ? NUMBER : wanted)) {
+        corral_error_fill(&spec->mistake, CORRAL_ERROR_USAGE, EINVAL, NULL,
+                          "%s was given a value of the wrong type", settings[setting].name);
+        corral_error_advise(&spec->mistake, "use corral_spec_set_%s()", setters[wanted]);
+        return NULL;
+    }
+
+    struct value *value = &spec->values[setting];
+    corral_arena_free(&value->arena);
+    *value = (struct value){0};
+    return value;
+}
+
+void corral_spec_set_number(struct corral_spec *spec, enum corral_setting setting, int64_t value)
+{
+    struct value *slot = reset(spec, setting, NUMBER);
+
+    if (!slot)
+        return;
+    slot->is_set = true;
+    slot->number = value;
+
+    if (settings[setting].type == NUMBER && value < 0)
+        corral_error_fill(&spec->mistake, CORRAL_ERROR_USAGE, ERANGE, "give 0 for the default",
+                          "%s is negative", settings[setting].name);
+    else if (settings[setting].type == STREAM &&
+             (value == -1 || value < CORRAL_ROUTE_STDOUT || value > INT_MAX))
+        corral_error_fill(&spec->mistake, CORRAL_ERROR_USAGE, EBADF,
+                          "give an open descriptor, or a CORRAL_ROUTE_ value",
+                          "%s cannot be %" PRId64, settings[setting].name, value);
+}
+
+static void read_policy(struct value *slot, const char *json, struct corral_error *err)
+{
+    ProtobufCMessage *message;
+
+    if (corral_json_read(&slot->arena, &corral__policy__descriptor, json, strlen(json), &message,
+                         err) == 0)
+        slot->policy = (Corral__Policy *)message;
+    else if (err->kind == CORRAL_ERROR_USAGE)
+        err->kind = CORRAL_ERROR_POLICY;
+}
+
+void corral_spec_set_text(struct corral_spec *spec, enum corral_setting setting, const char *value)
+{
+    struct value *slot = reset(spec, setting, TEXT);
+
+    if (!slot || !value)
+        return;
+    slot->is_set = true;
+    if (setting == CORRAL_SPEC_POLICY)
+        read_policy(slot, value, &spec->mistake);
+    else
+        slot->text = corral_arena_strdup(&slot->arena, value);
+}
+
+void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
+                          const char *const *value)
+{
+    struct value *slot = reset(spec, setting, LIST);
+
+    if (!slot || !value)
+        return;
+    slot->is_set = true;
+    while (value[slot->count])
+        slot->count++;
+
+    slot->list = corral_arena_alloc(&slot->arena, slot->count, sizeof(*slot->list));
+    slot->words = corral_arena_alloc(&slot->arena, slot->count, sizeof(*slot->words));
+    for (size_t i = 0; i < slot->count && !slot->arena.failed; i++) {
+        slot->list[i] = corral_arena_strdup(&slot->arena, value[i]);
+        slot->words[i] = (ProtobufCBinaryData){strlen(slot->list[i]), (uint8_t *)slot->list[i]};
+    }
+}
+
+static int check(const struct corral_spec *spec, enum use use, struct corral_error *err)
+{
+    if (!spec)
+        return CORRAL_FAIL_MEMORY(err);
+    if (spec->mistake.kind) {
+        *err = spec->mistake;
+        return corral_error_code(err);
+    }
+    for (size_t i = 0; i < CORRAL_COUNT(settings); i++) {
+        if (spec->values[i].is_set && !(settings[i].uses & use))
+            return CORRAL_FAIL(err, USAGE, EINVAL, "use one spec for each purpose",
+                               "%s does not apply to %s", settings[i].name,
+                               use == SESSION ? "a session" : "an execution");
+        if (corral_arena_check(&spec->values[i].arena, err) < 0)
+            return corral_error_code(err);
+    }
+    return 0;
+}
+
+static int begin_order(const struct corral_spec *spec, enum use use, struct corral_order *order,
+                       struct corral_error *err)
+{
+    int r = check(spec, use, err);
+
+    if (r < 0)
+        return r;
+    corral__request__init(&order->request);
+    corral__context__init(&order->context);
+    order->fds.count = 0;
+
+    order->context.cwd = VALUE(spec, HOST_CWD)->text ?: getcwd(order->cwd, sizeof(order->cwd));
+    if (!order->context.cwd)
+        return CORRAL_FAIL(err, SYSTEM, errno, "change directory, or set CORRAL_SPEC_HOST_CWD",
+                           "cannot name the current directory");
+
+    /* The protocol reads an empty list as the supervisor's own environment. */
+    const struct value *env = VALUE(spec, HOST_ENV);
+    if (env->is_set && env->count == 0)
+        return CORRAL_FAIL(err, USAGE, EINVAL, "give at least PATH",
+                           "CORRAL_SPEC_HOST_ENV is empty");
+    order->context.env = env->list;
+    order->context.n_env = env->count;
+    return 0;
+}
+
+static Corral__Route route(const struct value *stream, struct corral_fds *fds)
+{
+    if (!stream->is_set)
+        return ROUTE(UNSPECIFIED);
+
+    switch (stream->number) {
+    case CORRAL_ROUTE_NULL:
+        return ROUTE(NULL);
+    case CORRAL_ROUTE_MESSAGES:
+        return ROUTE(MESSAGES);
+    case CORRAL_ROUTE_STDOUT:
+        return ROUTE(STDOUT);
+    default:
+        fds->items[fds->count++] = (int)stream->number;
+        return ROUTE(DESCRIPTOR);
+    }
+}
+
+static void fill_command(const struct corral_spec *spec, Corral__Command *command,
+                         struct corral_fds *fds)
+{
+    corral__command__init(command);
+    command->argv = VALUE(spec, ARGV)->words;
+    command->n_argv = VALUE(spec, ARGV)->count;
+    command->env = VALUE(spec, ENV)->list;
+    command->n_env = VALUE(spec, ENV)->count;
+    command->cwd = VALUE(spec, CWD)->text ?: "";
+    command->timeout_ms = (uint64_t)VALUE(spec, TIMEOUT_MS)->number;
+    command->max_output_bytes = (uint64_t)VALUE(spec, MAX_OUTPUT_BYTES)->number;
+    command->stdin_route = route(VALUE(spec, STDIN), fds);
+    command->stdout_route = route(VALUE(spec, STDOUT), fds);
+    command->stderr_route = route(VALUE(spec, STDERR), fds);
+}
+
+int corral_spec_order_execution(const struct corral_spec *spec, struct corral_order *order,
+                                struct corral_error *err)
+{
+    Corral__Prepare *prepare = &order->prepare;
+    int r = begin_order(spec, EXECUTION, order, err);
+
+    if (r < 0)
+        return r;
+    fill_command(spec, &order->command, &order->fds);
+
+    corral__prepare__init(prepare);
+    prepare->session = VALUE(spec, SESSION)->text ?: "";
+    prepare->policy = VALUE(spec, POLICY)->policy;
+    prepare->context = &order->context;
+    prepare->command = &order->command;
+    prepare->read_only = VALUE(spec, READ_ONLY)->number != 0;
+    prepare->gate_timeout_ms = (uint64_t)VALUE(spec, GATE_TIMEOUT_MS)->number;
+
+    order->request.body_case = CORRAL__REQUEST__BODY_PREPARE;
+    order->request.prepare = prepare;
+    return 0;
+}
+
+int corral_spec_order_session(const struct corral_spec *spec, struct corral_order *order,
+                              struct corral_error *err)
+{
+    Corral__OpenSession *session = &order->open_session;
+    int r = begin_order(spec, SESSION, order, err);
+
+    if (r < 0)
+        return r;
+
+    corral__open_session__init(session);
+    session->id = VALUE(spec, SESSION)->text ?: "";
+    session->policy = VALUE(spec, POLICY)->policy;
+    session->context = &order->context;
+    session->idle_timeout_ms = (uint64_t)VALUE(spec, IDLE_TIMEOUT_MS)->number;
+    session->detached = VALUE(spec, DETACHED)->number != 0;
+
+    order->request.body_case = CORRAL__REQUEST__BODY_OPEN_SESSION;
+    order->request.open_session = session;
+    return 0;
+}
