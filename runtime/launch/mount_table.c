@@ -110,7 +110,7 @@ static int check_mount(const struct table *table, const struct mount *mount,
 static int check_entry(const struct table *table, const struct corral_entry *entry,
                        const char *path)
 {
-    struct corral_landing landing;
+    struct corral_landing landing = {0};
     bool from_host = !type_of(entry->kind);
 
     int r = corral_landing_find(table->root_fd, path, &landing);

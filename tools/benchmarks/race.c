@@ -23,7 +23,7 @@ static uint64_t time_once(char **command, const posix_spawn_file_actions_t *stre
     int status;
     pid_t pid;
 
-    if (posix_spawn(&pid, command[0], streams, NULL, command, environ) != 0 ||
+    if (!command[0] || posix_spawn(&pid, command[0], streams, NULL, command, environ) != 0 ||
         waitpid(pid, &status, 0) != pid || status != 0)
         return 0;
     return corral_now_us() - start;

@@ -63,8 +63,8 @@ struct corral_cli {
 struct corral_verb {
     const char *name; /* One word or two. */
     const char *synopsis, *summary, *example;
-    unsigned options;
     size_t least_operands, most_operands;
+    unsigned options;
     bool takes_command; /* After its other operands. The command's own options are not ours. */
     int (*run)(struct corral_cli *cli);
 };

@@ -3,9 +3,9 @@
  */
 #include "tools/cli/policy_options.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/fd.h"
 #include "base/schema.h"
 #include "base/text.h"
@@ -16,7 +16,8 @@ int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Pol
                                    ? corral_fd_copy(STDIN_FILENO)
                                    : corral_check(open(file, O_RDONLY | O_NOCTTY | O_CLOEXEC));
     /* One byte past the limit shows that the file is over it. Untouched pages cost nothing. */
-    CORRAL_AUTO_FREE char *text = malloc(CORRAL_POLICY_SIZE_MAX + 1);
+    __attribute__((cleanup(corral_buffer_free))) struct corral_buffer buffer = {0};
+    char *text = (char *)corral_buffer_reserve(&buffer, CORRAL_POLICY_SIZE_MAX + 1);
 
     if (!text)
         return CORRAL_FAIL_MEMORY(&cli->err);
