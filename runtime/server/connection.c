@@ -169,6 +169,17 @@ static void skip(struct corral_connection *connection)
     connection->skipping -= size;
 }
 
+static void lose_framing(struct corral_connection *connection, int errnum, const char *remedy,
+                         const char *cause)
+{
+    struct corral_error err;
+
+    corral_error_fill(&err, CORRAL_ERROR_PROTOCOL, errnum, remedy,
+                      "%s, so the connection is closed", cause);
+    corral_reply_error(connection, 0, &err, NULL);
+    leave(connection);
+}
+
 /* Returns whether there may be another. */
 static bool take_frame(struct corral_connection *connection)
 {
@@ -177,13 +188,9 @@ static bool take_frame(struct corral_connection *connection)
 
     skip(connection);
     int r = corral_frame_peek(&connection->in.buffer, &frame);
-    if (r < 0) {
-        corral_error_fill(&err, CORRAL_ERROR_PROTOCOL, EBADMSG,
-                          "start each frame with its length as a varint",
-                          "a frame's length makes no sense, so the connection is closed");
-        corral_reply_error(connection, 0, &err, NULL);
-        leave(connection);
-    }
+    if (r < 0)
+        lose_framing(connection, EBADMSG, "start each frame with its length as a varint",
+                     "a frame's length makes no sense");
     if (r <= 0 ||
         frame.arrived < (frame.body_size > CORRAL_FRAME_MAX ? ID_SIZE_MAX : frame.body_size))
         return false;
@@ -192,7 +199,8 @@ static bool take_frame(struct corral_connection *connection)
         corral_error_fill(&err, CORRAL_ERROR_LIMIT, EMSGSIZE, "send input in smaller pieces",
                           "a frame of %zu bytes is larger than the limit of %d MiB",
                           frame.body_size, CORRAL_FRAME_MAX >> 20);
-        corral_reply_error(connection, corral_dispatch_find_id(frame.body, frame.arrived), &err,
+        corral_reply_error(connection,
+                           corral_dispatch_error_id(connection, frame.body, frame.arrived), &err,
                            NULL);
     } else {
         struct corral_fds fds = take_parcel(connection, frame.header_size + frame.body_size);
@@ -250,6 +258,10 @@ static void on_readable(struct corral_watch *watch, uint32_t events)
         in->buffer.end += (size_t)n;
         keep_parcel(connection, &fds);
         take_frames(connection);
+    } else if (n == -EMFILE) {
+        lose_framing(connection, EMFILE,
+                     "send at most three at once, and check the server's limit on open files",
+                     "part of a frame was lost with descriptors for which there was no room");
     } else if (n != -EAGAIN) {
         leave(connection);
     }

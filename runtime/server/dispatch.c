@@ -52,7 +52,7 @@ static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)
                                                    request->body_case);
 }
 
-uint32_t corral_dispatch_find_id(const uint8_t *body, size_t size)
+static uint32_t find_id(const uint8_t *body, size_t size)
 {
     const uint8_t *end = body + size;
     uint64_t tag, value;
@@ -64,6 +64,20 @@ uint32_t corral_dispatch_find_id(const uint8_t *body, size_t size)
             body += CORRAL_MIN(value, (uint64_t)(end - body));
     }
     return 0;
+}
+
+static bool is_in_use(const struct corral_connection *connection, uint32_t id)
+{
+    return corral_promise_find(connection, id) || corral_task_find(connection, id);
+}
+
+/* An error under an id that is in use would be taken for the answer to the earlier request. */
+uint32_t corral_dispatch_error_id(const struct corral_connection *connection, const uint8_t *body,
+                                  size_t size)
+{
+    uint32_t id = find_id(body, size);
+
+    return is_in_use(connection, id) ? 0 : id;
 }
 
 static int decode(struct corral_call *call, const uint8_t *body, size_t size)
@@ -103,17 +117,12 @@ static int check_phase(struct corral_call *call, const struct request_rule *rule
                        phase == SERVING ? "after" : "before");
 }
 
-/* An error under an id that is in use would be taken for the answer to the earlier request. */
-static int check_id(struct corral_call *call, uint32_t *reply_id)
+static int check_id(struct corral_call *call)
 {
     uint32_t id = call->request->id;
 
-    if (call->request->body_case == BODY(ACKNOWLEDGE))
+    if (call->request->body_case == BODY(ACKNOWLEDGE) || (id && !is_in_use(call->connection, id)))
         return 0;
-    if (id && !corral_promise_find(call->connection, id) && !corral_task_find(call->connection, id))
-        return 0;
-
-    *reply_id = 0;
     return CORRAL_FAIL(&call->err, PROTOCOL, EEXIST, "count the ids up from 1",
                        "the request id %" PRIu32 " is %s", id, id ? "in use" : "kept for events");
 }
@@ -158,12 +167,12 @@ static int reserve_promise(struct corral_call *call)
     return call->promise ? 0 : CORRAL_FAIL_MEMORY(&call->err);
 }
 
-static int handle(struct corral_call *call, uint32_t *reply_id)
+static int handle(struct corral_call *call)
 {
     const struct request_rule *rule = &rules[call->request->body_case];
     int r;
 
-    if ((r = check_id(call, reply_id)) < 0 || (r = check_phase(call, rule)) < 0 ||
+    if ((r = check_id(call)) < 0 || (r = check_phase(call, rule)) < 0 ||
         (rule->task_states && (r = check_task(call, rule)) < 0) ||
         (rule->defers && (r = reserve_promise(call)) < 0))
         return r;
@@ -174,15 +183,10 @@ void corral_dispatch(struct corral_connection *connection, const uint8_t *body, 
                      const struct corral_fds *fds)
 {
     struct corral_call call = {.connection = connection, .server = connection->server, .fds = fds};
-    uint32_t id = corral_dispatch_find_id(body, size);
 
-    int r = decode(&call, body, size);
-    if (r == 0)
-        r = handle(&call, &id);
-    else if (corral_promise_find(connection, id))
-        id = 0;
-    if (r < 0)
-        corral_reply_error(connection, id, &call.err, NULL);
+    if (decode(&call, body, size) < 0 || handle(&call) < 0)
+        corral_reply_error(connection, corral_dispatch_error_id(connection, body, size), &call.err,
+                           NULL);
 
     free(call.promise);
     corral_arena_free(&call.arena);

@@ -24,8 +24,9 @@ struct corral_call {
 void corral_dispatch(struct corral_connection *connection, const uint8_t *body, size_t size,
                      const struct corral_fds *fds);
 
-/* The id of a request that may be damaged or cut short, or 0. */
-uint32_t corral_dispatch_find_id(const uint8_t *body, size_t size);
+/* The id under which to refuse a request, which may be damaged or cut short. It can be 0. */
+uint32_t corral_dispatch_error_id(const struct corral_connection *connection, const uint8_t *body,
+                                  size_t size);
 
 /* A handler does one of these and returns 0, or returns a negative errno with `err` filled in. */
 int corral_call_reply(struct corral_call *call, Corral__Reply reply);

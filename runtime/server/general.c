@@ -80,7 +80,7 @@ int corral_handle_cancel(struct corral_call *call)
     if (broken.kind == CORRAL_PROMISE_OPEN)
         corral_hosted_close(broken.subject, NULL);
     if (broken.kind == CORRAL_PROMISE_PREPARE)
-        corral_task_end(broken.subject, &why);
+        corral_task_cancel(broken.subject, &why);
     return corral_call_reply(call, corral_reply_done());
 }
 

@@ -16,15 +16,29 @@
 /* Long enough for a server that is shutting down to finish. */
 enum { LOCK_TIMEOUT_US = 2 * 1000000, PAUSE_US = 100000 };
 
+static bool shares_pid_namespace(pid_t pid)
+{
+    char path[32], line[32], status[16 << 10];
+
+    /* The line has one number for each namespace, from ours down to its own. */
+    snprintf(path, sizeof(path), "/proc/%d/status", pid);
+    snprintf(line, sizeof(line), "\nNSpid:\t%d\n", pid);
+    return corral_fd_read_text(AT_FDCWD, path, status, sizeof(status)) >= 0 && strstr(status, line);
+}
+
 static bool is_outside_sandboxes(pid_t pid)
 {
     char path[32];
 
-    /* Our own sandboxes are in our pid namespace, and are open to us whatever they do. */
+    /* Our own sandboxes are below our pid namespace, so their processes have pids in it. */
+    if (pid == 0)
+        return true;
+
+    /* A process can be closed to us on either side of a sandbox's wall. */
     snprintf(path, sizeof(path), "/proc/%d/root", pid);
-    CORRAL_AUTO_CLOSE int root_fd = pid > 0 ? corral_fd_open(AT_FDCWD, path, O_PATH, 0) : -EACCES;
+    CORRAL_AUTO_CLOSE int root_fd = corral_fd_open(AT_FDCWD, path, O_PATH, 0);
     if (root_fd < 0)
-        return root_fd == -EACCES;
+        return root_fd == -EACCES && shares_pid_namespace(pid);
     return faccessat(root_fd, &CORRAL_SCAFFOLD[1], F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
            errno == ENOENT;
 }

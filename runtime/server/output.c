@@ -161,15 +161,19 @@ void corral_output_acknowledge(struct corral_output *output, size_t bytes)
     corral_output_resume(output);
 }
 
-void corral_output_drain(struct corral_output *output)
+size_t corral_output_waiting(const struct corral_output *output)
 {
     int held = 0;
 
+    return !output->done && ioctl(output->watch.fd, FIONREAD, &held) == 0 ? (size_t)held : 0;
+}
+
+void corral_output_drain(struct corral_output *output)
+{
     if (output->done)
         return;
-    ioctl(output->watch.fd, FIONREAD, &held);
     output->started = output->draining = true;
-    output->drain_left = (size_t)held;
+    output->drain_left = corral_output_waiting(output);
     pump(output);
 }
 

@@ -35,6 +35,9 @@ void corral_output_acknowledge(struct corral_output *output, size_t bytes);
 /* The connection has room again. */
 void corral_output_resume(struct corral_output *output);
 
+/* How much the pipe holds now. */
+size_t corral_output_waiting(const struct corral_output *output);
+
 /* Sends what the pipe holds now, whatever the window. `finished` may come during the call. */
 void corral_output_drain(struct corral_output *output);
 

@@ -3,6 +3,7 @@
  */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "server/hosted.h"
 #include "server/spare.h"
@@ -92,6 +93,19 @@ static int read_routes(struct order *order)
     return 0;
 }
 
+/* An eventfd and its like have no file type, and relaying one could block the whole server. */
+static int check_descriptors(struct corral_call *call)
+{
+    struct stat status;
+
+    CORRAL_EACH_IN (fd, call->fds->items, call->fds->count)
+        if (fstat(*fd, &status) < 0 || !(status.st_mode & S_IFMT))
+            return CORRAL_FAIL(&call->err, USAGE, EBADF,
+                               "pass a file, a pipe, a socket or a terminal",
+                               "a descriptor that came with the request is not a stream of bytes");
+    return 0;
+}
+
 static int read_order(struct order *order)
 {
     const Corral__Prepare *request = order->request;
@@ -107,7 +121,7 @@ static int read_order(struct order *order)
                            "read_only narrows a session, and none is named");
 
     if ((r = read_arguments(order)) < 0 || (r = read_environment(order)) < 0 ||
-        (r = read_routes(order)) < 0 ||
+        (r = read_routes(order)) < 0 || (r = check_descriptors(call)) < 0 ||
         (r = corral_call_duration(call, "timeout_ms", request->command->timeout_ms,
                                   &command->timeout_us)) < 0 ||
         (r = corral_call_duration(call, "gate_timeout_ms", request->gate_timeout_ms,

@@ -18,10 +18,21 @@ static struct corral_task *task_of(struct corral_link *link)
 
 struct corral_task *corral_task_find(const struct corral_connection *connection, uint32_t id)
 {
-    CORRAL_LIST_EACH (link, &connection->tasks)
-        if (task_of(link)->id == id && task_of(link)->state != CORRAL_TASK_FINISHED)
-            return task_of(link);
+    CORRAL_LIST_EACH (link, &connection->tasks) {
+        struct corral_task *task = task_of(link);
+
+        if (task->id == id && task->state != CORRAL_TASK_FINISHED && !task->cancelled)
+            return task;
+    }
     return NULL;
+}
+
+static void end(struct corral_task *task, const struct corral_error *why)
+{
+    if (task->state >= CORRAL_TASK_ENDING)
+        return;
+    task->state = CORRAL_TASK_ENDING;
+    corral_execution_end(task->execution, why);
 }
 
 static int commit(struct corral_task *task, struct corral_error *err)
@@ -45,7 +56,7 @@ static void announce_prepared(struct corral_task *task)
         return;
     task->state = CORRAL_TASK_HELD;
     if (task->commits_itself && commit(task, &err) < 0) {
-        corral_task_end(task, &err);
+        end(task, &err);
         return;
     }
 
@@ -168,18 +179,23 @@ static void on_finished(struct corral_execution *execution)
     if (task->hosted && task->sandbox)
         record.policy = &task->sandbox->plan->effective;
 
+    /* A target can kill its reaper before that has reported the exec, but its output shows it. */
+    if (execution->committed && !task->outputs[0].started &&
+        (corral_output_waiting(&task->outputs[0]) || corral_output_waiting(&task->outputs[1])))
+        on_started(execution);
+
     task->state = CORRAL_TASK_ENDING;
+    corral_input_close(&task->input);
+    CORRAL_EACH (output, task->outputs)
+        corral_output_drain(output);
+    corral_streams_drain(&task->streams, on_streams_drained);
+
+    /* Only now, or a hurried task would finish as soon as its first stream had. */
     task->result = corral_message_copy(&task->arena, &record.base);
     if (!task->result) {
         task->result = &execution->result.record;
         task->hurried = true;
     }
-
-    corral_input_close(&task->input);
-    CORRAL_EACH (output, task->outputs)
-        corral_output_drain(output);
-    if (task->state != CORRAL_TASK_FINISHED)
-        corral_streams_drain(&task->streams, on_streams_drained);
     finish_if_drained(task);
 }
 
@@ -221,12 +237,10 @@ void corral_task_free(struct corral_task *task)
     free(task);
 }
 
-void corral_task_end(struct corral_task *task, const struct corral_error *why)
+void corral_task_cancel(struct corral_task *task, const struct corral_error *why)
 {
-    if (task->state >= CORRAL_TASK_ENDING)
-        return;
-    task->state = CORRAL_TASK_ENDING;
-    corral_execution_end(task->execution, why);
+    task->cancelled = true;
+    end(task, why);
 }
 
 /* Ends it, and does not let a reader that may never come hold up its result. */
@@ -236,7 +250,7 @@ static void hurry(struct corral_task *task, const char *why)
 
     corral_error_fill(&err, CORRAL_ERROR_CANCELLED, ECANCELED, NULL, "%s, so the command never ran",
                       why);
-    corral_task_end(task, &err);
+    end(task, &err);
     task->hurried = true;
     finish_if_drained(task);
 }

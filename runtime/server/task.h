@@ -26,8 +26,9 @@ struct corral_task {
     uint32_t id;
     enum corral_task_state state;
     bool commits_itself, was_ready;
-    bool prepared; /* The host has been told so, and is owed Finished. */
-    bool hurried;  /* Nobody waits for its output any more. */
+    bool prepared;  /* The host has been told so, and is owed Finished. */
+    bool cancelled; /* The host will hear no more of it, and may use its id again. */
+    bool hurried;   /* Nobody waits for its output any more. */
 
     struct corral_hosted *hosted;   /* The session that it was asked to run in, or NULL. */
     struct corral_session *sandbox; /* One of its own, or NULL. */
@@ -62,7 +63,7 @@ void corral_task_free(struct corral_task *task);
 /* Finds only an unfinished one. */
 struct corral_task *corral_task_find(const struct corral_connection *connection, uint32_t id);
 
-void corral_task_end(struct corral_task *task, const struct corral_error *why);
+void corral_task_cancel(struct corral_task *task, const struct corral_error *why);
 void corral_task_end_all(struct corral_connection *connection);
 void corral_task_end_in(struct corral_hosted *hosted);
 

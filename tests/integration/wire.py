@@ -1,23 +1,31 @@
-"""A bare host for `corral serve`: frames and messages, with nothing of a client's own in between."""
+"""A bare host for `corral serve`: frames and messages, with no client library in between."""
 
-import importlib
+import contextlib
+import os
+import select
 import socket
 import subprocess
-import sys
-import tempfile
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
-from harness import CORRAL, HANG
+import pytest
+from google.protobuf import descriptor_pb2, message_factory
+from harness import CORRAL, HANG, program, wait_readable
 
 PROTO = Path(__file__).parents[2] / "proto"
+STDOUT, STDERR = 1, 2
 
-with tempfile.TemporaryDirectory() as generated:
-    schemas = [f"corral/{schema.name}" for schema in PROTO.glob("corral/*.proto")]
-    subprocess.run(["protoc", f"--python_out={generated}", *schemas], cwd=PROTO, check=True)
-    sys.path.insert(0, generated)
-    pb = importlib.import_module("corral.protocol_pb2")
-    records = importlib.import_module("corral.records_pb2")
-    sys.path.remove(generated)
+
+def load_schema():
+    """The messages, in a pool of their own, so that they cannot clash with the Python client's."""
+    protoc = ["protoc", "--include_imports", "-o/dev/stdout", "corral/protocol.proto"]
+    files = descriptor_pb2.FileDescriptorSet.FromString(subprocess.check_output(protoc, cwd=PROTO))
+    types = message_factory.GetMessages(files.file)
+    return SimpleNamespace(**{name.removeprefix("corral."): types[name] for name in types})
+
+
+pb = load_schema()
 
 
 def varint(number):
@@ -36,15 +44,64 @@ def command(*argv, **fields):
     return {"argv": [str(word).encode() for word in argv], **fields}
 
 
-def kind(reply):
-    """The kind of an error reply as a word, or None if it is no error."""
-    if reply.WhichOneof("body") != "error":
+def shell(script, **fields):
+    return command("sh", "-c", script, **fields)
+
+
+def word(message, field):
+    """An enum's value in lower case, without the enum's prefix."""
+    enum = message.DESCRIPTOR.fields_by_name[field].enum_type
+    prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
+    return enum.values_by_number[getattr(message, field)].name.removeprefix(prefix).lower()
+
+
+def failure(message):
+    """The kind and the errno of the error in a reply, a result or an event, or None."""
+    if not message.HasField("error"):
         return None
-    return records.ErrorKind.Name(reply.error.kind).removeprefix("ERROR_KIND_").lower()
+    assert message.error.message
+    return word(message.error, "kind"), message.error.errnum
 
 
-def outcome(result):
-    return records.Outcome.Name(result.outcome).removeprefix("OUTCOME_").lower()
+def ending(result):
+    return word(result, "outcome"), result.exit_code
+
+
+def fault(*rules):
+    return [program("fault"), *rules, "--"]
+
+
+def until(condition):
+    """For a change that raises no event."""
+    deadline = time.monotonic() + HANG
+    while not condition():
+        assert time.monotonic() < deadline, "it hung"
+        os.sched_yield()
+
+
+def descendants(pid):
+    try:
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+    return [each for child in map(int, children) for each in [child, *descendants(child)]]
+
+
+def sandboxed(server):
+    """The processes of a server's sandboxes, zombies included. Its first child is the launcher."""
+    return descendants(server.pid)[1:]
+
+
+@contextlib.contextmanager
+def watching(pids):
+    """Yields a function that counts those of the processes that are still alive."""
+    with contextlib.ExitStack() as stack:
+        pidfds = []
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                pidfds.append(os.pidfd_open(pid))
+                stack.callback(os.close, pidfds[-1])
+        yield lambda: len(pidfds) - len(select.select(pidfds, [], [], 0)[0])
 
 
 class Peer:
@@ -58,19 +115,8 @@ class Peer:
         self.last_id = 0
         self.unread = []
 
-    @classmethod
-    def spawn(cls, host, hello=True, under=(), **options):
-        ours, theirs = socket.socketpair()
-        with theirs:
-            fd = theirs.fileno()
-            server = host.spawn(*under, CORRAL, "serve", "--fd", fd, pass_fds=[fd], **options)
-        peer = cls(ours, server)
-        if hello:
-            peer.greet()
-        return peer
-
-    def greet(self):
-        self.welcome = self.call(hello={"version": 1}).welcome
+    def greet(self, **fields):
+        self.welcome = self.call(hello={"version": 1, **fields}).welcome
         assert self.welcome.version == 1
         return self
 
@@ -78,15 +124,25 @@ class Peer:
         self.stream.close()
         self.socket.close()
 
-    def send(self, fds=(), **body):
+    def encode(self, **body):
+        """A frame with the next id, unless the body has its own."""
         self.last_id += 1
-        request = pb.Request(**{"id": self.last_id, **body})
-        data = frame(request.SerializeToString())
+        return frame(pb.Request(**{"id": self.last_id, **body}).SerializeToString())
+
+    def write(self, data, fds=()):
         if fds:
             data = data[socket.send_fds(self.socket, [data], fds) :]
         if data:
             self.socket.sendall(data)
-        return request.id
+
+    def send(self, fds=(), **body):
+        self.write(self.encode(**body), fds)
+        return body.get("id", self.last_id)
+
+    def send_together(self, *bodies):
+        """In one write, so that nothing happens in the server between them. Returns their ids."""
+        self.write(b"".join(self.encode(**body) for body in bodies))
+        return range(self.last_id - len(bodies) + 1, self.last_id + 1)
 
     def read(self):
         """The next message from the server, or None at the end of the stream."""
@@ -115,6 +171,18 @@ class Peer:
     def call(self, **body):
         return self.reply(self.send(**body))
 
+    def done(self, **body):
+        reply = self.call(**body)
+        assert reply.HasField("done"), reply
+
+    def refusal(self, **body):
+        return failure(self.call(**body))
+
+    def status(self):
+        reply = self.call(get_status={})
+        assert reply.HasField("status"), reply
+        return reply.status
+
     def event(self, name, execution):
         def matches(reply):
             return reply.HasField(name) and getattr(reply, name).execution == execution
@@ -126,6 +194,15 @@ class Peer:
         assert reply.HasField("session"), reply
         return reply.session.id
 
+    def session_closed(self):
+        return self.find(lambda reply: reply.HasField("session_closed")).session_closed
+
+    def hold(self, command, **fields):
+        """Prepares, and returns the body that would commit."""
+        reply = self.call(prepare={"command": command, **fields})
+        assert reply.HasField("prepared"), reply
+        return {"execution": reply.id, "policy_digest": reply.prepared.policy_digest}
+
     def start(self, command, fds=(), **fields):
         """Prepares and commits, and returns the execution."""
         execution = self.send(prepare={"command": command, "commit": True, **fields}, fds=fds)
@@ -133,9 +210,15 @@ class Peer:
         assert reply.HasField("prepared"), reply
         return execution
 
+    def start_ready(self, script, **fields):
+        """Starts a script that takes input from messages, and waits for its first line."""
+        execution = self.start(shell(script, stdin_route="ROUTE_MESSAGES"), **fields)
+        assert self.event("output", execution).data == b"ready\n"
+        return execution
+
     def finish(self, execution):
         """Takes all of an execution's output. Returns the result, its stdout and its stderr."""
-        output = {pb.STREAM_STDOUT: bytearray(), pb.STREAM_STDERR: bytearray()}
+        output = {STDOUT: bytearray(), STDERR: bytearray()}
 
         def is_ours(reply):
             name = reply.WhichOneof("body")
@@ -148,4 +231,64 @@ class Peer:
         return reply.finished.result, *map(bytes, output.values())
 
     def sh(self, script, **fields):
-        return self.finish(self.start(command("sh", "-c", script), **fields))
+        return self.finish(self.start(shell(script), **fields))
+
+    def output(self, script, **fields):
+        """The standard output of a script that must succeed."""
+        result, stdout, stderr = self.sh(script, **fields)
+        assert ending(result) == ("exited", 0), (result.error, stderr)
+        return stdout.decode()
+
+
+class Servers:
+    """Starts servers, and has each one exit by itself, which is when a sanitizer reports leaks."""
+
+    def __init__(self, host):
+        self.host = host
+        self.path = host.outside / "socket"
+        self.peers, self.inherited, self.listening = [], [], []
+
+    def adopt(self, connected, server, hello=True):
+        self.peers.append(Peer(connected, server))
+        return self.peers[-1].greet() if hello else self.peers[-1]
+
+    def spawn(self, hello=True, under=(), ends=None, **options):
+        ours, theirs = ends or socket.socketpair()
+        with theirs:
+            fd = theirs.fileno()
+            server = self.host.spawn(*under, CORRAL, "serve", "--fd", fd, pass_fds=[fd], **options)
+        self.inherited.append(server)
+        return self.adopt(ours, server, hello)
+
+    def listen(self, under=()):
+        server = self.host.spawn(*under, CORRAL, "serve", "--socket", self.path)
+        wait_readable(server.stdout)
+        assert server.stdout.readline() == f"{self.path}\n", server.stderr.read()
+        self.listening.append(server)
+        return server
+
+    def connect(self, hello=True):
+        server = self.listening[-1] if self.listening else self.listen()
+        connected = socket.socket(socket.AF_UNIX)
+        connected.connect(str(self.path))
+        return self.adopt(connected, server, hello)
+
+    def close(self):
+        unchecked = [each for each in self.inherited + self.listening if each.returncode is None]
+        for each in self.peers:
+            each.close()
+        for server in self.listening:
+            server.terminate()
+        for server in unchecked:
+            assert (server.wait(HANG), server.stderr.read()) == (0, "")
+
+
+@pytest.fixture
+def servers(host):
+    with contextlib.closing(Servers(host)) as started:
+        yield started
+
+
+@pytest.fixture
+def peer(servers):
+    return servers.spawn()
