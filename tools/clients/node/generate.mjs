@@ -1,0 +1,87 @@
+// Writes src/generated from the schemas in proto/, so that no field is listed by hand: the wire
+// codecs by protoc-gen-es, and the types of the JSON form by the code below.
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { createFileRegistry, fromBinary, ScalarType } from "@bufbuild/protobuf";
+import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
+
+const here = fileURLToPath(new URL(".", import.meta.url));
+const schemas = join(here, "../../../proto");
+const out = join(here, "src/generated");
+
+// What a user writes, and what a user is given. Each brings in all that it refers to.
+const WRITTEN = ["Policy"];
+const GIVEN = ["Result", "Probe", "Status", "Welcome"];
+
+function compile() {
+  const descriptors = join(out, "descriptors.bin");
+  const names = readdirSync(join(schemas, "corral")).filter((name) => name.endsWith(".proto"));
+
+  rmSync(out, { recursive: true, force: true });
+  mkdirSync(out, { recursive: true });
+  execFileSync("protoc", [
+    `--proto_path=${schemas}`,
+    `--plugin=${join(here, "node_modules/.bin/protoc-gen-es")}`,
+    `--es_out=${out}`,
+    "--es_opt=target=ts,import_extension=js",
+    `--descriptor_set_out=${descriptors}`,
+    "--include_imports",
+    "--include_source_info",
+    ...names.map((name) => `corral/${name}`),
+  ], { stdio: "inherit" });
+  return createFileRegistry(fromBinary(FileDescriptorSetSchema, readFileSync(descriptors)));
+}
+
+function reach(type, found) {
+  if (type && !found.has(type)) {
+    found.add(type);
+    for (const field of type.fields ?? []) reach(field.message ?? field.enum, found);
+  }
+  return found;
+}
+
+/** The schema's own comment. The numbers are message_type and field in descriptor.proto. */
+function comment(message, field) {
+  const path = [4, message.file.messages.indexOf(message)];
+  if (field) path.push(2, message.fields.indexOf(field));
+
+  const place = message.file.proto.sourceCodeInfo.location.find((at) => `${at.path}` === `${path}`);
+  const text = place?.leadingComments.trim().replace(/\s+/g, " ").replaceAll("*/", "*\\/");
+  return text ? `${field ? "  " : ""}/** ${text} */\n` : "";
+}
+
+function itemType(field) {
+  const scalars = { [ScalarType.STRING]: "string", [ScalarType.BOOL]: "boolean" };
+  return (field.message ?? field.enum)?.name ?? scalars[field.scalar] ?? "number";
+}
+
+/** A report leaves out empty text, unset words and absent messages, and nothing else. */
+function member(field, isWritten) {
+  const item = itemType(field);
+
+  if (field.fieldKind === "list") {
+    return isWritten ? `${field.name}?: readonly ${item}[]` : `${field.name}: ${item}[]`;
+  }
+  const always = !isWritten && (item === "number" || item === "boolean");
+  return `${field.name}${always ? "" : "?"}: ${item}`;
+}
+
+function declare(type, isWritten) {
+  if (type.kind === "enum") {
+    const words = type.values.filter((value) => value.number).map((value) => value.localName);
+    return `export type ${type.name} = "${words.join('" | "').toLowerCase()}";\n`;
+  }
+  const members = type.fields
+    .filter((field) => field.scalar !== ScalarType.BYTES)
+    .map((field) => `${comment(type, field)}  ${member(field, isWritten)};\n`);
+  return `${comment(type)}export interface ${type.name} {\n${members.join("")}}\n`;
+}
+
+const registry = compile();
+const reachAll = (names) =>
+  names.reduce((found, name) => reach(registry.getMessage(`corral.${name}`), found), new Set());
+const written = reachAll(WRITTEN);
+const declarations = [...reachAll([...WRITTEN, ...GIVEN])].map((t) => declare(t, written.has(t)));
+writeFileSync(join(out, "json.ts"), ["// Written by generate.mjs.\n", ...declarations].join("\n"));

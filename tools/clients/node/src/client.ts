@@ -1,0 +1,142 @@
+// The whole protocol, over a connection that the host opens and closes itself.
+import { COMMAND_KEYS, makeOrder } from "./command.js";
+import type { RunOptions } from "./command.js";
+import { Connection } from "./connection.js";
+import { abortError, failure, misuse } from "./errors.js";
+import type { CorralError } from "./errors.js";
+import { Execution } from "./execution.js";
+import { StatusSchema } from "./generated/corral/protocol_pb.js";
+import { ProbeSchema } from "./generated/corral/records_pb.js";
+import type { Probe, Status, Welcome } from "./generated/json.js";
+import { toJsonForm } from "./json-form.js";
+import { findCorral } from "./locate.js";
+import { checkOptions, flag } from "./options.js";
+import type { Abortable, Keys } from "./options.js";
+import { Session } from "./session.js";
+import type { SessionOptions } from "./session.js";
+import { overCommand, overOwnServer, overSocket } from "./transport.js";
+
+/** Give at most one of `executable`, `command` and `socket`. */
+export interface ConnectOptions extends Abortable {
+  /** The absolute path of `corral`. The default is CORRAL_EXECUTABLE, and then a search of PATH. */
+  executable?: string;
+  /** A command that ends in `corral serve --stdio`, through ssh or kubectl exec for example. */
+  command?: readonly string[];
+  /** Where `corral serve --socket` listens. */
+  socket?: string;
+  /** Capabilities without which the handshake fails. */
+  require?: readonly string[];
+}
+
+export interface ProbeOptions extends Abortable {
+  /** The server keeps an answer for five minutes. This asks for a new one. */
+  refresh?: boolean;
+}
+
+const KEYS: Keys<ConnectOptions> = {
+  executable: true, command: true, socket: true, require: true, signal: true,
+};
+
+function openTransport({ executable, command, socket }: ConnectOptions) {
+  if ([executable, command, socket].filter((way) => way !== undefined).length > 1) {
+    throw misuse("there is more than one way to the server", "give executable, command or socket");
+  }
+  if (socket !== undefined) {
+    // Node would take an empty path as a wish for TCP.
+    if (typeof socket === "string" && socket) return overSocket(socket);
+    throw misuse("socket is not a path", "give the path of `corral serve --socket`");
+  }
+  if (command === undefined) return overOwnServer(findCorral(executable));
+  if (Array.isArray(command) && command[0]) return overCommand(command[0], command.slice(1));
+  throw misuse("command is not a list of words", 'write ["corral", "serve", "--stdio"]');
+}
+
+/** Without `command` or `socket`, it starts a server of its own. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  checkOptions(options, KEYS);
+  if (options.signal?.aborted) throw abortError(options.signal);
+
+  const transport = await openTransport(options);
+  return new Client(await Connection.open(transport, options.require, options.signal));
+}
+
+/** Like a socket, it keeps the process alive until it is closed. */
+export class Client {
+  /** The server's version, capabilities, quotas and identity. */
+  readonly welcome: Welcome;
+  /** Resolves when the connection is gone, with the reason unless the host asked for that. */
+  readonly closed: Promise<CorralError | undefined>;
+
+  /** @internal */
+  readonly connection: Connection;
+
+  /** @internal */
+  constructor(connection: Connection) {
+    this.welcome = connection.welcome;
+    this.closed = connection.closed;
+    this.connection = connection;
+  }
+
+  /** Builds a sandbox for this one command, and resolves when the target is held at the gate. */
+  prepare(argv: readonly (string | Uint8Array)[], options: RunOptions = {}) {
+    return this.#launch(argv, options, false);
+  }
+
+  /** Prepares and commits in one round trip. */
+  start(argv: readonly (string | Uint8Array)[], options: RunOptions = {}) {
+    return this.#launch(argv, options, true);
+  }
+
+  openSession(options: SessionOptions = {}): Promise<Session> {
+    return Session.open(this.connection, options);
+  }
+
+  /** Finds a session that is open already, such as a detached one of another connection. */
+  async attachSession(id: string, options: Abortable = {}): Promise<Session> {
+    const info = (await this.status(options)).sessions.find((session) => session.id === id);
+
+    if (info) return new Session(this.connection, info);
+    throw failure("not_found", "ENOENT", `there is no session "${id}"`, "status() lists them");
+  }
+
+  /** What `corral doctor` reports. */
+  async probe(options: ProbeOptions = {}): Promise<Probe> {
+    checkOptions(options, { refresh: true, signal: true });
+    const value = { refresh: flag("refresh", options.refresh) };
+    return this.connection.call({ case: "getProbe", value }, {
+      answer: "probe",
+      accept: (probe) => toJsonForm<Probe>(ProbeSchema, probe),
+      signal: options.signal,
+    });
+  }
+
+  async status(options: Abortable = {}): Promise<Status> {
+    checkOptions(options, { signal: true });
+    return this.connection.call({ case: "getStatus", value: {} }, {
+      answer: "status",
+      accept: (status) => toJsonForm<Status>(StatusSchema, status),
+      signal: options.signal,
+    });
+  }
+
+  /** Stops the server, and resolves when all its sandboxes are gone, whoever opened them. */
+  async shutdown(options: Abortable = {}): Promise<void> {
+    checkOptions(options, { signal: true });
+    await this.connection.shutDown(options.signal);
+  }
+
+  /** Disconnects, which ends this client's executions and its sessions that are not detached. */
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  async #launch(
+    argv: readonly (string | Uint8Array)[],
+    options: RunOptions,
+    commit: boolean,
+  ): Promise<Execution> {
+    checkOptions(options, { ...COMMAND_KEYS, policy: true });
+    const order = makeOrder(argv, options, { commit, isLocal: this.connection.isLocal });
+    return Execution.prepare(this.connection, order, options.signal);
+  }
+}

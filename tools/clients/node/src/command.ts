@@ -1,0 +1,118 @@
+// Turns a command and its options into a Prepare request. All of it is read at the time of the
+// call, so a later chdir() or a change to the policy object has no effect on it.
+import { create } from "@bufbuild/protobuf";
+import { fileURLToPath } from "node:url";
+import { misuse } from "./errors.js";
+import { ContextSchema, PrepareSchema, Route } from "./generated/corral/protocol_pb.js";
+import type { Context, Prepare } from "./generated/corral/protocol_pb.js";
+import type { Policy } from "./generated/json.js";
+import { readPolicy } from "./json-form.js";
+import { amount, flag } from "./options.js";
+import type { Keys } from "./options.js";
+import { InputStream, OutputStream } from "./streams.js";
+import type { Streams } from "./streams.js";
+
+export interface CommandOptions {
+  /** A visible folder in the workspace. */
+  cwd?: string | URL;
+  /** Set on top of the policy's environment. */
+  env?: Readonly<Record<string, string | undefined>>;
+  /** Milliseconds from commit. It kills every process of the execution. */
+  timeout?: number;
+  /** How many milliseconds the target waits for commit. The default is five minutes. */
+  gateTimeout?: number;
+  /** The default is "ignore". */
+  stdin?: "pipe" | "ignore";
+  /** The default is "pipe". */
+  stdout?: "pipe" | "ignore";
+  /** The default is "pipe". "stdout" sends it wherever that goes, in order with it. */
+  stderr?: "pipe" | "ignore" | "stdout";
+  /** For each stream. The rest is dropped, and the result has `output_truncated`. */
+  maxOutputBytes?: number;
+  /** Cancels the request, and after that aborts the execution. */
+  signal?: AbortSignal;
+}
+
+export interface RunOptions extends CommandOptions {
+  policy?: Policy;
+}
+
+export interface SessionRunOptions extends CommandOptions {
+  /** This execution can change no file of the host's. */
+  readOnly?: boolean;
+}
+
+/** @internal */
+export const COMMAND_KEYS: Keys<CommandOptions> = {
+  cwd: true, env: true, timeout: true, gateTimeout: true, stdin: true, stdout: true, stderr: true,
+  maxOutputBytes: true, signal: true,
+};
+
+/** @internal */
+export interface Order {
+  request: Prepare;
+  streams: Streams;
+}
+
+const ROUTES = new Map([
+  ["pipe", Route.MESSAGES], ["ignore", Route.NULL], ["stdout", Route.STDOUT],
+]);
+
+function route(stream: string, word: string): Route {
+  const found = ROUTES.get(word);
+
+  if (found === undefined) throw misuse(`${stream} is "${word}"`, 'use "pipe" or "ignore"');
+  return found;
+}
+
+function argument(word: unknown, index: number): Uint8Array {
+  if (typeof word === "string" || word instanceof Uint8Array) return Buffer.from(word as string);
+  throw misuse(`argument ${index} is ${String(word)}`, "give a string, or bytes");
+}
+
+function variables(env: CommandOptions["env"]): string[] {
+  return Object.entries(env ?? {}).flatMap(([name, value]) => {
+    if (name.includes("=")) throw misuse(`the variable name "${name}" holds a "="`, "rename it");
+    return value === undefined ? [] : `${name}=${value}`;
+  });
+}
+
+/** @internal */
+export function hostContext(): Context {
+  return create(ContextSchema, { cwd: process.cwd(), env: variables(process.env) });
+}
+
+/** @internal */
+export function makeOrder(
+  argv: readonly (string | Uint8Array)[],
+  options: RunOptions & SessionRunOptions,
+  how: { commit: boolean; isLocal: boolean; session?: string },
+): Order {
+  const { cwd, stdin = "ignore", stdout = "pipe", stderr = "pipe" } = options;
+
+  if (!Array.isArray(argv)) throw misuse("the command is not a list", 'write it as ["ls", "-l"]');
+  const request = create(PrepareSchema, {
+    session: how.session,
+    policy: readPolicy(options.policy),
+    context: how.isLocal ? hostContext() : undefined,
+    readOnly: flag("readOnly", options.readOnly),
+    commit: how.commit,
+    gateTimeoutMs: amount("gateTimeout", options.gateTimeout),
+    command: {
+      argv: Array.from(argv, argument),
+      env: variables(options.env),
+      cwd: cwd instanceof URL ? fileURLToPath(cwd) : cwd,
+      timeoutMs: amount("timeout", options.timeout),
+      stdinRoute: route("stdin", stdin),
+      stdoutRoute: route("stdout", stdout),
+      stderrRoute: route("stderr", stderr),
+      maxOutputBytes: amount("maxOutputBytes", options.maxOutputBytes),
+    },
+  });
+  const streams = {
+    stdin: stdin === "pipe" ? new InputStream() : null,
+    stdout: stdout === "pipe" ? new OutputStream() : null,
+    stderr: stderr === "pipe" ? new OutputStream() : null,
+  };
+  return { request, streams };
+}

@@ -1,0 +1,55 @@
+// Checks on what the caller passes. A misspelt `policy` or `readOnly` would run the command with
+// more rights than were meant, so an option that is not known is an error.
+import { constants } from "node:os";
+import { misuse } from "./errors.js";
+
+export interface Abortable {
+  signal?: AbortSignal;
+}
+
+/** The compiler keeps such a list in step with its interface. */
+export type Keys<T> = Record<keyof T, true>;
+
+/** A plain object, of any realm. What others inherit or hide would be lost in a copy. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+export function checkOptions(options: unknown, known: object): void {
+  if (!isRecord(options)) throw misuse("the options are not a plain object", "pass them in { }");
+
+  for (const key in options) {
+    if (!Object.hasOwn(known, key) && options[key] !== undefined) {
+      throw misuse(`unknown option "${key}"`, `use one of: ${Object.keys(known).join(", ")}`);
+    }
+  }
+}
+
+/** Rounds up, since 0 on the wire means no limit. */
+export function amount(name: string, value: number | undefined): bigint {
+  if (value === undefined || value === Infinity) return 0n;
+  if (typeof value !== "number" || !(value >= 0 && value <= Number.MAX_SAFE_INTEGER)) {
+    throw misuse(`${name} is ${String(value)}`, "give a number that is 0 or more");
+  }
+  return BigInt(Math.ceil(value));
+}
+
+export function flag(name: string, value: boolean | undefined): boolean {
+  if (value === undefined || typeof value === "boolean") return value ?? false;
+  throw misuse(`${name} is ${String(value)}`, "give true or false");
+}
+
+export function signalNumber(signal: NodeJS.Signals | number): number {
+  const number = typeof signal === "number" ? signal : constants.signals[signal];
+
+  if (Number.isInteger(number) && number >= 1 && number <= 64) return number;
+  throw misuse(`there is no signal ${signal}`, 'give a name such as "SIGTERM", or 1 to 64');
+}
+
+export function signalName(number: number): NodeJS.Signals {
+  const name = Object.entries(constants.signals).find(([, known]) => known === number)?.[0];
+  return (name ?? `SIG${number}`) as NodeJS.Signals;
+}

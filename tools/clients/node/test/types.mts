@@ -1,0 +1,23 @@
+// Only compiled, never run: the declarations must accept what is right and refuse what is wrong.
+import { connect, CorralError, exec, execFile, spawn, spawnSync } from "corral-sandbox";
+import type { Policy, Result } from "corral-sandbox";
+
+export async function use(): Promise<unknown[]> {
+  const policy: Policy = { files: [{ path: "/opt", action: "allow", ops: ["read"] }] };
+  const text: string = (await exec("true", { policy })).stdout;
+  const bytes: Buffer = (await execFile("true", [], { encoding: "buffer" })).stdout;
+  const line: string = spawnSync("true", { encoding: "utf8" }).stdout;
+  const session = await (await connect()).openSession({ policy });
+  const result: Result = await (await session.start(["true"], { readOnly: true })).wait();
+
+  spawn("true").on("exit", (code) => code?.toFixed()).stdout.resume();
+  // @ts-expect-error: not a word of the schema.
+  spawn("true", { policy: { files: [{ action: "permit" }] } });
+  // @ts-expect-error: keys are snake_case.
+  spawn("true", { policy: { keepReady: true } });
+  // @ts-expect-error: the stream may be null.
+  spawn("true", { stdio: "inherit" }).stdout.resume();
+  // @ts-expect-error: internals are not published.
+  void session.connection;
+  return [text, bytes, line, result.usage?.wall_us, result instanceof CorralError && result.remedy];
+}
