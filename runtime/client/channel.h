@@ -3,7 +3,7 @@
  *
  * Whoever needs news and finds nobody reading becomes the reader: it lets go of the lock, waits for
  * bytes, and hands out every frame, whoever it is for. The others sleep until it has. So a lone
- * thread pays for no hand-over, and no thread matters more than another (client_test.c: threads).
+ * thread pays for no hand-over, and no thread matters more than another (tests/unit/client_test.c).
  */
 #pragma once
 

@@ -96,7 +96,7 @@ int corral_child_start(const char *program, int *ret_pidfd, struct corral_error 
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     int ends[2], r;
-    pid_t pid;
+    pid_t pid = 0;
 
     if (!program && (r = find_program(&arena, &program, err)) < 0)
         return r;

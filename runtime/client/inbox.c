@@ -56,7 +56,7 @@ static void on_reply(struct corral_request *request, struct corral_arena *arena,
         fail(request, reply->error);
         if (reply->refusal)
             corral_record_fill(&request->result, arena, &reply->refusal->base);
-    } else if (!request->answer.message) {
+    } else if (!(request->happened & CORRAL_EVENT(ANSWERED))) {
         /* Every body is a message, and they share their place. One that we do not know is NULL. */
         corral_record_fill(&request->answer, arena, (const ProtobufCMessage *)reply->done);
         corral_request_raise(request, CORRAL_EVENT(ANSWERED) |

@@ -206,6 +206,13 @@ static int step(struct corral_request *request, uint64_t deadline_us, struct cor
     return event;
 }
 
+bool corral_request_is_live(struct corral_request *request)
+{
+    CORRAL_HOLD(&request->client->channel.lock);
+
+    return !corral_request_is_over(request);
+}
+
 static bool is_past(struct corral_request *request, enum corral_event event)
 {
     unsigned once = CORRAL_EVENT(ANSWERED) | CORRAL_EVENT(STARTED);
@@ -228,7 +235,8 @@ static int wait_for(struct corral_request *request, enum corral_event wanted, in
         if (event <= 0 || event == (int)wanted || event == CORRAL_EVENT_FINISHED)
             return event;
         /* Endless output must not keep us past the time. */
-        if (event == CORRAL_EVENT_OUTPUT && corral_channel_deadline(0) >= deadline_us)
+        if (event == CORRAL_EVENT_OUTPUT && corral_channel_deadline(0) >= deadline_us &&
+            corral_request_is_live(request))
             return CORRAL_EVENT_NONE;
     }
 }

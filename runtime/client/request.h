@@ -56,6 +56,8 @@ int corral_request_call(struct corral_client *client, Corral__Request *message,
 int corral_request_post(struct corral_client *client, Corral__Request *message,
                         struct corral_error *err);
 
+bool corral_request_is_live(struct corral_request *request);
+
 /* Frees it, and tells the supervisor nothing. What else comes for it is ignored. */
 void corral_request_drop(struct corral_request **request);
 

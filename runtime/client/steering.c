@@ -129,13 +129,6 @@ int corral_request_close_input(struct corral_request *request, struct corral_fai
     return corral_failure_report(r, &err, failure);
 }
 
-static bool is_live(struct corral_request *request)
-{
-    CORRAL_HOLD(&request->client->channel.lock);
-
-    return !corral_request_is_over(request);
-}
-
 static int abort_execution(struct corral_request *request, struct corral_error *err)
 {
     Corral__Abort body = CORRAL__ABORT__INIT;
@@ -162,7 +155,7 @@ static int end_session(struct corral_request *request, struct corral_error *err)
     if (!corral_request_answer(request) && withdraw(request, err) == 0)
         return 0;
     body.session = (char *)corral_record_text(corral_request_answer(request), "id");
-    if (!body.session || !is_live(request))
+    if (!body.session || !corral_request_is_live(request))
         return 0;
     return corral_request_post(request->client, CORRAL_MESSAGE(CLOSE_SESSION, close_session, &body),
                                err);
@@ -173,7 +166,7 @@ void corral_request_cancel(struct corral_request *request)
     /* If the connection is lost, the request ends with it. */
     struct corral_error ignored;
 
-    if (!is_live(request))
+    if (!corral_request_is_live(request))
         return;
     if (request->type == CORRAL__REQUEST__BODY_PREPARE)
         abort_execution(request, &ignored);
