@@ -1,0 +1,129 @@
+"""The exceptions. Where Python has a class for the same trouble, they derive from it too."""
+
+from __future__ import annotations
+
+import errno as codes
+import subprocess
+from typing import Any
+
+from . import records
+
+
+class _Portable(Exception):
+    """Survives pickling whatever its constructor takes, so it can leave a process pool."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = dict(vars(self), args=self.args)
+        if isinstance(self, OSError):
+            state.update(errno=self.errno, strerror=self.strerror, filename=self.filename)
+        return _blank, (type(self),), state
+
+
+def _blank(kind: type[Exception]) -> Exception:
+    new: Any = OSError.__new__ if issubclass(kind, OSError) else Exception.__new__
+    blank: Exception = new(kind)
+    return blank
+
+
+class CorralError(_Portable):
+    """Corral refused or failed.
+
+    `kind` is a word of records.ErrorKind, or "connection". `result` is the refusal as a report,
+    with any evidence that there is, if the error kept a command from running.
+    """
+
+    # Any, so that they agree with OSError's however the type checker declares those.
+    errno: Any
+    strerror: Any
+
+    def __init__(
+        self,
+        kind: str,
+        message: str,
+        remedy: str = "",
+        *,
+        errno: int = 0,
+        step: str = "",
+        result: records.Result | None = None,
+    ) -> None:
+        self.args = (message,)
+        self.kind = kind
+        self.message = message
+        self.remedy = remedy
+        self.errno = errno
+        self.step = step
+        self.result = result
+        self.strerror = message
+
+    def __str__(self) -> str:
+        return f"{self.message} (remedy: {self.remedy})" if self.remedy else self.message
+
+
+class PolicyError(CorralError, ValueError):
+    """The policy is malformed, or does not fit the machine's files."""
+
+
+class ConnectionLost(CorralError):
+    """The server cannot be reached, or no longer. Its sandboxes end with the connection."""
+
+
+class ExecError(CorralError, OSError):
+    """The sandbox was sound, but the program could not be executed in it."""
+
+
+class ExecNotFound(ExecError, FileNotFoundError):
+    pass
+
+
+class ExecForbidden(ExecError, PermissionError):
+    pass
+
+
+class ExecNotADirectory(ExecError, NotADirectoryError):
+    pass
+
+
+class InputClosed(CorralError, BrokenPipeError):
+    pass
+
+
+class WaitTimeout(CorralError, TimeoutError):
+    pass
+
+
+class TimeoutExpired(_Portable, subprocess.TimeoutExpired):
+    """The command ran out of time, and its processes were killed."""
+
+    result: records.Result
+
+
+class CalledProcessError(_Portable, subprocess.CalledProcessError):
+    """The command failed, and `check` was set."""
+
+    result: records.Result
+
+
+_EXEC_ERRORS: dict[int, type[ExecError]] = {
+    codes.ENOENT: ExecNotFound,
+    codes.EACCES: ExecForbidden,
+    codes.EPERM: ExecForbidden,
+    codes.ENOTDIR: ExecNotADirectory,
+}
+
+
+def from_record(error: records.Error, result: records.Result | None = None) -> CorralError:
+    kind = PolicyError if error.kind == "policy" else CorralError
+    if error.kind == "exec":
+        kind = _EXEC_ERRORS.get(error.errnum, ExecError)
+    return kind(
+        error.kind or "system",
+        error.message,
+        error.remedy,
+        errno=error.errnum,
+        step=error.step,
+        result=result,
+    )
+
+
+def lost(message: str, remedy: str = "make a new client") -> ConnectionLost:
+    return ConnectionLost("connection", message, remedy)

@@ -1,0 +1,237 @@
+"""The asyncio face: the same names as in `corral`, with coroutines wherever one would wait.
+
+Cancelling run, start, prepare, commit or open_session undoes it. Cancelling anything else only
+stops the waiting.
+"""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from . import _handles, _run, records
+from ._host import Host
+from ._options import (
+    Args,
+    ClientOptions,
+    CommandOptions,
+    PrepareOptions,
+    RunOptions,
+    SessionOptions,
+)
+from ._output import Output
+from ._run import CompletedProcess
+from ._steps import drive_async
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["Client", "Execution", "Reader", "Session", "run"]
+
+
+class Reader:
+    """One output stream. The target waits while too much of it is unread."""
+
+    def __init__(self, host: Host, output: Output) -> None:
+        self._host, self._output = host, output
+
+    async def read(self, size: int = -1) -> bytes:
+        """Up to `size` bytes as soon as there are any, or all until the end. At the end, b""."""
+        return await drive_async(self._output.read(size))
+
+    async def readline(self, size: int = -1) -> bytes:
+        """One line with its newline, or `size` bytes of it."""
+        return await drive_async(self._output.readline(size))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while line := await self.readline():
+            yield line
+
+
+class Execution(_handles.ExecutionHandle):
+    """One command. Leaving an `async with` block ends it, if it has not ended."""
+
+    @property
+    def stdout(self) -> Reader:
+        return Reader(self._host, self._state.pipe("stdout"))
+
+    @property
+    def stderr(self) -> Reader:
+        return Reader(self._host, self._state.pipe("stderr"))
+
+    async def commit(self, policy_digest: str) -> None:
+        """Lets a held target run if that is the policy in force, and returns once it does."""
+        await drive_async(self._state.commit(policy_digest))
+
+    async def abort(self) -> records.Result:
+        """Before commit the target never runs. After it, its processes are killed."""
+        return await drive_async(self._state.abort())
+
+    async def signal(self, number: int, *, group: bool = False) -> None:
+        """Signals the target, or its process group. Does nothing once it has ended."""
+        await drive_async(self._state.signal(number, group))
+
+    async def write(self, data: bytes) -> None:
+        """Returns when the data is in the target's standard input, which must be PIPE."""
+        await drive_async(self._state.write(data))
+
+    async def close_stdin(self) -> None:
+        await drive_async(self._state.close_input())
+
+    async def output(self) -> AsyncIterator[tuple[str, bytes]]:
+        """Pieces of both streams as they come, each with "stdout" or "stderr"."""
+        while piece := await drive_async(self._state.read_any()):
+            yield piece
+
+    async def communicate(self, input: bytes | None = None) -> tuple[bytes, bytes]:
+        """Writes and closes the input, waits for the end, and returns the unread output."""
+        return await drive_async(self._state.communicate(input))
+
+    async def wait(self, timeout: float | None = None) -> records.Result:
+        """Reads no output. After `timeout` it raises TimeoutError, and the target goes on."""
+        return await drive_async(self._state.wait(timeout))
+
+    async def __aenter__(self) -> Execution:
+        return self
+
+    async def __aexit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
+        await drive_async(self._state.abandon(cause))
+
+
+class _Place(_handles.Place):
+    @overload
+    async def run(
+        self, args: Args, *, text: Literal[False] = ..., **options: Unpack[RunOptions]
+    ) -> CompletedProcess[bytes]: ...
+
+    @overload
+    async def run(
+        self,
+        args: Args,
+        *,
+        text: Literal[True],
+        encoding: str | None = ...,
+        errors: str | None = ...,
+        **options: Unpack[RunOptions],
+    ) -> CompletedProcess[str]: ...
+
+    @overload
+    async def run(
+        self,
+        args: Args,
+        *,
+        text: bool | None = ...,
+        encoding: str | None = ...,
+        errors: str | None = ...,
+        **options: Unpack[RunOptions],
+    ) -> CompletedProcess[Any]: ...
+
+    async def run(self, args: Args, **options: Any) -> CompletedProcess[Any]:
+        """Runs a command to its end, as subprocess.run does."""
+        return await drive_async(_run.run(self._host, self._session, args, options))
+
+    async def start(self, args: Args, **options: Unpack[CommandOptions]) -> Execution:
+        """Returns once the target runs."""
+        launch = self._host.launch(self._session, args, options, commit=True)
+        return Execution(self._host, await drive_async(launch))
+
+    async def prepare(self, args: Args, **options: Unpack[PrepareOptions]) -> Execution:
+        """Returns with the evidence, while the target is held. Commit it or abort it."""
+        launch = self._host.launch(self._session, args, options, commit=False)
+        return Execution(self._host, await drive_async(launch))
+
+
+class Session(_handles.SessionHandle, _Place):
+    """A sandbox that lasts across commands. Leaving an `async with` block closes it."""
+
+    async def close(self) -> None:
+        """Returns when its last process is gone."""
+        await drive_async(self._state.close())
+
+    async def wait_closed(self, timeout: float | None = None) -> records.Error | None:
+        """Waits for its end, and returns the reason unless the host asked for it."""
+        return await drive_async(self._state.wait_closed(timeout))
+
+    async def __aenter__(self) -> Session:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class Client(_Place):
+    """A connection to a server, which is made by `async with` or on first use.
+
+    It starts `executable` (by default the installed corral), or runs `command`, which must lead to
+    `corral serve --stdio`, or connects to `socket`.
+    """
+
+    def __init__(self, **options: Unpack[ClientOptions]) -> None:
+        self._host = Host(options)
+
+    async def open_session(self, **options: Unpack[SessionOptions]) -> Session:
+        """Returns when the sandbox is built and checked."""
+        return Session(self._host, await drive_async(self._host.open_session(options)))
+
+    async def attach_session(self, id: str) -> Session:
+        """Finds a detached session, or one of this client's own."""
+        return Session(self._host, await drive_async(self._host.attach_session(id)))
+
+    async def info(self) -> records.Welcome:
+        """The server's version, capabilities, quotas and identity."""
+        return await drive_async(self._host.info())
+
+    async def probe(self, *, refresh: bool = False) -> records.Probe:
+        """What `corral doctor` says. The server keeps an answer for five minutes."""
+        return await drive_async(self._host.probe(refresh))
+
+    async def status(self) -> records.Status:
+        return await drive_async(self._host.status())
+
+    async def shutdown(self) -> None:
+        """Stops the server, with every sandbox of every client, and closes this one."""
+        await drive_async(self._host.shutdown())
+
+    async def close(self) -> None:
+        """Ends this client's executions and its sessions, apart from detached ones."""
+        await drive_async(self._host.close())
+
+    async def __aenter__(self) -> Client:
+        await drive_async(self._host.open())
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+@overload
+async def run(
+    args: Args, *, text: Literal[False] = ..., **options: Unpack[RunOptions]
+) -> CompletedProcess[bytes]: ...
+
+
+@overload
+async def run(
+    args: Args,
+    *,
+    text: Literal[True],
+    encoding: str | None = ...,
+    errors: str | None = ...,
+    **options: Unpack[RunOptions],
+) -> CompletedProcess[str]: ...
+
+
+@overload
+async def run(
+    args: Args,
+    *,
+    text: bool | None = ...,
+    encoding: str | None = ...,
+    errors: str | None = ...,
+    **options: Unpack[RunOptions],
+) -> CompletedProcess[Any]: ...
+
+
+async def run(args: Args, **options: Any) -> CompletedProcess[Any]:
+    """Runs a command in a sandbox, as subprocess.run does. For many commands, keep a Client."""
+    return await drive_async(_run.run_once(args, options))

@@ -1,0 +1,89 @@
+# Written by tools/clients/python/generate from proto/corral. Do not edit.
+"""The JSON form of a policy, for type checkers. policy.proto describes each key."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+Boundary = Literal[
+    "filesystem",
+    "network",
+    "process_tree",
+    "capabilities",
+    "no_new_privs",
+    "nested_namespaces",
+    "seccomp",
+    "landlock",
+    "host_sockets",
+]
+RuleKind = Literal[
+    "files",
+    "network",
+    "commands",
+]
+Action = Literal[
+    "allow",
+    "ask",
+    "deny",
+]
+FileOp = Literal[
+    "read",
+    "write",
+    "delete",
+    "rename",
+]
+Modifier = Literal[
+    "backup",
+    "recycle",
+    "create_only",
+]
+
+
+class FileRule(TypedDict, total=False):
+    path: str
+    action: Action
+    ops: Sequence[FileOp]
+    modifiers: Sequence[Modifier]
+    optional: bool
+    literal: bool
+
+
+class NetworkRule(TypedDict, total=False):
+    host: str
+    ports: Sequence[int]
+    action: Action
+
+
+class NetworkPolicy(TypedDict, total=False):
+    unlisted: Action
+    rules: Sequence[NetworkRule]
+
+
+class CommandRule(TypedDict, total=False):
+    prefix: Sequence[str]
+    action: Action
+
+
+class CommandPolicy(TypedDict, total=False):
+    forbidden: Sequence[str]
+    rules: Sequence[CommandRule]
+
+
+class Limits(TypedDict, total=False):
+    memory_bytes: int
+    pids: int
+    cpus: int
+
+
+class Policy(TypedDict, total=False):
+    profile: str
+    workspace: str
+    require: Sequence[Boundary]
+    live: Sequence[RuleKind]
+    files: Sequence[FileRule]
+    env: Sequence[str]
+    network: NetworkPolicy
+    commands: CommandPolicy
+    limits: Limits
+    keep_ready: bool

@@ -1,0 +1,187 @@
+# Written by tools/clients/python/generate from proto/corral. Do not edit.
+"""What Corral reports. records.proto and protocol.proto describe each field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from . import policy as policy_types
+from ._record import Record
+
+Outcome = Literal[
+    "exited",
+    "signaled",
+    "timed_out",
+    "limit_exceeded",
+    "refused",
+    "exec_failed",
+    "setup_failed",
+]
+Verdict = Literal[
+    "enforced",
+    "best_effort",
+    "off",
+]
+ErrorKind = Literal[
+    "usage",
+    "policy",
+    "unsupported",
+    "system",
+    "unproven",
+    "timeout",
+    "limit",
+    "exec",
+    "cancelled",
+    "protocol",
+    "state",
+    "not_found",
+    "mismatch",
+]
+NoticeKind = Literal[
+    "protected_name_created",
+    "moved_aside",
+    "protected_again",
+]
+CheckStatus = Literal[
+    "ok",
+    "warning",
+    "failed",
+    "not_checked",
+]
+Liveness = Literal[
+    "current",
+    "alive",
+    "dead",
+    "unverified",
+]
+
+
+@dataclass(frozen=True)
+class Finding(Record):
+    boundary: policy_types.Boundary | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Evidence(Record):
+    filesystem: Verdict | None
+    network: Verdict | None
+    process_tree: Verdict | None
+    capabilities: Verdict | None
+    no_new_privs: Verdict | None
+    nested_namespaces: Verdict | None
+    seccomp: Verdict | None
+    landlock: Verdict | None
+    host_sockets: Verdict | None
+    landlock_abi: int
+    observations: tuple[Finding, ...]
+    caveats: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Usage(Record):
+    wall_us: int
+    cpu_us: int
+    peak_memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Error(Record):
+    kind: ErrorKind | None
+    message: str
+    remedy: str
+    errnum: int
+    step: str
+
+
+@dataclass(frozen=True)
+class Notice(Record):
+    kind: NoticeKind | None
+    path: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Result(Record):
+    id: str
+    outcome: Outcome | None
+    exit_code: int
+    signal: int
+    profile: str
+    profile_version: int
+    policy_digest: str
+    evidence: Evidence | None
+    usage: Usage | None
+    error: Error | None
+    notices: tuple[Notice, ...]
+    session: str
+    policy: policy_types.Policy | None
+    output_truncated: bool
+
+
+@dataclass(frozen=True)
+class Check(Record):
+    name: str
+    status: CheckStatus | None
+    detail: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Probe(Record):
+    ok: bool
+    checks: tuple[Check, ...]
+    evidence: Evidence | None
+
+
+@dataclass(frozen=True)
+class Owner(Record):
+    pid: int
+    start_time: int
+    boot_id: str
+    instance_id: str
+    pid_namespace: int
+    host_name: str
+    machine_id: str
+
+
+@dataclass(frozen=True)
+class SessionInfo(Record):
+    id: str
+    workspace: str
+    profile: str
+    policy_digest: str
+    executions: int
+    idle_timeout_ms: int
+    owner: Owner | None
+    liveness: Liveness | None
+    evidence: Evidence | None
+    policy: policy_types.Policy | None
+
+
+@dataclass(frozen=True)
+class Status(Record):
+    sessions: tuple[SessionInfo, ...]
+    executions: int
+    ready_sandboxes: int
+
+
+@dataclass(frozen=True)
+class Quotas(Record):
+    frame_bytes: int
+    sessions: int
+    executions: int
+    requests: int
+    output_window_bytes: int
+    input_bytes: int
+    results: int
+
+
+@dataclass(frozen=True)
+class Welcome(Record):
+    version: int
+    server_version: str
+    capabilities: tuple[str, ...]
+    quotas: Quotas | None
+    server: Owner | None

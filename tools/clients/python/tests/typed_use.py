@@ -1,0 +1,18 @@
+"""For mypy, not for pytest. Under --strict, an ignore that hides no error is itself an error."""
+
+import corral
+import corral.aio
+
+
+def blocking(client: corral.Client) -> None:
+    data: bytes = client.run(["true"], capture_output=True).stdout
+    text: str = corral.run(["true"], capture_output=True, text=True).stdout
+    text = corral.run(["true"]).stdout  # type: ignore[assignment]
+    client.start(["true"], timeout="1")  # type: ignore[arg-type]
+    policy: corral.Policy = {"require": ["netwrok"]}  # type: ignore[list-item]
+    print(data, text, policy)
+
+
+async def with_asyncio(client: corral.aio.Client) -> corral.Result:
+    async with await client.start(["true"]) as execution:
+        return await execution.wait()
