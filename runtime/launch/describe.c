@@ -42,6 +42,15 @@ static bool is_held(const struct corral_blueprint *blueprint, const char *path)
     return false;
 }
 
+/* No mount can guard a protected name that does not exist, and making it is only reported. */
+static bool is_open_name(const struct corral_plan *plan, const struct corral_rule *rule)
+{
+    CORRAL_EACH_IN (vacancy, plan->vacancies, plan->n_vacancies)
+        if (rule && !vacancy->forbidden && corral_text_is(vacancy->path, rule->path))
+            return true;
+    return false;
+}
+
 static char *remedy_for(struct corral_arena *arena, const struct corral_rule *rule,
                         Corral__FileOp op, const char *path)
 {
@@ -91,7 +100,13 @@ int corral_describe_decision(const struct corral_plan *plan, Corral__FileOp op, 
         decision.origin = (char *)corral_origin_name(ruling.rule->origin);
     }
 
-    if (ruling.action != CORRAL_ALLOW) {
+    if (is_open_name(plan, ruling.rule)) {
+        decision.action = CORRAL_ALLOW;
+        decision.reason = corral_arena_printf(
+            arena, "the protected name %s does not exist, so it can be created", ruling.rule->path);
+    }
+
+    if (decision.action != CORRAL_ALLOW) {
         decision.remedy = remedy_for(arena, ruling.rule, op, target);
     } else if (link) {
         decision.action = CORRAL_DENY;

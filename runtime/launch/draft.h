@@ -34,6 +34,10 @@ void corral_draft_add_links(struct corral_draft *draft, const struct corral_reso
 /* Whether the policy or the workspace already decides the path, so that defaults stay out. */
 bool corral_draft_is_stated(const struct corral_draft *draft, const char *path);
 
+/* Whether a protected name that exists lies below `folder` and above `path`. */
+bool corral_draft_protects_between(struct corral_draft *draft, const char *folder,
+                                   const char *path);
+
 /* The first link on the way that a target could have planted, or NULL. */
 const struct corral_symlink *corral_draft_planted_link(const struct corral_draft *draft,
                                                        const struct corral_resolved *where);

@@ -66,9 +66,15 @@ static int create(struct corral_draft *draft, struct corral_rule *rule, bool for
     if (r < 0)
         return CORRAL_FAIL_SYSTEM(draft->err, -r, "cannot create %s", rule->path);
 
-    struct corral_resolved made = corral_draft_resolve(draft, rule->path);
-    if (made.n_links == 0)
-        rule->inode = made.inode;
+    /* The folders on the way exist now too, and other rules may name them. */
+    CORRAL_EACH_IN (other, draft->plan->rules.items, draft->plan->rules.count) {
+        if (other->inode.mode || !corral_path_within(rule->path, other->path))
+            continue;
+
+        struct corral_resolved made = corral_draft_resolve(draft, other->path);
+        if (made.n_links == 0)
+            other->inode = made.inode;
+    }
     return 0;
 }
 
@@ -83,9 +89,12 @@ static int check_missing(struct corral_draft *draft, const Corral__FileRule *rul
                          const struct corral_resolved *where, struct corral_rule *added)
 {
     bool missing = corral_resolved_missing(where), grants = rule->action == CORRAL_ALLOW;
-    bool open_above =
-        corral_rules_allow(&draft->stated, grants_writing(rule) ? CORRAL_WRITE : CORRAL_READ,
-                           corral_path_parent(draft->arena, where->path));
+    struct corral_ruling above =
+        corral_rules_decide(&draft->stated, grants_writing(rule) ? CORRAL_WRITE : CORRAL_READ,
+                            corral_path_parent(draft->arena, where->path));
+    bool open_above = above.action == CORRAL_ALLOW &&
+                      !(grants_writing(rule) &&
+                        corral_draft_protects_between(draft, above.rule->path, where->path));
 
     if (missing && (!grants || open_above))
         return 0;

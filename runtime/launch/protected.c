@@ -58,6 +58,11 @@ static void protect_repository(struct corral_draft *draft, const char *git_file)
     if (!read_pointer(draft, git_file, "gitdir: ", &where))
         return;
 
+    /* A link on the way that the target could replace is pinned. The others stay out of sight. */
+    CORRAL_EACH_IN (link, where.links, where.n_links)
+        if (corral_rules_allow(&draft->stated, CORRAL_WRITE, link->path))
+            CORRAL_APPEND(draft->arena, draft->plan->links, draft->plan->n_links, *link);
+
     const char *parent = corral_path_parent(draft->arena, where.path);
     if (corral_text_is(corral_path_base(parent), "worktrees"))
         where = corral_draft_resolve(draft, corral_path_parent(draft->arena, parent));
@@ -114,6 +119,17 @@ static int check_link(struct corral_draft *draft, const struct protected_name *p
                         protected->hidden || where->errnum ? "--hide" : "--read",
                         corral_text_quote(draft->arena, where->path));
     return corral_error_code(draft->err);
+}
+
+bool corral_draft_protects_between(struct corral_draft *draft, const char *folder, const char *path)
+{
+    CORRAL_EACH (protected, protected_names) {
+        const char *top = corral_path_join(draft->arena, draft->plan->workspace, protected->name);
+
+        if (corral_path_below(top, folder) && corral_path_below(path, top))
+            return corral_draft_resolve(draft, top).errnum == 0;
+    }
+    return false;
 }
 
 int corral_draft_protected(struct corral_draft *draft)

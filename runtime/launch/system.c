@@ -142,9 +142,12 @@ static void add_private(struct corral_draft *draft, const char *path, bool is_ho
     if (corral_rules_allow(&draft->stated, CORRAL_READ, where.path))
         granted = corral_rules_decide(&draft->stated, CORRAL_READ, where.path).rule;
 
-    /* A grant of /var leaves /var/tmp private, but whoever grants /home wants to see a home. */
+    /*
+     * A grant of /var leaves /var/tmp private, but whoever grants /home wants to see a home. A rule
+     * for the workspace, such as `policy show` prints, says no more than the workspace does.
+     */
     if (granted && (corral_text_is(granted->path, where.path) || !S_ISDIR(where.inode.mode) ||
-                    (is_home && granted->origin == CORRAL_ORIGIN_POLICY)))
+                    (is_home && !corral_text_is(granted->path, draft->plan->workspace))))
         return;
     corral_draft_add(draft, &where, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_PRIVATE);
 }

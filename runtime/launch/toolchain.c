@@ -97,6 +97,18 @@ static bool holds_a_program(const char *folder)
     return found;
 }
 
+/* ~/.local may be a link to a folder of any name, and XDG_DATA_HOME may be any PREFIX/share. */
+static bool holds_users_data(struct corral_draft *draft, const char *prefix)
+{
+    const char *data = corral_env_find(draft->ambient->env, "XDG_DATA_HOME");
+
+    return corral_text_is(corral_path_base(prefix), ".local") ||
+           corral_text_is(prefix, corral_draft_resolve(draft, "~/.local").path) ||
+           (data && data[0] == '/' &&
+            corral_text_is(corral_draft_resolve(draft, data).path,
+                           corral_path_join(draft->arena, prefix, "share")));
+}
+
 /* Mounts what the programs in `folder` need from around it. */
 static void offer_surroundings(struct corral_draft *draft, const char *folder)
 {
@@ -112,7 +124,7 @@ static void offer_surroundings(struct corral_draft *draft, const char *folder)
         corral_text_is(prefix, "/tmp"))
         return;
 
-    if (corral_text_is(corral_path_base(prefix), ".local")) {
+    if (holds_users_data(draft, prefix)) {
         CORRAL_EACH (part, local_parts)
             offer_part(draft, prefix, *part);
         return;

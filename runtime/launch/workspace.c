@@ -35,6 +35,13 @@ static const char *usable_name(const char *name)
     return name && *name && *name != '.' && !strpbrk(name, ":\n/") ? name : "user";
 }
 
+/* A real one, such as /usr/home/NAME, must be made private, or it would show as part of /usr. */
+static bool is_home_in_usr(struct corral_draft *draft, const struct corral_resolved *home)
+{
+    return S_ISDIR(home->inode.mode) && home->uid == geteuid() &&
+           corral_path_below(corral_path_parent(draft->arena, home->path), "/usr");
+}
+
 static void find_home(struct corral_draft *draft)
 {
     struct corral_account account = corral_account_find(draft->arena, geteuid());
@@ -52,7 +59,7 @@ static void find_home(struct corral_draft *draft)
     const char *system = system_folder_of(found.path);
     if (corral_text_is(found.path, "/") || (found.inode.mode && !S_ISDIR(found.inode.mode)) ||
         (system && !corral_path_below(found.path, "/run") &&
-         !corral_path_below(found.path, "/dev/shm")))
+         !corral_path_below(found.path, "/dev/shm") && !is_home_in_usr(draft, &found)))
         found =
             (struct corral_resolved){.path = corral_path_join(draft->arena, "/home", draft->user)};
 
@@ -110,6 +117,19 @@ static void choose_identity(struct corral_draft *draft, const struct corral_reso
     }
 }
 
+/* The shell knows the workspace by the name in PWD, and puts that name in the command's words. */
+static void keep_shells_name(struct corral_draft *draft)
+{
+    const char *name = corral_env_find(draft->ambient->env, "PWD");
+
+    if (!name || name[0] != '/' || corral_path_within(name, draft->plan->workspace))
+        return;
+
+    struct corral_resolved where = corral_draft_resolve(draft, name);
+    if (corral_text_is(where.path, draft->plan->workspace))
+        corral_draft_add_links(draft, &where);
+}
+
 int corral_draft_workspace(struct corral_draft *draft)
 {
     const char *path = *draft->policy->workspace ? draft->policy->workspace : draft->ambient->cwd;
@@ -129,6 +149,7 @@ int corral_draft_workspace(struct corral_draft *draft)
         return r;
 
     draft->plan->workspace = workspace.path;
+    keep_shells_name(draft);
     choose_identity(draft, &workspace);
     corral_draft_add(draft, &workspace, CORRAL_ALLOW,
                      draft->plan->profile->writable ? CORRAL_OPS_ALL : CORRAL_OPS_READ,

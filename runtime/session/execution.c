@@ -54,10 +54,19 @@ static void conclude(struct corral_execution *execution, const struct corral_wir
 {
     uint64_t wall_us = execution->committed ? corral_now_us() - execution->committed_us : 0;
 
-    if (!execution->has_outcome && last_word->type == CORRAL_WIRE_ENDED)
-        corral_result_set_ended(&execution->result, &last_word->ended, wall_us);
-    else if (!execution->has_outcome)
+    if (execution->has_outcome) {
+        /* It was ended at the gate, for a reason that is in the result already. */
+    } else if (last_word->type != CORRAL_WIRE_ENDED) {
         corral_result_set_failed(&execution->result, &last_word->failed, execution->program);
+    } else if (execution->committed) {
+        corral_result_set_ended(&execution->result, &last_word->ended, wall_us);
+    } else {
+        struct corral_error why;
+
+        corral_error_fill(&why, CORRAL_ERROR_CANCELLED, ESRCH, "prepare the command again",
+                          "the command's reaper was killed at the gate, so the command never ran");
+        corral_result_set_refused(&execution->result, &why);
+    }
     execution->has_outcome = true;
     execution->state = CORRAL_EXECUTION_ENDING;
 }

@@ -165,6 +165,14 @@ def test_a_link_cannot_lead_a_grant_to_a_protected_name(host):
     assert host.run("touch", "out/config", flags=["--write", ".git"]).returncode == 0
 
 
+def test_a_link_on_the_way_to_the_repository_stays_in_place(host):
+    write(host.workspace / "real/config")
+    write(host.workspace / ".git", "gitdir: link\n")
+    (host.workspace / "link").symlink_to("real")
+    assert fails_with(host.run("touch", "link/config"), EROFS)
+    assert fails_with(host.run("rm", "link"), EBUSY)
+
+
 def test_hiding_a_link_hides_its_target_and_holds_the_link(host):
     write(host.workspace / "real", "secret")
     (host.workspace / ".env").symlink_to("real")
@@ -283,6 +291,20 @@ def test_moving_aside_never_follows_a_link_out_of_the_workspace(host):
     assert not os.path.lexists(host.workspace / "a")
 
 
+def test_a_missing_grant_in_a_protected_folder_is_made_or_refused(host):
+    write(host.workspace / ".claude/settings")
+    assert host.run("touch", ".claude/cache/x", flags=["--write", ".claude/cache/"]).stderr == ""
+    assert refused(host.run("true", flags=["--write", ".claude/log"]), "create it first")
+    assert host.run("true", flags=["--write", ".claude/log", "--write", ".claude"]).stderr == ""
+
+
+@pytest.mark.parametrize("option", ["--hide", "--read"])
+def test_a_folder_that_is_made_on_the_way_to_a_grant_keeps_its_own_rule(host, option):
+    done = host.run("touch", "a/out/kept", "a/other", flags=[option, "a", "--write", "a/out/"])
+    assert fails_with(done, EROFS)
+    assert (host.workspace / "a/out/kept").exists()
+
+
 def test_a_writable_cache_is_made_and_lasts_between_runs(host):
     flags = ["--write", "~/.cache/tool"]
     assert host.sh("echo x > $XDG_CACHE_HOME/tool/entry", flags=flags).returncode == 0
@@ -397,6 +419,14 @@ def test_decide_agrees_with_what_a_run_can_do(host, profile, op):
         zip(names, real)
     )
     assert [done.returncode for done in answers.values()] == [int(word == "deny") for word in real]
+
+
+@pytest.mark.parametrize(("profile", "status"), [("workspace-write", 0), ("read-only", 1)])
+def test_decide_knows_that_a_missing_protected_name_can_be_created(host, profile, status):
+    flags = ["--profile", profile]
+    assert host.corral("decide", *flags, "file", "write", ".mcp.json").returncode == status
+    assert host.run("touch", ".mcp.json", flags=flags).returncode == status
+    assert host.corral("decide", *flags, "file", "write", ".mcp.json").returncode == 1
 
 
 def test_decide_denies_a_path_through_a_link_that_the_sandbox_lacks(host):

@@ -229,6 +229,16 @@ def test_what_show_prints_loads_back_as_the_same_policy(host, flags):
     assert digest(host, *again, env=env) == digest(host, *flags, env=env)
 
 
+def test_what_show_prints_keeps_a_home_in_the_workspace_private(host):
+    key = write(host.workspace / "home/key", "key")
+    env = {"HOME": str(key.parent)}
+    shown = save(host, host.corral("policy", "show", env=env).stdout)
+    for flags in [], ["--policy", shown], ["--read", "."]:
+        done = host.run("cat", key, flags=flags, env=env)
+        assert (done.returncode, done.stdout) == (1, "")
+    assert host.run("cat", key, flags=["--read", "~"], env=env).stdout == "key"
+
+
 def test_show_spells_out_paths_and_never_a_passed_variables_value(host):
     flags = ["--hide", "keys", "--env", "TOKEN"]
     done = host.corral("policy", "show", "--json", *flags, env={"TOKEN": "hunter2"})

@@ -169,7 +169,7 @@ def test_a_workspace_reached_through_a_link_works_by_both_names(host):
     link.symlink_to(host.workspace)
     done = host.run("touch", link / "a", host.workspace / "b", flags=["-w", link], cwd=host.root)
     assert done.returncode == 0, done.stderr
-    assert host.run("touch", "c", cwd=link).returncode == 0
+    assert host.run("touch", link / "c", cwd=link, env={"PWD": str(link)}).returncode == 0
     assert sorted(os.listdir(host.workspace)) == ["a", "b", "c"]
 
 
@@ -179,6 +179,13 @@ def test_a_home_folder_reached_through_a_link_is_private_by_both_names(host):
     write(host.home / "secret")
     done = host.sh(f"touch ~/note && ls {link}/note && cat {link}/secret", env={"HOME": str(link)})
     assert done.stdout == f"{link}/note\n"
+    assert fails_with(done, ENOENT)
+
+
+def test_a_home_folder_below_usr_is_private(host):
+    under = after_mounts("mount -t tmpfs tmpfs /usr/local; mkdir ~; echo key > ~/key")
+    done = host.sh("echo ~; cat /usr/local/me/key", env={"HOME": "/usr/local/me"}, under=under)
+    assert done.stdout == "/usr/local/me\n"
     assert fails_with(done, ENOENT)
 
 

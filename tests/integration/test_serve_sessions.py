@@ -93,6 +93,13 @@ def test_killed_reaper_never_passes_for_a_result(peer, session, name):
     assert peer.output(ASK, session=session) == "alive\n"
 
 
+def test_command_whose_reaper_is_killed_at_the_gate_is_said_never_to_have_run(peer, session):
+    execution = peer.hold(CAT, session=session)["execution"]
+    os.kill(sandboxed(peer.server)[1], signal.SIGKILL)
+    result = peer.finish(execution)[0]
+    assert (ending(result), failure(result)) == (("refused", 125), ("cancelled", ESRCH))
+
+
 def test_reaper_is_closed_to_its_target(peer, session):
     script = "for pid in $$ $PPID 1; do readlink /proc/$pid/fd/0 || echo closed; done"
     assert peer.output(script, session=session).split() == ["/dev/null", "closed", "closed"]

@@ -88,6 +88,17 @@ def test_a_toolchain_reached_through_a_link_works_as_it_is_spelled(host):
     assert host.run("tool", env=on_path(host, host.home / "sdk/current/bin")).stdout == "ran\n"
 
 
+@pytest.mark.parametrize("moved_by", ["link", "variable"])
+def test_the_users_data_stays_hidden_wherever_it_is_kept(host, moved_by):
+    tool, secret = script(host.outside / "bin/tool"), write(host.outside / "share/keyrings/login")
+    env = on_path(host, tool.parent)
+    if moved_by == "link":
+        (host.home / ".local").symlink_to(host.outside)
+    else:
+        env["XDG_DATA_HOME"] = str(host.outside / "share")
+    assert visible(host, tool, secret, env=env) == [str(tool)]
+
+
 def test_a_hidden_toolchain_stays_hidden(host):
     env = on_path(host, script(host.home / "sdk/bin/tool").parent)
     assert host.run("tool", flags=["--hide", "~/sdk"], env=env).returncode == 127
