@@ -26,27 +26,46 @@ static char *fill_vector(char **vector, uint32_t count, char *strings)
         vector[i] = strings;
         strings += span_until(strings, '\0') + 1;
     }
+    vector[count] = NULL;
     return strings;
 }
 
-long corral_command_load(int fd, struct corral_command *ret_command)
+long corral_command_load(int fd, struct corral_command_room *room,
+                         struct corral_command *ret_command)
 {
-    struct corral_wire_command header = {0};
+    struct corral_wire_command *file = (void *)room->words;
+    long got = SYS(pread64, fd, file, sizeof(room->words), 0);
 
-    if (SYS(pread64, fd, &header, sizeof(header), 0) != sizeof(header) || header.argc == 0)
+    if (got < (long)sizeof(*file) || file->argc == 0)
         return -EPROTO;
 
-    struct corral_wire_command *file = corral_map(fd, header.size);
-    char **slots = corral_map(-1, ((size_t)header.argc + header.envc + 3) * sizeof(char *));
-    if (!file || !slots)
-        return -ENOMEM;
+    /* The vectors follow the file: one spare slot, the arguments and the environment, with NULLs.
+     */
+    size_t size = file->size, first = size / sizeof(char *) + 1;
+    size_t needed = (first + file->argc + file->envc + 3) * sizeof(char *);
+    if (needed > sizeof(room->words)) {
+        room->mapping_size = needed;
+        if (!(file = room->mapping = corral_map(needed)))
+            return -ENOMEM;
+        got = SYS(pread64, fd, file, size, 0);
+    }
+    if (got != (long)size)
+        return -EPROTO;
 
-    char *cwd = (char *)(file + 1), **argv = slots + 1, **envp = argv + header.argc + 1;
-    char *strings = fill_vector(argv, header.argc, cwd + span_until(cwd, '\0') + 1);
+    char *cwd = (char *)(file + 1), **argv = (char **)file + first + 1,
+         **envp = argv + file->argc + 1;
+    char *strings = fill_vector(argv, file->argc, cwd + span_until(cwd, '\0') + 1);
 
-    fill_vector(envp, header.envc, strings);
+    fill_vector(envp, file->envc, strings);
     *ret_command = (struct corral_command){.header = file, .cwd = cwd, .argv = argv, .envp = envp};
     return 0;
+}
+
+void corral_command_unload(struct corral_command_room *room)
+{
+    if (room->mapping)
+        SYS(munmap, room->mapping, room->mapping_size);
+    room->mapping = NULL;
 }
 
 static const char *search_path(char **envp)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "trampoline/wire.h"
 
 struct corral_command {
@@ -13,7 +15,18 @@ struct corral_command {
     char **envp;
 };
 
-long corral_command_load(int fd, struct corral_command *ret_command);
+/* Memory for a command. Most fit in it; a larger one is mapped, and that is noted here. */
+struct corral_command_room {
+    void *mapping;
+    size_t mapping_size;
+    char *words[2048];
+};
+
+long corral_command_load(int fd, struct corral_command_room *room,
+                         struct corral_command *ret_command);
+
+/* Unmaps what was mapped. */
+void corral_command_unload(struct corral_command_room *room);
 
 /* Returns only on failure, and sets *ret_found if there was a file to try. */
 long corral_command_exec(const struct corral_command *command, bool *ret_found);

@@ -22,7 +22,16 @@
 
 _Noreturn void corral_init(void);
 
+/* A reaper's part of the memory that they all share with us. It serves one after another. */
+struct quarters {
+    struct corral_spawn spawn;
+    int children_fd;
+    struct corral_command_room room;
+    _Alignas(16) char stack[16 << 10];
+};
+
 struct slot {
+    struct quarters *quarters;
     int pid; /* 0 if the slot is free, or -1 while a lost reaper's processes are being killed. */
     int channel_fd;
 };
@@ -89,23 +98,58 @@ static bool is_reaper(const void *init, int pid)
 static void free_slot(struct slot *slot)
 {
     SYS(close, slot->channel_fd);
+    corral_command_unload(&slot->quarters->room);
     slot->pid = 0;
 }
 
-static void fork_reaper(struct init *init, const struct corral_spawn *spawn)
+/* Keeps the spawn's descriptors and the one for SIGCHLD. The rest are pid 1's, or other reapers'.
+ */
+static void close_others(const struct quarters *quarters)
+{
+    const struct corral_spawn *spawn = &quarters->spawn;
+    const int kept[] = {quarters->children_fd, spawn->channel_fd,    spawn->gate_fd,
+                        spawn->command_fd,     spawn->stream_fds[0], spawn->stream_fds[1],
+                        spawn->stream_fds[2]};
+    int from = CORRAL_CONTROL_FD;
+
+    /* They are in rising order, since the kernel always gives out the lowest free number. */
+    CORRAL_EACH (fd, kept) {
+        if (*fd > from)
+            SYS(close_range, from, *fd - 1, 0);
+        if (*fd >= from)
+            from = *fd + 1;
+    }
+    SYS(close_range, from, ~0U, 0);
+}
+
+static void become_reaper(void *argument)
+{
+    struct quarters *quarters = argument;
+
+    close_others(quarters);
+    corral_reaper_run(&quarters->spawn, &quarters->room, quarters->children_fd);
+}
+
+static struct slot *take_slot(struct init *init)
 {
     struct slot *slot = find_slot(init, 0);
+    struct quarters *quarters;
 
-    if (!slot && init->used < CORRAL_REAPERS_MAX)
-        slot = &init->slots[init->used++];
+    if (slot || init->used == CORRAL_REAPERS_MAX || !(quarters = corral_map(sizeof(*quarters))))
+        return slot;
+    quarters->children_fd = init->children_fd;
+    init->slots[init->used] = (struct slot){.quarters = quarters};
+    return &init->slots[init->used++];
+}
 
-    long pid = slot ? SYS(clone, SIGCHLD, 0) : -EUSERS;
-    if (pid == 0) {
-        SYS(close, CORRAL_CONTROL_FD);
-        CORRAL_EACH_IN (other, init->slots, init->used)
-            if (other != slot && other->pid)
-                SYS(close, other->channel_fd);
-        corral_reaper_run(spawn, init->children_fd);
+static void start_reaper(struct init *init, const struct corral_spawn *spawn)
+{
+    struct slot *slot = take_slot(init);
+    long pid = init->used == CORRAL_REAPERS_MAX ? -EUSERS : -ENOMEM;
+
+    if (slot) {
+        slot->quarters->spawn = *spawn;
+        pid = corral_clone_sharing(slot->quarters + 1, become_reaper, slot->quarters);
     }
 
     SYS(close, spawn->gate_fd);
@@ -113,7 +157,7 @@ static void fork_reaper(struct init *init, const struct corral_spawn *spawn)
     CORRAL_EACH (fd, spawn->stream_fds)
         SYS(close, *fd);
     if (slot)
-        *slot = (struct slot){pid > 0 ? (int)pid : 0, spawn->channel_fd};
+        *slot = (struct slot){slot->quarters, pid > 0 ? (int)pid : 0, spawn->channel_fd};
     if (pid < 0) {
         corral_tell_failure(spawn->channel_fd, CORRAL_STEP_SPAWN, pid, 0);
         SYS(close, spawn->channel_fd);
@@ -159,6 +203,7 @@ static _Noreturn void serve(void)
     struct slot slots[CORRAL_REAPERS_MAX];
     struct init init = {.children_fd = (int)corral_children_open(), .slots = slots};
     struct pollfd fds[] = {{init.children_fd, POLLIN, 0}, {CORRAL_CONTROL_FD, POLLIN, 0}};
+    struct corral_command_room room;
     struct corral_spawn spawn;
 
     corral_block_signals(true);
@@ -176,8 +221,8 @@ static _Noreturn void serve(void)
         if (!receive_spawn(&spawn))
             break;
         if (spawn.sole)
-            corral_reaper_run(&spawn, init.children_fd);
-        fork_reaper(&init, &spawn);
+            corral_reaper_run(&spawn, &room, init.children_fd);
+        start_reaper(&init, &spawn);
     }
     corral_exit(0);
 }

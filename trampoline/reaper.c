@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 
 #include "trampoline/children.h"
-#include "trampoline/command.h"
 #include "trampoline/system.h"
 
 struct reaper {
@@ -44,11 +43,11 @@ static void must(const struct reaper *reaper, enum corral_step step, long result
         refuse(reaper, step, result);
 }
 
-static void prepare(struct reaper *reaper)
+static void prepare(struct reaper *reaper, struct corral_command_room *room)
 {
     const struct corral_spawn *spawn = reaper->spawn;
 
-    must(reaper, CORRAL_STEP_SPAWN, corral_command_load(spawn->command_fd, &reaper->command));
+    must(reaper, CORRAL_STEP_SPAWN, corral_command_load(spawn->command_fd, room, &reaper->command));
     SYS(close, spawn->command_fd);
     must(reaper, CORRAL_STEP_CWD, SYS(chdir, reaper->command.cwd));
 
@@ -71,10 +70,14 @@ static void wait_at_gate(const struct reaper *reaper)
     uint64_t deadline = corral_clock_us() + reaper->command.header->gate_timeout_us;
     char verdict = 0;
 
-    must(reaper, CORRAL_STEP_GATE,
-         corral_tell(reaper->spawn->channel_fd, &(struct corral_wire){.type = CORRAL_WIRE_HELD}));
-
-    long ready = corral_poll(&gate, 1, deadline);
+    /* If the verdict is there already, nobody is waiting to hear that we are. */
+    long ready = SYS(ppoll, &gate, 1, &(struct timespec){0});
+    if (ready == 0) {
+        must(reaper, CORRAL_STEP_GATE,
+             corral_tell(reaper->spawn->channel_fd,
+                         &(struct corral_wire){.type = CORRAL_WIRE_HELD}));
+        ready = corral_poll(&gate, 1, deadline);
+    }
     must(reaper, CORRAL_STEP_GATE, ready == 0 ? -ETIMEDOUT : ready);
     if (SYS(read, gate.fd, &verdict, 1) != 1 || verdict != CORRAL_GATE_COMMIT)
         refuse(reaper, CORRAL_STEP_GATE, -ECANCELED);
@@ -219,11 +222,12 @@ static void watch(struct reaper *reaper, int children_fd)
     }
 }
 
-void corral_reaper_run(const struct corral_spawn *spawn, int children_fd)
+void corral_reaper_run(const struct corral_spawn *spawn, struct corral_command_room *room,
+                       int children_fd)
 {
     struct reaper reaper = {.spawn = spawn, .terminal_fd = -1};
 
-    prepare(&reaper);
+    prepare(&reaper, room);
     wait_at_gate(&reaper);
     start_target(&reaper);
     watch(&reaper, children_fd);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "trampoline/command.h"
 
 struct corral_spawn {
     int channel_fd, gate_fd, command_fd;
@@ -16,4 +16,5 @@ struct corral_spawn {
 };
 
 /* Exits with 0 only if it has sent a last word and leaves no process behind. */
-_Noreturn void corral_reaper_run(const struct corral_spawn *spawn, int children_fd);
+_Noreturn void corral_reaper_run(const struct corral_spawn *spawn, struct corral_command_room *room,
+                                 int children_fd);

@@ -3,17 +3,40 @@
  */
 #include "trampoline/system.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
 
-/* Only the stack needs setting up: there are no arguments to read and no constructors to run. */
+#define TEXT(macro) TEXT_OF(macro)
+#define TEXT_OF(value) #value
+#define CLONE_FLAGS TEXT((CLONE_VM | SIGCHLD))
+
+/*
+ * _start has only the stack to set up: there are no arguments to read and no constructors to run.
+ * A clone onto another stack cannot return into C, so its function and argument wait in registers
+ * that the kernel leaves alone.
+ */
+/* clang-format off */
 #if defined(__x86_64__)
-__asm__(".text; .globl _start; _start: xor %ebp, %ebp; and $-16, %rsp; call corral_init; hlt");
+__asm__(".text\n"
+        ".globl _start, corral_clone_sharing\n"
+        "_start: xor %ebp, %ebp; and $-16, %rsp; call corral_init; hlt\n"
+        "corral_clone_sharing:\n"
+        "    mov %rsi, %r9; mov %rdi, %rsi; mov $" CLONE_FLAGS ", %edi\n"
+        "    mov $" TEXT(SYS_clone) ", %eax; syscall; test %rax, %rax; jz 1f; ret\n"
+        "1:  mov %rdx, %rdi; call *%r9; hlt\n");
 #else
-__asm__(".text; .globl _start; _start: mov x29, 0; mov x30, 0; bl corral_init; brk 0");
+__asm__(".text\n"
+        ".globl _start, corral_clone_sharing\n"
+        "_start: mov x29, 0; mov x30, 0; bl corral_init; brk 0\n"
+        "corral_clone_sharing:\n"
+        "    mov x9, x1; mov x1, x0; mov x0, " CLONE_FLAGS "\n"
+        "    mov x8, " TEXT(SYS_clone) "; svc 0; cbz x0, 1f; ret\n"
+        "1:  mov x0, x2; blr x9; brk 0\n");
 #endif
+/* clang-format on */
 
 void *memcpy(void *to, const void *from, size_t size)
 {
@@ -35,10 +58,9 @@ void corral_exit(int status)
         SYS(exit_group, status);
 }
 
-void *corral_map(int fd, size_t size)
+void *corral_map(size_t size)
 {
-    long address =
-        SYS(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : 0), fd);
+    long address = SYS(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
     return address < 0 ? NULL : (void *)address; /* NOLINT(performance-no-int-to-ptr) */
 }

@@ -50,8 +50,14 @@ void *memset(void *to, int byte, size_t size);
 
 _Noreturn void corral_exit(int status);
 
-/* A private copy of a file, or zeroes if `fd` is -1. NULL on failure. */
-void *corral_map(int fd, size_t size);
+/* Zeroes, or NULL. */
+void *corral_map(size_t size);
+
+/*
+ * A new process that shares our memory, and calls `run` on the stack that ends at `top`. That costs
+ * a third of a fork, which would copy page tables only for both sides to fault them in again.
+ */
+long corral_clone_sharing(void *top, void (*run)(void *argument), void *argument);
 
 void corral_block_signals(bool all);
 

@@ -116,8 +116,14 @@ static int settle(const struct corral_vacancy *vacancy, struct corral_arena *are
 int corral_vacancy_settle(const struct corral_vacancy *vacancy, struct corral_arena *arena,
                           Corral__Notice **ret_notice, struct corral_error *err)
 {
+    bool directly_inside = !strchr(vacancy->path + strlen(vacancy->ground) + 1, '/');
     Corral__Notice *notice = NULL;
-    int r = settle(vacancy, arena, &notice);
+    struct stat status;
+
+    /* The usual case, after every execution: a protected name that is still not there. */
+    int r = directly_inside && lstat(vacancy->path, &status) < 0 && errno == ENOENT
+                ? 0
+                : settle(vacancy, arena, &notice);
 
     if (r < 0)
         return CORRAL_FAIL(err, UNPROVEN, -r, "look at that path before anything uses it",

@@ -25,6 +25,7 @@ enum {
     CONGESTED_SIZE = 512 << 10,
     DEAF_SIZE = 16 << 20,
     ID_SIZE_MAX = 6, /* A tag and a varint. */
+    HOLD_BACK_US = 1000,
     LINGER_US = 2 * 1000000,
 };
 
@@ -96,8 +97,15 @@ void corral_connection_sent(struct corral_connection *connection)
     connection->congested |= corral_buffer_size(&connection->out.buffer) >= CONGESTED_SIZE;
 
     /* On the next turn, so that all that this one has to say goes in one write. */
-    if (!connection->flush.link.next && !connection->out.watch.events)
+    if (!connection->out.watch.events)
         corral_timer_start(&connection->server->supervisor.loop, &connection->flush, 0, on_flush);
+}
+
+void corral_connection_expect_more(struct corral_connection *connection)
+{
+    if (connection->flush.link.next)
+        corral_timer_start(&connection->server->supervisor.loop, &connection->flush, HOLD_BACK_US,
+                           on_flush);
 }
 
 void corral_connection_send(struct corral_connection *connection, const Corral__Reply *reply)

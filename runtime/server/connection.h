@@ -58,6 +58,9 @@ void corral_connection_send(struct corral_connection *connection, const Corral__
 /* To be called after adding to `out.buffer` by hand. */
 void corral_connection_sent(struct corral_connection *connection);
 
+/* Holds back what is queued until more is sent, or for a millisecond. */
+void corral_connection_expect_more(struct corral_connection *connection);
+
 /* Treats the death of the process at the other end as a disconnection. */
 int corral_connection_follow_host(struct corral_connection *connection, struct corral_error *err)
     CORRAL_MUST_CHECK;

@@ -260,13 +260,11 @@ static int prepare(struct corral_call *call)
 int corral_handle_prepare(struct corral_call *call)
 {
     struct corral_result refusal;
-    struct corral_error ignored;
 
     if (prepare(call) == 0)
         return 0;
 
-    (void)!corral_result_init(&refusal, NULL, &ignored);
-    corral_result_set_refused(&refusal, &call->err);
+    corral_result_init_refused(&refusal, NULL, &call->err);
     corral_reply_error(call->connection, call->request->id, &call->err, &refusal.record);
     return 0;
 }

@@ -67,6 +67,9 @@ static void announce_prepared(struct corral_task *task)
     task->prepared = true;
     corral_promise_keep_all(task->connection, CORRAL_PROMISE_PREPARE, task,
                             CORRAL_REPLY(PREPARED, prepared, &prepared));
+    /* Started or Finished is moments away, and waking the host twice would slow both. */
+    if (task->commits_itself)
+        corral_connection_expect_more(task->connection);
 }
 
 static void on_held(struct corral_execution *execution)
