@@ -50,7 +50,7 @@ static int read_line(const char *path, char *buffer, size_t size)
 int corral_self_init(struct corral_self *self, struct corral_error *err)
 {
     struct process process;
-    struct stat pid_namespace;
+    struct stat pid_namespace, time_namespace;
     int r;
 
     *self = (struct corral_self){.record = CORRAL__OWNER__INIT};
@@ -71,6 +71,8 @@ int corral_self_init(struct corral_self *self, struct corral_error *err)
     self->record.boot_id = self->boot_id;
     self->record.instance_id = self->instance.text;
     self->record.pid_namespace = pid_namespace.st_ino;
+    self->record.time_namespace =
+        stat("/proc/self/ns/time", &time_namespace) == 0 ? time_namespace.st_ino : 0;
     self->record.host_name = self->host_name;
     self->record.machine_id = self->machine_id;
     return corral_id_new(&self->instance, err);
@@ -105,7 +107,7 @@ Corral__Liveness corral_owner_liveness(const struct corral_self *self, const Cor
 
         return here ? CORRAL_LIVENESS(DEAD) : CORRAL_LIVENESS(UNVERIFIED);
     }
-    if (owner->pid_namespace != us->pid_namespace)
+    if (owner->pid_namespace != us->pid_namespace || owner->time_namespace != us->time_namespace)
         return CORRAL_LIVENESS(UNVERIFIED);
 
     /* Our own pid with another instance is a program that this process ran before an exec. */

@@ -104,6 +104,13 @@ Test(owner, another_pid_namespace_is_unverified_though_the_pid_is_free_here)
     EXPECT(UNVERIFIED);
 }
 
+Test(owner, another_time_namespace_is_unverified_though_the_start_time_differs)
+{
+    owner.start_time++;
+    owner.time_namespace++;
+    EXPECT(UNVERIFIED);
+}
+
 Test(owner, incomplete_record_is_unverified)
 {
     static const uint32_t impossible[] = {0, (uint32_t)INT32_MAX + 1, UINT32_MAX};

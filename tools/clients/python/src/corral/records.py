@@ -144,6 +144,7 @@ class Owner(Record):
     pid_namespace: int
     host_name: str
     machine_id: str
+    time_namespace: int
 
 
 @dataclass(frozen=True)
