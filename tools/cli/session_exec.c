@@ -16,7 +16,7 @@ struct exec {
     struct corral_job job;
     struct corral_watch replies;
     uint32_t execution;
-    bool prepared;
+    bool interrupted;
     int code; /* Negative once the link has failed. */
     const Corral__Result *result;
 };
@@ -44,15 +44,10 @@ static bool signal_target(struct corral_job *job, int number, bool group)
     request.execution = exec->execution;
     request.number = (uint32_t)number;
     request.group = group;
-    if (exec->prepared)
-        send_request(exec, CORRAL_REQUEST(SIGNAL, signal, &request));
-    return exec->prepared;
-}
-
-static void on_interrupted(struct corral_job *job, int number)
-{
-    (void)number;
-    abort_execution(CORRAL_OWNER(job, struct exec, job));
+    /* The target may be running before we have heard so. If it is not, the server says that. */
+    send_request(exec, CORRAL_REQUEST(SIGNAL, signal, &request));
+    exec->interrupted |= number != SIGWINCH && number != SIGCONT && number != SIGTSTP;
+    return true;
 }
 
 static void on_reply(struct corral_watch *watch, uint32_t events)
@@ -64,12 +59,13 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
     if ((exec->code = corral_link_receive(&exec->link, &reply)) < 0)
         return;
 
-    /* Any other error is about a signal that came too late. */
     if (reply->body_case == CORRAL__REPLY__BODY_ERROR && reply->id <= exec->execution) {
         exec->result = reply->refusal;
         exec->code = reply->refusal ? 0 : corral_error_adopt(&exec->link.cli->err, reply->error);
-    } else if (reply->body_case == CORRAL__REPLY__BODY_PREPARED) {
-        exec->prepared = true;
+    } else if (reply->body_case == CORRAL__REPLY__BODY_ERROR && reply->error->errnum == EBUSY &&
+               exec->interrupted) {
+        /* The signal came before the target. One that comes after it needs nothing. */
+        abort_execution(exec);
     } else if (reply->body_case == CORRAL__REPLY__BODY_FINISHED) {
         exec->result = reply->finished->result;
     }
@@ -120,8 +116,7 @@ static int send_prepare(struct exec *exec)
 
 static int execute(struct exec *exec, struct corral_loop *loop)
 {
-    static const struct corral_job_target target = {.signal = signal_target,
-                                                    .interrupted = on_interrupted};
+    static const struct corral_job_target target = {.signal = signal_target};
     struct corral_error *err = &exec->link.cli->err;
     int r;
 
