@@ -212,7 +212,10 @@ def test_a_path_swapped_between_plan_and_mount_refuses_the_run(host, option, nam
         assert (process.returncode, output) == (0, "ran\n")
     else:
         assert (process.returncode, output, report["outcome"]) == (125, "", "refused")
-        assert f"{path} was replaced or removed while the sandbox was being built" in errors
+        # The rest of planning looks at the workspace again, and may be the first to meet a link.
+        early = (option, swap) == ("-w", "link") and str(private) in errors
+        late = f"{path} was replaced or removed while the sandbox was being built" in errors
+        assert early or late, errors
 
 
 AWAIT_GUARD = """
