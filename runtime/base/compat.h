@@ -26,6 +26,11 @@ enum {
     CORRAL_NR_FILE_SETATTR = 469,
 };
 
+/* Linux 5.19 and 6.6. */
+#define CORRAL_SECCOMP_WAIT_KILLABLE_RECV (1UL << 5)
+#define CORRAL_SECCOMP_IOCTL_NOTIF_SET_FLAGS _IOW('!', 4, uint64_t)
+#define CORRAL_SECCOMP_SYNC_WAKE_UP 1UL
+
 /* An older kernel accepts the longer struct as long as the members that it lacks are zero. */
 struct corral_landlock_ruleset {
     uint64_t handled_access_fs;

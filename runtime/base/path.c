@@ -6,6 +6,17 @@
 #include <stdint.h>
 #include <string.h>
 
+bool corral_path_is_tidy(const char *path)
+{
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        size_t length = strcspn(slash + 1, "/");
+
+        if (length <= 2 && strspn(slash + 1, ".") == length)
+            return false;
+    }
+    return true;
+}
+
 bool corral_path_within(const char *path, const char *folder)
 {
     size_t length = strlen(folder);

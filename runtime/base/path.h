@@ -8,6 +8,9 @@
 
 #include "base/arena.h"
 
+/* Whether any absolute path is spelled canonically, and is not the root. */
+bool corral_path_is_tidy(const char *path);
+
 /* Whether `path` is `folder` itself or lies below it. */
 bool corral_path_within(const char *path, const char *folder);
 /* Whether `path` lies below `folder`. */

@@ -10,6 +10,8 @@
 enum {
     CORRAL_POLICY_SIZE_MAX = 4 << 20,
     CORRAL_POLICY_FILE_RULES_MAX = 10000,
+    CORRAL_POLICY_GLOBS_MAX = 1024,
+    CORRAL_POLICY_ASK_TIMEOUT_MS_MAX = 24 * 3600 * 1000,
     CORRAL_POLICY_ENV_MAX = 1024,
     CORRAL_POLICY_ENV_SIZE_MAX = (128 << 10) - 1, /* What execve() allows for one string. */
     CORRAL_POLICY_WORDS_MAX = 64,                 /* In `require`, `live` or a rule's `ops`. */
@@ -40,6 +42,11 @@ int corral_policy_validate(const Corral__Policy *policy, struct corral_error *er
 
 /* Whether a rule for this path has to be marked `literal`. */
 bool corral_policy_is_pattern(const char *path);
+
+bool corral_policy_is_glob(const Corral__FileRule *rule);
+/* Whether it is a glob that starts with no folder, and so stands for one in each that is granted.
+ */
+bool corral_policy_floats(const Corral__FileRule *rule);
 
 /* The checks for one rule and one `env` entry, for callers that can name a better place. */
 int corral_policy_check_rule(const Corral__FileRule *rule, struct corral_error *err)

@@ -4,13 +4,17 @@
  */
 #include "policy/rules.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/text.h"
+#include "policy/glob.h"
 
 /* How directly a rule speaks about an operation. Among rules for one path the highest wins. */
-enum standing { SILENT, OF_PROFILE, IMPLIED, COVERED, NAMED };
+enum standing { SILENT, OF_PROFILE, IMPLIED, COVERED, NAMED, GRANTED };
 
 const char *corral_origin_name(enum corral_origin origin)
 {
@@ -26,6 +30,8 @@ const char *corral_origin_name(enum corral_origin origin)
         [CORRAL_ORIGIN_TOOLCHAIN] = "toolchain",
         [CORRAL_ORIGIN_PROGRAM] = "program",
         [CORRAL_ORIGIN_GIT] = "git",
+        [CORRAL_ORIGIN_GRANT] = "grant",
+        [CORRAL_ORIGIN_MATCH] = "policy",
     };
 
     return names[origin];
@@ -40,6 +46,45 @@ unsigned corral_rule_ops(const Corral__FileRule *rule)
     return ops ? ops : CORRAL_OPS_ALL;
 }
 
+unsigned corral_rule_modifiers(const Corral__FileRule *rule)
+{
+    unsigned modifiers = 0;
+
+    CORRAL_EACH_IN (modifier, rule->modifiers, rule->n_modifiers)
+        modifiers |= CORRAL_BIT(*modifier);
+    return modifiers;
+}
+
+bool corral_rule_narrows(const struct corral_rule *rule)
+{
+    return rule->action != CORRAL_ALLOW || rule->ops == CORRAL_OPS_READ || rule->modifiers;
+}
+
+void corral_rule_spell(const struct corral_rule *rule, char *buffer, size_t size)
+{
+    const char *path = rule ? rule->path : "";
+    size_t length = strnlen(path, size - 1);
+
+    *(char *)mempcpy(buffer, path, length) = '\0';
+    if (rule && rule->pattern)
+        snprintf(buffer + length, size - length, "/%s", rule->pattern);
+}
+
+char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *rule,
+                         Corral__FileOp op, const char *path)
+{
+    if ((rule && rule->origin == CORRAL_ORIGIN_STATE) || corral_text_is(path, "/") ||
+        corral_path_within(path, "/proc") ||
+        (op != CORRAL_READ && corral_path_within(path, "/sys")) ||
+        (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm")))
+        return "";
+    if (rule && rule->origin == CORRAL_ORIGIN_POLICY && rule->action != CORRAL_ALLOW &&
+        !rule->pattern && corral_text_is(rule->path, path))
+        return "remove that rule";
+    return corral_arena_printf(arena, "%s %s", op == CORRAL_READ ? "--read" : "--write",
+                               corral_text_quote(arena, path));
+}
+
 /* A total order, so that the same rules in any order give the same digest. */
 static int compare_rules(const void *left, const void *right)
 {
@@ -50,7 +95,11 @@ static int compare_rules(const void *left, const void *right)
         order = (int)a->origin - (int)b->origin;
     if (order == 0)
         order = (int)a->action - (int)b->action;
-    return order ? order : (int)a->ops - (int)b->ops;
+    if (order == 0)
+        order = (int)a->ops - (int)b->ops;
+    if (order == 0 && a->pattern && b->pattern)
+        order = strcmp(a->pattern, b->pattern);
+    return order ? order : (int)a->modifiers - (int)b->modifiers;
 }
 
 void corral_rules_sort(struct corral_rules *rules)
@@ -59,7 +108,8 @@ void corral_rules_sort(struct corral_rules *rules)
         qsort(rules->items, rules->count, sizeof(*rules->items), compare_rules);
 }
 
-static struct corral_rules find(const struct corral_rules *rules, const char *path, size_t length)
+/* The index of the first rule whose path does not sort before this one. */
+static size_t lower_bound(const struct corral_rules *rules, const char *path, size_t length)
 {
     size_t low = 0, high = rules->count;
 
@@ -71,6 +121,13 @@ static struct corral_rules find(const struct corral_rules *rules, const char *pa
         else
             high = middle;
     }
+    return low;
+}
+
+static struct corral_rules find(const struct corral_rules *rules, const char *path, size_t length)
+{
+    size_t low = lower_bound(rules, path, length), high = low;
+
     while (high < rules->count &&
            corral_path_compare_prefix(path, length, rules->items[high].path) == 0)
         high++;
@@ -87,6 +144,10 @@ static enum standing consult(const struct corral_rule *rule, Corral__FileOp op,
 {
     enum standing standing = SILENT;
 
+    *ret_action = rule->action;
+    if (rule->origin == CORRAL_ORIGIN_GRANT)
+        return rule->ops & CORRAL_BIT(op) ? GRANTED : SILENT;
+
     if (rule->ops & CORRAL_BIT(op))
         standing = NAMED;
     else if (op != CORRAL_READ && rule->ops & CORRAL_BIT(CORRAL_WRITE))
@@ -98,32 +159,63 @@ static enum standing consult(const struct corral_rule *rule, Corral__FileOp op,
     return standing == SILENT || rule->origin == CORRAL_ORIGIN_POLICY ? standing : OF_PROFILE;
 }
 
-static struct corral_ruling decide_among_equals(struct corral_rules equals, Corral__FileOp op)
+struct contest {
+    struct corral_ruling best;
+    enum standing highest;
+};
+
+static void enter(struct contest *contest, const struct corral_rule *rule, Corral__FileOp op)
 {
-    struct corral_ruling best = {.action = CORRAL_DENY};
-    enum standing highest = SILENT;
+    Corral__Action action;
+    enum standing standing = consult(rule, op, &action);
 
-    CORRAL_EACH_IN (rule, equals.items, equals.count) {
-        Corral__Action action;
-        enum standing standing = consult(rule, op, &action);
+    if (standing > contest->highest ||
+        (standing == contest->highest && contest->best.rule && action > contest->best.action))
+        *contest = (struct contest){{action, rule}, standing};
+}
 
-        if (standing > highest || (standing == highest && best.rule && action > best.action)) {
-            best = (struct corral_ruling){action, rule};
-            highest = standing;
-        }
+/* Whether a path that the profile protects lies between the glob's start and the match. */
+static bool crosses_protection(const struct corral_rules *rules, const char *path, size_t length,
+                               size_t base_length)
+{
+    for (; length > base_length; length = corral_path_parent_length(path, length)) {
+        struct corral_rules equals = find(rules, path, length);
+
+        CORRAL_EACH_IN (rule, equals.items, equals.count)
+            if (rule->origin == CORRAL_ORIGIN_PROTECTED || rule->origin == CORRAL_ORIGIN_STATE ||
+                rule->origin == CORRAL_ORIGIN_GIT)
+                return true;
     }
-    return best;
+    return false;
+}
+
+static bool glob_applies(const struct corral_rules *rules, const struct corral_rule *glob,
+                         const char *path, size_t length)
+{
+    size_t base = strlen(glob->path);
+
+    return length > base + 1 && path[base] == '/' && strncmp(path, glob->path, base) == 0 &&
+           corral_glob_matches(glob->pattern, path + base + 1, length - base - 1) &&
+           (glob->action == CORRAL_DENY || !crosses_protection(rules, path, length, base));
 }
 
 static struct corral_ruling decide_one(const struct corral_rules *rules, Corral__FileOp op,
                                        const char *path)
 {
-    struct corral_ruling ruling = {.action = CORRAL_DENY};
+    struct contest contest = {{.action = CORRAL_DENY}, SILENT};
 
-    for (size_t length = strlen(path); length > 0 && !ruling.rule;
-         length = corral_path_parent_length(path, length))
-        ruling = decide_among_equals(find(rules, path, length), op);
-    return ruling;
+    for (size_t length = strlen(path); length > 0 && !contest.best.rule;
+         length = corral_path_parent_length(path, length)) {
+        struct corral_rules equals = find(rules, path, length);
+
+        CORRAL_EACH_IN (rule, equals.items, equals.count)
+            enter(&contest, rule, op);
+        bool spelled_out = contest.highest > OF_PROFILE;
+        CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
+            if (!spelled_out && glob_applies(rules, glob, path, length))
+                enter(&contest, glob, op);
+    }
+    return contest.best;
 }
 
 struct corral_ruling corral_rules_decide(const struct corral_rules *rules, Corral__FileOp op,
@@ -133,5 +225,88 @@ struct corral_ruling corral_rules_decide(const struct corral_rules *rules, Corra
 
     if (op == CORRAL_READ || reading.action == CORRAL_DENY)
         return reading;
-    return decide_one(rules, op, path);
+
+    struct corral_ruling changing = decide_one(rules, op, path);
+    return reading.action > changing.action ? reading : changing;
+}
+
+bool corral_ruling_is_unlisted(struct corral_ruling ruling)
+{
+    return ruling.action == CORRAL_DENY &&
+           (!ruling.rule || (ruling.rule->origin != CORRAL_ORIGIN_POLICY &&
+                             ruling.rule->origin != CORRAL_ORIGIN_STATE));
+}
+
+unsigned corral_rules_modifiers(const struct corral_rules *rules, const char *path)
+{
+    unsigned modifiers = 0;
+
+    /* Those of each rule that decides a change here, and of its equals. */
+    for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++) {
+        const struct corral_rule *winner = decide_one(rules, op, path).rule;
+        struct corral_rules equals = winner && !winner->pattern
+                                         ? corral_rules_at(rules, winner->path)
+                                         : (struct corral_rules){0};
+
+        modifiers |= winner ? winner->modifiers : 0;
+        CORRAL_EACH_IN (rule, equals.items, equals.count)
+            modifiers |= rule->modifiers;
+    }
+    return modifiers;
+}
+
+bool corral_rules_write_natively(const struct corral_rules *rules, const char *path)
+{
+    for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++)
+        if (!corral_rules_allow(rules, op, path))
+            return false;
+    return corral_rules_modifiers(rules, path) == 0;
+}
+
+bool corral_rules_are_brokered(const struct corral_rules *rules, const char *path)
+{
+    for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++)
+        if (corral_rules_decide(rules, op, path).action != CORRAL_DENY)
+            return !corral_rules_write_natively(rules, path);
+    return false;
+}
+
+/* The rules for the path and for all below it, which follow one another. */
+static struct corral_rules rules_within(const struct corral_rules *rules, const char *path)
+{
+    size_t low = lower_bound(rules, path, strlen(path)), high = low;
+
+    while (high < rules->count && corral_path_within(rules->items[high].path, path))
+        high++;
+    return (struct corral_rules){high > low ? rules->items + low : NULL, high - low};
+}
+
+bool corral_rules_open_below(const struct corral_rules *rules, const char *path)
+{
+    struct corral_rules within = rules_within(rules, path);
+
+    CORRAL_EACH_IN (rule, within.items, within.count)
+        if (rule->action != CORRAL_DENY &&
+            (rule->origin == CORRAL_ORIGIN_POLICY || rule->origin == CORRAL_ORIGIN_GRANT))
+            return true;
+    CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
+        if (glob->action != CORRAL_DENY &&
+            (corral_path_within(glob->path, path) || corral_path_within(path, glob->path)))
+            return true;
+    return false;
+}
+
+bool corral_rules_hold(const struct corral_rules *rules, const char *path)
+{
+    struct corral_rules within = rules_within(rules, path);
+
+    CORRAL_EACH_IN (rule, within.items, within.count)
+        if (rule->origin != CORRAL_ORIGIN_GRANT &&
+            (!corral_text_is(rule->path, path) ||
+             (S_ISDIR(rule->inode.mode) && rule->origin != CORRAL_ORIGIN_MATCH)))
+            return true;
+    CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
+        if (corral_path_within(glob->path, path))
+            return true;
+    return false;
 }

@@ -7,6 +7,9 @@
  *   - `write` covers `delete` and `rename`, unless a rule for that path names them.
  *   - Allowing only `read` makes a path read-only, unless a rule for that path allows `write`.
  *   - What cannot be read cannot be changed.
+ *   - A glob is as specific as the path that it matches, and loses to a rule that spells that out.
+ *     It opens nothing in a protected path unless it starts there.
+ *   - A grant, which is made only where there was a question, beats every other rule for its path.
  */
 #pragma once
 
@@ -23,6 +26,9 @@
 #define CORRAL_WRITE CORRAL__FILE_OP__FILE_OP_WRITE
 #define CORRAL_DELETE CORRAL__FILE_OP__FILE_OP_DELETE
 #define CORRAL_RENAME CORRAL__FILE_OP__FILE_OP_RENAME
+
+#define CORRAL_RECYCLE CORRAL__MODIFIER__MODIFIER_RECYCLE
+#define CORRAL_CREATE_ONLY CORRAL__MODIFIER__MODIFIER_CREATE_ONLY
 
 enum {
     CORRAL_OPS_READ = CORRAL_BIT(CORRAL_READ),
@@ -41,6 +47,8 @@ enum corral_origin {
     CORRAL_ORIGIN_TOOLCHAIN,
     CORRAL_ORIGIN_PROGRAM,
     CORRAL_ORIGIN_GIT,
+    CORRAL_ORIGIN_GRANT, /* An answer for the session. */
+    CORRAL_ORIGIN_MATCH, /* Says nothing itself, but marks a path that a glob matches. */
 };
 
 /* What stood at a path when it was resolved. The mode is 0 if nothing did. */
@@ -57,11 +65,15 @@ struct corral_rule {
     enum corral_origin origin;
     struct corral_inode inode;
     const char *content; /* Of a generated file. */
+    unsigned modifiers;  /* CORRAL_BIT of each. */
+    const char *pattern; /* Of a glob, below its path. */
 };
 
 struct corral_rules {
     struct corral_rule *items;
     size_t count;
+    struct corral_rule *globs;
+    size_t n_globs;
 };
 
 struct corral_ruling {
@@ -71,6 +83,18 @@ struct corral_ruling {
 
 const char *corral_origin_name(enum corral_origin origin);
 unsigned corral_rule_ops(const Corral__FileRule *rule);
+
+unsigned corral_rule_modifiers(const Corral__FileRule *rule);
+
+/* Whether the rule can give less than a writable mount does. */
+bool corral_rule_narrows(const struct corral_rule *rule);
+
+/* Its path, with its pattern. Empty if the rule is NULL. */
+void corral_rule_spell(const struct corral_rule *rule, char *buffer, size_t size);
+
+/* The option that would allow what the rule, which may be NULL, denies. Empty if there is none. */
+char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *rule,
+                         Corral__FileOp op, const char *path);
 
 /* Puts rules in the order of corral_path_compare(), which the functions below rely on. */
 void corral_rules_sort(struct corral_rules *rules);
@@ -86,3 +110,18 @@ static inline bool corral_rules_allow(const struct corral_rules *rules, Corral__
 {
     return corral_rules_decide(rules, op, path).action == CORRAL_ALLOW;
 }
+
+/* Whether it is a denial that the policy did not ask for, and could lift. */
+bool corral_ruling_is_unlisted(struct corral_ruling ruling);
+
+unsigned corral_rules_modifiers(const struct corral_rules *rules, const char *path);
+
+/* Whether every change is allowed as it is, so that a writable mount will do. */
+bool corral_rules_write_natively(const struct corral_rules *rules, const char *path);
+/* Whether some changes are possible but not all as they are, so that the broker must make them. */
+bool corral_rules_are_brokered(const struct corral_rules *rules, const char *path);
+
+/* Whether the policy allows, or asks about, anything below the path. */
+bool corral_rules_open_below(const struct corral_rules *rules, const char *path);
+/* Whether moving the path would move something out from under its rule. */
+bool corral_rules_hold(const struct corral_rules *rules, const char *path);

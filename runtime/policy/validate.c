@@ -4,8 +4,10 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "policy/glob.h"
 #include "policy/policy.h"
 #include "policy/rules.h"
 
@@ -83,16 +85,39 @@ bool corral_policy_is_pattern(const char *path)
     return *path && (strpbrk(path, "*?") || strstr(path + 1, "${"));
 }
 
+bool corral_policy_is_glob(const Corral__FileRule *rule)
+{
+    return !rule->literal && strpbrk(rule->path, "*?");
+}
+
+bool corral_policy_floats(const Corral__FileRule *rule)
+{
+    return !rule->literal && corral_text_after(rule->path, "**/");
+}
+
+static int check_glob(const char *path, struct corral_error *err)
+{
+    const char *pattern = path + corral_glob_base_length(path);
+
+    if (path[0] == '/' && pattern == path)
+        return invalid(NULL, "a glob cannot start at the root", "start it in a folder, or with **/",
+                       err);
+    if (!corral_path_is_tidy(pattern))
+        return invalid(NULL, "a glob cannot hold ., .. or //, or end in /", "remove that part",
+                       err);
+    return 0;
+}
+
 static int check_rule_path(const Corral__FileRule *rule, struct corral_error *err)
 {
     const char *path = rule->path;
 
-    if (check_path(path, err) < 0)
+    if (check_path(corral_policy_floats(rule) ? path + 2 : path, err) < 0)
         return corral_error_code(err);
     if (rule->literal || !corral_policy_is_pattern(path))
         return 0;
-    if (strpbrk(path, "*?"))
-        return unsupported(NULL, "globs are", "name each path, or the folder that holds them", err);
+    if (!strstr(path + 1, "${"))
+        return check_glob(path, err);
     return CORRAL_FAIL(err, POLICY, EINVAL,
                        "only " CORRAL_WORKSPACE_VARIABLE " is expanded, and only at the start",
                        "\"%.200s\" holds a variable", path);
@@ -106,20 +131,16 @@ static int check_file_rule(const Corral__FileRule *rule, const struct corral_pla
     if (!rule->action)
         return invalid(PLACE(place, "action"), "the action is missing",
                        "add \"action\": \"allow\" or \"action\": \"deny\"", err);
-    if (rule->action == CORRAL_ASK)
-        return unsupported(PLACE(place, "action"), "\"ask\" is", "use \"allow\" or \"deny\"", err);
-    if (rule->n_modifiers)
-        return unsupported(PLACE(place, "modifiers"), "modifiers are", "remove them", err);
+    if (check_words(PLACE(place, "ops"), rule->ops, rule->n_ops, err) < 0 ||
+        check_words(PLACE(place, "modifiers"), rule->modifiers, rule->n_modifiers, err) < 0)
+        return corral_error_code(err);
 
-    int r = check_words(PLACE(place, "ops"), rule->ops, rule->n_ops, err);
-    if (r < 0)
-        return r;
-
-    unsigned ops = corral_rule_ops(rule);
-    if (ops & (CORRAL_BIT(CORRAL_DELETE) | CORRAL_BIT(CORRAL_RENAME)) &&
-        !(ops & CORRAL_BIT(CORRAL_WRITE)))
-        return unsupported(PLACE(place, "ops"), "\"delete\" and \"rename\" without \"write\" are",
-                           "use \"write\", which covers both", err);
+    if (corral_rule_modifiers(rule) & CORRAL_BIT(CORRAL__MODIFIER__MODIFIER_BACKUP))
+        return unsupported(PLACE(place, "modifiers"), "\"backup\" is", "remove it", err);
+    if (rule->n_modifiers &&
+        (rule->action == CORRAL_DENY || corral_rule_ops(rule) == CORRAL_OPS_READ))
+        return invalid(PLACE(place, "modifiers"), "this rule allows no change for them to modify",
+                       "remove them, or allow writing", err);
     return 0;
 }
 
@@ -152,8 +173,17 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
     const Corral__CommandPolicy *commands = policy->commands;
     const Corral__Limits *limits = policy->limits;
 
-    if (policy->n_live)
-        return unsupported(PLACE(NULL, "live"), "changing rules after launch is", "remove it", err);
+    CORRAL_EACH_IN (kind, policy->live, policy->n_live)
+        if (*kind != CORRAL__RULE_KIND__RULE_KIND_FILES)
+            return unsupported(PLACE(NULL, "live"),
+                               "changing other rules than \"files\" after launch is", "remove them",
+                               err);
+    if (policy->unlisted_files == CORRAL_ALLOW)
+        return invalid(PLACE(NULL, "unlisted_files"), "\"allow\" would open every file",
+                       "use \"ask\" or \"deny\"", err);
+    if (policy->ask_timeout_ms > CORRAL_POLICY_ASK_TIMEOUT_MS_MAX)
+        return invalid(PLACE(NULL, "ask_timeout_ms"), "it is longer than the limit of a day",
+                       "give milliseconds", err);
     if (network && (network->n_rules || (network->unlisted && network->unlisted != CORRAL_DENY)))
         return unsupported(PLACE(NULL, "network"), "network rules are",
                            "remove them; the sandbox has loopback and no other network", err);

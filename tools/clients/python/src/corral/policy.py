@@ -87,3 +87,6 @@ class Policy(TypedDict, total=False):
     commands: CommandPolicy
     limits: Limits
     keep_ready: bool
+    auto_grant: bool
+    ask_timeout_ms: int
+    unlisted_files: Action

@@ -37,11 +37,33 @@ ErrorKind = Literal[
     "state",
     "not_found",
     "mismatch",
+    "not_live",
+    "unenforceable",
 ]
 NoticeKind = Literal[
     "protected_name_created",
     "moved_aside",
     "protected_again",
+]
+Decider = Literal[
+    "rule",
+    "host",
+    "grant",
+    "auto_grant",
+    "timeout",
+    "rate_limit",
+    "nobody",
+    "modifier",
+]
+Effect = Literal[
+    "opened_existing",
+    "created",
+    "overwritten",
+    "changed",
+    "deleted",
+    "recycled",
+    "renamed",
+    "target_absent",
 ]
 CheckStatus = Literal[
     "ok",
@@ -103,6 +125,25 @@ class Notice(Record):
 
 
 @dataclass(frozen=True)
+class Decision(Record):
+    action: policy_types.Action | None
+    domain: str
+    op: str
+    target: str
+    rule: str
+    origin: str
+    reason: str
+    remedy: str
+    time_us: int
+    pid: int
+    program: str
+    decided_by: Decider | None
+    effect: Effect | None
+    errnum: int
+    destination: str
+
+
+@dataclass(frozen=True)
 class Result(Record):
     id: str
     outcome: Outcome | None
@@ -118,6 +159,9 @@ class Result(Record):
     session: str
     policy: policy_types.Policy | None
     output_truncated: bool
+    denials: tuple[Decision, ...]
+    decisions: tuple[Decision, ...]
+    decisions_omitted: int
 
 
 @dataclass(frozen=True)
