@@ -1,5 +1,6 @@
 /*
- * Compiles the filter to BPF at build time: corral-compile-filter PROCESSOR FILE.
+ * Compiles the filter to BPF at build time: corral-compile-filter PROCESSOR default|explain|serve
+ * FILE.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include "base/compat.h"
 #include "base/macro.h"
 #include "seccomp/default.h"
+#include "seccomp/trap.h"
 
 enum { ARM_PRIVATE_FIRST = 0xf0000, ARM_PRIVATE_LAST = 0xf07ff };
 
@@ -93,32 +95,50 @@ static int compile(scmp_filter_ctx filter, const struct machine *machine, int fd
     return seccomp_export_bpf(filter, fd);
 }
 
+/* Only for the native ABI. A call on any other goes on to the mounts. */
+static int compile_traps(scmp_filter_ctx filter, const struct machine *machine, bool serving,
+                         int fd)
+{
+    int r;
+
+    if ((r = seccomp_arch_remove(filter, SCMP_ARCH_NATIVE)) < 0 ||
+        (r = seccomp_arch_add(filter, machine->abis[0])) < 0 ||
+        (r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW)) < 0 ||
+        (r = corral_filter_add_traps(filter, serving)) < 0)
+        return r;
+    return seccomp_export_bpf(filter, fd);
+}
+
 int main(int argc, char **argv)
 {
     const struct machine *machine = NULL;
 
     CORRAL_EACH (known, machines)
-        if (argc == 3 && strcmp(argv[1], known->processor) == 0)
+        if (argc == 4 && strcmp(argv[1], known->processor) == 0)
             machine = known;
     if (!machine) {
-        fputs("usage: corral-compile-filter x86_64|aarch64 FILE\n", stderr);
+        fputs("usage: corral-compile-filter x86_64|aarch64 default|explain|serve FILE\n", stderr);
         return 2;
     }
 
     /* What the build machine's kernel supports does not matter. */
-    seccomp_api_set(3);
+    seccomp_api_set(6);
 
-    int fd = open(argv[2], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    int fd = open(argv[3], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     int r = fd < 0 ? -errno : 0;
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
-    if (r == 0)
-        r = filter ? compile(filter, machine, fd) : -ENOMEM;
+    if (r == 0 && !filter)
+        r = -ENOMEM;
+    if (r == 0 && strcmp(argv[2], "default") == 0)
+        r = compile(filter, machine, fd);
+    else if (r == 0)
+        r = compile_traps(filter, machine, strcmp(argv[2], "serve") == 0, fd);
     seccomp_release(filter);
     if (r == 0 && close(fd) == 0)
         return 0;
 
-    fprintf(stderr, "cannot compile %s: %s\n", argv[2], strerror(r < 0 ? -r : errno));
-    unlink(argv[2]);
+    fprintf(stderr, "cannot compile %s: %s\n", argv[3], strerror(r < 0 ? -r : errno));
+    unlink(argv[3]);
     return 1;
 }

@@ -52,7 +52,7 @@ long corral_command_load(int fd, struct corral_command_room *room,
     if (got != (long)size)
         return -EPROTO;
 
-    char *cwd = (char *)(file + 1), **argv = (char **)file + first + 1,
+    char *cwd = (char *)(file + 1) + file->filter_size, **argv = (char **)file + first + 1,
          **envp = argv + file->argc + 1;
     char *strings = fill_vector(argv, file->argc, cwd + span_until(cwd, '\0') + 1);
 

@@ -4,13 +4,17 @@
  */
 #include "trampoline/reaper.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/compat.h"
 #include "trampoline/children.h"
 #include "trampoline/system.h"
 
@@ -84,6 +88,35 @@ static void wait_at_gate(const struct reaper *reaper)
     SYS(close, gate.fd);
 }
 
+/* From here on our file calls wait for the broker, starting with the exec. Without it they fail. */
+static long hand_calls_to_broker(const struct reaper *reaper)
+{
+    const struct corral_wire_command *header = reaper->command.header;
+    struct sock_fprog program = {(unsigned short)(header->filter_size / sizeof(struct sock_filter)),
+                                 (void *)(header + 1)};
+
+    /* Otherwise a signal could restart a call that the broker has already carried out. */
+    long fd = SYS(seccomp, SECCOMP_SET_MODE_FILTER,
+                  SECCOMP_FILTER_FLAG_NEW_LISTENER | CORRAL_SECCOMP_WAIT_KILLABLE_RECV, &program);
+    if (fd == -EINVAL)
+        fd = SYS(seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
+    if (fd < 0)
+        return fd;
+
+    struct corral_wire message = {.type = CORRAL_WIRE_LISTENER};
+    struct iovec iov = {&message, sizeof(message)};
+    struct {
+        size_t length;
+        int level, type, fd;
+    } rights = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, (int)fd};
+    struct msghdr envelope = {
+        .msg_iov = &iov, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof(rights)};
+
+    long r = SYS(sendmsg, reaper->spawn->channel_fd, &envelope, MSG_NOSIGNAL);
+    SYS(close, fd);
+    return r;
+}
+
 /* Runs on the reaper's memory, while the reaper waits. Every other descriptor is close-on-exec. */
 static __attribute__((noinline)) _Noreturn void become_target(struct reaper *reaper)
 {
@@ -94,6 +127,8 @@ static __attribute__((noinline)) _Noreturn void become_target(struct reaper *rea
     for (int i = 0; i < 3 && r >= 0; i++)
         if (reaper->spawn->stream_fds[i] >= 0)
             r = SYS(dup3, reaper->spawn->stream_fds[i], i, 0);
+    if (r >= 0 && reaper->command.header->filter_size)
+        r = hand_calls_to_broker(reaper);
     if (r >= 0) {
         corral_block_signals(false);
         r = corral_command_exec(&reaper->command, &reaper->exec_found);

@@ -7,7 +7,7 @@
  * get at the processes that do, which is why a result cannot be forged.
  *
  *   control   <- BUILT, CONFINED, READY    or FAILED     -> MAPPED, SPAWN
- *   channel   <- HELD, STARTED, STOPPED, ENDED or FAILED -> SIGNAL, FOREGROUND, END
+ *   channel   <- HELD, LISTENER, STARTED, STOPPED, ENDED or FAILED -> SIGNAL, FOREGROUND, END
  */
 #pragma once
 
@@ -33,6 +33,7 @@ enum corral_wire_type {
     CORRAL_WIRE_READY,      /* The trampoline is running. */
     CORRAL_WIRE_SPAWN,      /* Carries the descriptors of enum corral_spawn_fd. */
     CORRAL_WIRE_HELD,       /* The execution waits at its gate. */
+    CORRAL_WIRE_LISTENER,   /* Carries the seccomp listener for its file calls. */
     CORRAL_WIRE_STARTED,    /* execve() has succeeded. */
     CORRAL_WIRE_STOPPED,    /* Job control has stopped a target that has a terminal. */
     CORRAL_WIRE_ENDED,      /* The target is gone, and so is all that had to end with it. */
@@ -106,10 +107,11 @@ struct corral_wire {
 
 /*
  * The command travels in a memory file, so it is in nobody's arguments. This header is followed by
- * strings that end in NUL: the working directory, the arguments, the environment.
+ * a filter, and by strings that end in NUL: the working directory, the arguments, the environment.
  */
 struct corral_wire_command {
     uint32_t size;
+    uint32_t filter_size; /* 0 unless file calls go to the broker. */
     uint32_t argc, envc;
     int32_t terminal; /* The stream that is the controlling terminal, or -1. */
     bool foreground;  /* Whether the target starts with the terminal in hand. */

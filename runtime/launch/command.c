@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "launch/embedded.h"
 #include "trampoline/wire.h"
 
 struct strings {
@@ -44,20 +45,24 @@ static void add_environment(struct strings *strings, const struct corral_command
 }
 
 static int pack(struct strings *strings, const struct corral_command *command,
-                struct corral_error *err)
+                const struct corral_plan *plan, struct corral_error *err)
 {
     if (strings->size > CORRAL_COMMAND_SIZE_MAX)
         return CORRAL_FAIL(err, LIMIT, E2BIG, "pass the data in a file or on standard input",
                            "the command and its environment are larger than the limit of %d MiB",
                            CORRAL_COMMAND_SIZE_MAX >> 20);
 
-    size_t size = sizeof(struct corral_wire_command) + strings->size;
+    const struct sock_filter *filter = plan->brokered ? corral_serve_filter : corral_explain_filter;
+    uint32_t filter_size =
+        plan->brokered ? corral_serve_filter_size : command->explain * corral_explain_filter_size;
+    size_t size = sizeof(struct corral_wire_command) + filter_size + strings->size;
     struct corral_wire_command *header = corral_arena_alloc(&strings->arena, 1, size);
     if (!header || strings->arena.failed)
         return CORRAL_FAIL_MEMORY(err);
 
     *header = (struct corral_wire_command){
         .size = (uint32_t)size,
+        .filter_size = filter_size,
         .argc = (uint32_t)command->argc,
         .envc = (uint32_t)(strings->count - 1 - command->argc),
         .terminal = command->has_terminal ? command->terminal : -1,
@@ -66,7 +71,7 @@ static int pack(struct strings *strings, const struct corral_command *command,
         .timeout_us = command->timeout_us,
     };
 
-    char *end = (char *)(header + 1);
+    char *end = mempcpy(header + 1, filter, filter_size);
     CORRAL_EACH_IN (text, strings->items, strings->count)
         end = stpcpy(end, *text) + 1;
 
@@ -87,7 +92,7 @@ int corral_command_pack(const struct corral_command *command, const struct corra
         add(&strings, *argument);
     add_environment(&strings, command, plan);
 
-    int r = pack(&strings, command, err);
+    int r = pack(&strings, command, plan, err);
     corral_arena_free(&strings.arena);
     return r;
 }

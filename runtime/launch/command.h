@@ -16,6 +16,7 @@ struct corral_command {
     const char *cwd;
     uint64_t timeout_us; /* From commit. 0 is none. */
     uint64_t gate_timeout_us;
+    bool explain;
 
     int stream_fds[3]; /* Borrowed, and safe for a target to hold. -1 is /dev/null. */
     bool has_terminal; /* Then stream number `terminal` becomes the controlling one. */

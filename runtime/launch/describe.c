@@ -3,7 +3,9 @@
  */
 #include "launch/describe.h"
 
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "base/schema.h"
@@ -20,16 +22,18 @@ static const char *const reasons[] = {
     [CORRAL_ORIGIN_SYSTEM] = "by the profile's rule for the system's %s",
     [CORRAL_ORIGIN_TOOLCHAIN] = "%s is a toolchain, which is read-only",
     [CORRAL_ORIGIN_PROGRAM] = "%s is the program, which is read-only",
+    [CORRAL_ORIGIN_GRANT] = "%s was granted for the session",
     [CORRAL_ORIGIN_GIT] = "%s is the worktree's repository, which is read-only",
 };
 
-static char *explain(struct corral_arena *arena, const struct corral_rule *rule)
+static char *explain(struct corral_arena *arena, const struct corral_rule *rule,
+                     const char *spelling)
 {
     if (!rule)
         return "no rule allows it";
 
     const char *reason = reasons[rule->origin], *gap = strstr(reason, "%s");
-    return corral_arena_printf(arena, "%.*s%s%s", (int)(gap - reason), reason, rule->path, gap + 2);
+    return corral_arena_printf(arena, "%.*s%s%s", (int)(gap - reason), reason, spelling, gap + 2);
 }
 
 /* The kernel will not rename or remove a mount point, whatever the rules allow. */
@@ -51,20 +55,6 @@ static bool is_open_name(const struct corral_plan *plan, const struct corral_rul
     return false;
 }
 
-static char *remedy_for(struct corral_arena *arena, const struct corral_rule *rule,
-                        Corral__FileOp op, const char *path)
-{
-    if ((rule && rule->origin == CORRAL_ORIGIN_STATE) || corral_text_is(path, "/") ||
-        corral_path_within(path, "/proc") ||
-        (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm")))
-        return "";
-    if (rule && rule->origin == CORRAL_ORIGIN_POLICY && rule->action == CORRAL_DENY &&
-        corral_text_is(rule->path, path))
-        return "remove that rule";
-    return corral_arena_printf(arena, "%s %s", op == CORRAL_READ ? "--read" : "--write",
-                               corral_text_quote(arena, path));
-}
-
 /* Deleting or renaming a link acts on the link, not on what it leads to. */
 static struct corral_resolved resolve_for(struct corral_arena *arena, Corral__FileOp op,
                                           const char *path)
@@ -80,23 +70,28 @@ static struct corral_resolved resolve_for(struct corral_arena *arena, Corral__Fi
     return where;
 }
 
-int corral_describe_decision(const struct corral_plan *plan, Corral__FileOp op, const char *path,
-                             struct corral_arena *arena, Corral__Decision *ret_decision,
-                             struct corral_error *err)
+int corral_describe_decision(const struct corral_plan *plan, const struct corral_rules *rules,
+                             Corral__FileOp op, const char *path, struct corral_arena *arena,
+                             Corral__Decision *ret_decision, struct corral_error *err)
 {
     struct corral_resolved where = resolve_for(arena, op, corral_plan_expand(plan, arena, path));
     const char *target = where.path, *link = corral_plan_absent_link(plan, &where);
-    struct corral_ruling ruling = corral_rules_decide(&plan->rules, op, target);
+    struct corral_ruling ruling = corral_rules_decide(rules, op, target);
     Corral__Decision decision = CORRAL__DECISION__INIT;
+    char spelling[PATH_MAX];
+
+    if (plan->effective.unlisted_files == CORRAL_ASK && corral_ruling_is_unlisted(ruling))
+        ruling.action = CORRAL_ASK;
 
     decision.action = ruling.action;
     decision.domain = "file";
     decision.op =
         corral_arena_strdup(arena, corral_schema_word(&corral__file_op__descriptor, op).text);
     decision.target = (char *)target;
-    decision.reason = explain(arena, ruling.rule);
+    corral_rule_spell(ruling.rule, spelling, sizeof(spelling));
+    decision.reason = explain(arena, ruling.rule, spelling);
     if (ruling.rule) {
-        decision.rule = (char *)ruling.rule->path;
+        decision.rule = corral_arena_strdup(arena, spelling);
         decision.origin = (char *)corral_origin_name(ruling.rule->origin);
     }
 
@@ -107,8 +102,13 @@ int corral_describe_decision(const struct corral_plan *plan, Corral__FileOp op, 
     }
 
     if (decision.action != CORRAL_ALLOW) {
-        decision.remedy = remedy_for(arena, ruling.rule, op, target);
-    } else if (link) {
+        decision.remedy = corral_rule_remedy(arena, ruling.rule, op, target);
+    } else if (op != CORRAL_READ && where.errnum == 0 &&
+               corral_rules_modifiers(rules, target) & CORRAL_BIT(CORRAL_CREATE_ONLY) &&
+               !(op == CORRAL_WRITE && S_ISDIR(where.inode.mode)) && access(target, F_OK) == 0) {
+        decision.action = CORRAL_DENY;
+        decision.reason = "it exists, and its rule is create_only";
+    } else if (link && !plan->brokered) {
         decision.action = CORRAL_DENY;
         decision.reason = corral_arena_printf(arena, "the link %s is not in the sandbox", link);
         decision.remedy = "use the real path";

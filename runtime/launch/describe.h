@@ -5,10 +5,12 @@
 
 #include "launch/plan.h"
 
-/* What the sandbox would say to one operation on a host's path, spelled as in a rule. */
-int corral_describe_decision(const struct corral_plan *plan, Corral__FileOp op, const char *path,
-                             struct corral_arena *arena, Corral__Decision *ret_decision,
-                             struct corral_error *err) CORRAL_MUST_CHECK;
+/* What the sandbox would say to one operation on a host's path, spelled as in a rule. `rules` are
+ * the plan's, with any grants. */
+int corral_describe_decision(const struct corral_plan *plan, const struct corral_rules *rules,
+                             Corral__FileOp op, const char *path, struct corral_arena *arena,
+                             Corral__Decision *ret_decision, struct corral_error *err)
+    CORRAL_MUST_CHECK;
 
 int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *arena,
                          Corral__Plan *ret_record, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -89,8 +89,8 @@ bool corral_draft_is_stated(const struct corral_draft *draft, const char *path)
 {
     const struct corral_rule *rule = corral_rules_decide(&draft->stated, CORRAL_READ, path).rule;
 
-    /* Denying "/" only spells out the default. */
-    return rule && !corral_text_is(rule->path, "/");
+    /* Denying "/" only spells out the default, and a question is no reason to withhold one. */
+    return rule && rule->action != CORRAL_ASK && !corral_text_is(rule->path, "/");
 }
 
 const struct corral_symlink *corral_draft_planted_link(const struct corral_draft *draft,
@@ -99,7 +99,7 @@ const struct corral_symlink *corral_draft_planted_link(const struct corral_draft
     /* A read-only workspace is as hostile as a writable one: it came from somewhere. */
     CORRAL_EACH_IN (link, where->links, where->n_links)
         if (corral_path_below(link->path, draft->plan->workspace) ||
-            corral_rules_allow(&draft->stated, CORRAL_WRITE, link->path))
+            corral_rules_decide(&draft->stated, CORRAL_WRITE, link->path).action != CORRAL_DENY)
             return link;
     return NULL;
 }

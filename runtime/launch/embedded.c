@@ -13,4 +13,6 @@
             ".popsection")
 
 EMBED(corral_trampoline, CORRAL_TRAMPOLINE_FILE);
-EMBED(corral_filter, CORRAL_FILTER_FILE);
+EMBED(corral_filter, CORRAL_FILTERS "/default.bpf");
+EMBED(corral_explain_filter, CORRAL_FILTERS "/explain.bpf");
+EMBED(corral_serve_filter, CORRAL_FILTERS "/serve.bpf");

@@ -11,3 +11,7 @@ extern const uint32_t corral_trampoline_size;
 
 extern const struct sock_filter corral_filter[];
 extern const uint32_t corral_filter_size; /* In bytes. */
+
+/* The two that hand file calls to the broker: see seccomp/trap.h. */
+extern const struct sock_filter corral_explain_filter[], corral_serve_filter[];
+extern const uint32_t corral_explain_filter_size, corral_serve_filter_size;

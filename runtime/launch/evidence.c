@@ -163,6 +163,15 @@ static void check_filesystem(struct corral_evidence *evidence, const struct corr
             evidence, OF(FILESYSTEM),
             "when the host replaces a hidden or read-only path, the new one is open until Corral "
             "has protected it again");
+    CORRAL_EACH_IN (glob, plan->rules.globs, plan->rules.n_globs) {
+        if (corral_rule_narrows(glob)) {
+            caveat(
+                evidence, OF(FILESYSTEM),
+                "a glob is enforced by mounts for the files that matched at launch; for those that "
+                "appear later it is only checked by the broker, which a hostile target can race");
+            break;
+        }
+    }
     CORRAL_EACH_IN (vacancy, plan->vacancies, plan->n_vacancies) {
         if (vacancy->forbidden) {
             caveat(evidence, OF(FILESYSTEM),

@@ -7,10 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/draft.h"
-#include "launch/state.h"
+#include "policy/glob.h"
 
 static bool grants_writing(const Corral__FileRule *rule)
 {
@@ -33,7 +34,7 @@ static int check_place(struct corral_draft *draft, const Corral__FileRule *rule,
         (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm")))
         return refuse(draft, path, "cannot have a rule: the sandbox has its own /proc and /dev",
                       "remove the rule");
-    if (rule->action != CORRAL_ALLOW)
+    if (rule->action == CORRAL_DENY)
         return 0;
 
     if (corral_text_is(path, "/"))
@@ -41,7 +42,7 @@ static int check_place(struct corral_draft *draft, const Corral__FileRule *rule,
     if (corral_path_within(path, draft->state))
         return refuse(draft, path, "is Corral's own data, which no sandbox may see",
                       "remove the rule");
-    if (corral_path_within(path, "/sys") && grants_writing(rule))
+    if (corral_path_within(path, "/sys") && corral_rule_ops(rule) != CORRAL_OPS_READ)
         return refuse(draft, path, "controls the kernel", "allow only reading there");
     if (mode && !S_ISDIR(mode) && !S_ISREG(mode))
         return refuse(draft, path, "is a socket, a pipe or a device",
@@ -92,7 +93,7 @@ static int check_missing(struct corral_draft *draft, const Corral__FileRule *rul
     struct corral_ruling above =
         corral_rules_decide(&draft->stated, grants_writing(rule) ? CORRAL_WRITE : CORRAL_READ,
                             corral_path_parent(draft->arena, where->path));
-    bool open_above = above.action == CORRAL_ALLOW &&
+    bool open_above = above.action == CORRAL_ALLOW && !rule->n_modifiers &&
                       !(grants_writing(rule) &&
                         corral_draft_protects_between(draft, above.rule->path, where->path));
 
@@ -117,7 +118,7 @@ static int check_links(struct corral_draft *draft, const Corral__FileRule *rule,
 {
     const struct corral_symlink *link = corral_draft_planted_link(draft, where);
 
-    if (!link || rule->action != CORRAL_ALLOW)
+    if (!link || rule->action == CORRAL_DENY)
         return 0;
 
     /* Even a link that stays in the workspace could lead the grant to .git or to a hidden file. */
@@ -137,20 +138,53 @@ static int check_rule(struct corral_draft *draft, const Corral__FileRule *rule,
         (where->errnum && (r = check_missing(draft, rule, where, added)) < 0))
         return r;
 
-    if (grants_writing(rule) && !(added->ops & CORRAL_OPS_READ) &&
-        !corral_rules_allow(&draft->stated, CORRAL_READ, where->path))
+    if (rule->action != CORRAL_DENY && !(corral_rule_ops(rule) & CORRAL_OPS_READ) &&
+        corral_rules_decide(&draft->stated, CORRAL_READ, where->path).action == CORRAL_DENY)
         return CORRAL_FAIL(draft->err, UNSUPPORTED, ENOTSUP, "add \"read\" to the rule's ops",
                            "%s would be writable but not readable, which a mount cannot be",
                            where->path);
-    if (!corral_rules_allow(&draft->stated, CORRAL_WRITE, where->path) &&
-        (corral_rules_allow(&draft->stated, CORRAL_DELETE, where->path) ||
-         corral_rules_allow(&draft->stated, CORRAL_RENAME, where->path)))
-        return CORRAL_FAIL(
-            draft->err, UNSUPPORTED, ENOTSUP,
-            "remove \"delete\" and \"rename\" from the rules for this path",
-            "%s would allow deleting or renaming but not writing, which a mount cannot",
-            where->path);
     return 0;
+}
+
+static int add_glob(struct corral_draft *draft, const Corral__FileRule *rule, const char *base,
+                    const char *pattern)
+{
+    struct corral_rules *rules = &draft->plan->rules;
+    struct corral_rule glob = {base,
+                               rule->action,
+                               corral_rule_ops(rule),
+                               CORRAL_ORIGIN_POLICY,
+                               .modifiers = corral_rule_modifiers(rule),
+                               .pattern = corral_arena_strdup(draft->arena, pattern)};
+
+    if (rules->n_globs == CORRAL_POLICY_GLOBS_MAX)
+        return CORRAL_FAIL(draft->err, LIMIT, E2BIG, "remove or merge some of them",
+                           "the policy has more than the limit of %d globs",
+                           CORRAL_POLICY_GLOBS_MAX);
+    CORRAL_APPEND(draft->arena, rules->globs, rules->n_globs, glob);
+    return 0;
+}
+
+static int add_globs(struct corral_draft *draft, const Corral__FileRule *rule)
+{
+    size_t length = corral_glob_base_length(rule->path);
+    int r = 0;
+
+    if (corral_policy_floats(rule)) {
+        CORRAL_EACH_IN (folder, draft->stated.items, draft->stated.count)
+            if (r == 0 && folder->action != CORRAL_DENY && S_ISDIR(folder->inode.mode))
+                r = add_glob(draft, rule, folder->path, rule->path);
+        return r;
+    }
+
+    struct corral_resolved base =
+        corral_draft_resolve(draft, corral_arena_strndup(draft->arena, rule->path, length));
+    if (corral_text_is(base.path, "/"))
+        return refuse(draft, rule->path, "starts at the root", "start it in a folder, or with **/");
+    if ((r = check_place(draft, rule, &base)) < 0 || (r = check_links(draft, rule, &base)) < 0)
+        return r;
+    corral_draft_add_links(draft, &base);
+    return add_glob(draft, rule, base.path, rule->path + length + 1);
 }
 
 static int state_rules(struct corral_draft *draft)
@@ -191,6 +225,8 @@ int corral_draft_file_rules(struct corral_draft *draft)
     for (size_t i = 0; places && i < policy->n_files; i++) {
         const Corral__FileRule *rule = policy->files[i];
 
+        if (corral_policy_is_glob(rule))
+            continue;
         places[i] = corral_draft_resolve(draft, rule->path);
         if (rule->optional && places[i].errnum &&
             (rule->action == CORRAL_ALLOW || corral_resolved_missing(&places[i])))
@@ -198,6 +234,8 @@ int corral_draft_file_rules(struct corral_draft *draft)
         else
             corral_draft_add(draft, &places[i], rule->action, corral_rule_ops(rule),
                              CORRAL_ORIGIN_POLICY);
+        if (places[i].path && !draft->arena->failed)
+            rules->items[rules->count - 1].modifiers = corral_rule_modifiers(rule);
     }
 
     /* Whether one rule is safe depends on what the others allow. */
@@ -205,5 +243,8 @@ int corral_draft_file_rules(struct corral_draft *draft)
     for (size_t i = 0; places && r == 0 && i < policy->n_files; i++)
         if (places[i].path)
             r = check_rule(draft, policy->files[i], &places[i], &rules->items[next++]);
+    CORRAL_EACH_IN (rule, policy->files, policy->n_files)
+        if (r == 0 && corral_policy_is_glob(*rule))
+            r = add_globs(draft, *rule);
     return r < 0 ? r : ensure_state_folder(draft);
 }

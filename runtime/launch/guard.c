@@ -1,13 +1,12 @@
 /*
- * Mounting in a sandbox takes joining its user namespace, which cannot be undone, so a short-lived
- * child does it. That child stays outside the pid namespace, where the target cannot see it.
+ * A guard is known to be in place when its path is a mount point. A helper mounts it again.
  */
 #include "launch/guard.h"
 
 #include <sched.h>
-#include <sys/wait.h>
 
 #include "base/fd.h"
+#include "launch/helper.h"
 #include "launch/mount_table.h"
 #include "launch/mounts.h"
 
@@ -16,13 +15,19 @@ int corral_guard_open(const struct corral_sandbox *sandbox)
     return corral_fd_open(sandbox->proc_fd, "mountinfo", O_RDONLY, 0);
 }
 
-/* Runs in the child, which exits at once and so closes nothing. */
-static int graft(int pidfd, const struct corral_entry *entry, const char *path)
+struct guard {
+    const struct corral_entry *entry;
+    const char *path;
+};
+
+static int mount_again(const struct corral_sandbox *sandbox, const void *argument)
 {
+    const struct corral_entry *entry = ((const struct guard *)argument)->entry;
+    const char *path = ((const struct guard *)argument)->path;
     struct corral_landing landing;
     int root_fd, point_fd, r;
 
-    if (setns(pidfd, CLONE_NEWUSER | CLONE_NEWNS) < 0)
+    if (setns(sandbox->pidfd, CLONE_NEWNS) < 0)
         return -errno;
     if ((root_fd = corral_fd_open(AT_FDCWD, "/", O_PATH, 0)) < 0)
         return root_fd;
@@ -35,17 +40,6 @@ static int graft(int pidfd, const struct corral_entry *entry, const char *path)
                        ? corral_mount_copy(point_fd, "", corral_mount_attributes(entry))
                        : corral_mount_mask(root_fd, landing.inode.mode);
     return mount_fd < 0 ? mount_fd : corral_mount_attach(mount_fd, point_fd, "");
-}
-
-static int graft_in_child(int pidfd, const struct corral_entry *entry, const char *path)
-{
-    int status, pid = corral_check(fork());
-
-    if (pid == 0)
-        _exit(-graft(pidfd, entry, path));
-    if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-        return -errno;
-    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
 }
 
 int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_entry *entry,
@@ -64,7 +58,7 @@ int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_
 
     /* The target may have closed a folder on the way, but that does not stop the child. */
     if (r == 0 || r == -EACCES)
-        r = graft_in_child(sandbox->pidfd, entry, path);
+        r = corral_helper_run(sandbox, mount_again, &(struct guard){entry, path}, false);
     if (r == -ESRCH || r == -EALREADY)
         return CORRAL_GUARD_IN_PLACE;
     if (r == -ENOENT || r == -ENOTDIR)

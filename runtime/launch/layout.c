@@ -86,7 +86,7 @@ static void add_rule_site(struct layout *layout, struct corral_rules equals)
 
     site.rule = rule;
     site.entry.inode = inode;
-    site.entry.writable = corral_rules_allow(&plan->rules, CORRAL_WRITE, rule->path);
+    site.entry.writable = corral_rules_write_natively(&plan->rules, rule->path);
 
     CORRAL_EACH_IN (other, equals.items, equals.count) {
         if (other->origin == CORRAL_ORIGIN_PRIVATE) {
@@ -231,7 +231,9 @@ static bool keep_on_host(struct layout *layout, struct site *site)
         (entry->kind == CORRAL_ENTRY_BIND && entry->writable == open_ground))
         return false;
     if (!entry->inode.mode) {
-        if (open_ground && site->rule)
+        /* Where the broker may let it be made, it is not for us to move it aside. */
+        if (open_ground && site->rule &&
+            !corral_rules_are_brokered(&layout->draft->plan->rules, site->path))
             note_vacancy(layout, site);
         return false;
     }
@@ -260,7 +262,8 @@ static bool keep_on_own(struct site *site)
     /* It is out of sight already. But what the policy hides must not take writes and lose them. */
     if (entry->kind == CORRAL_ENTRY_MASK)
         return site->rule && (site->rule->origin == CORRAL_ORIGIN_PROGRAM ||
-                              (site->rule->origin == CORRAL_ORIGIN_POLICY && ground->writable));
+                              (site->rule->origin == CORRAL_ORIGIN_POLICY &&
+                               site->rule->action == CORRAL_DENY && ground->writable));
     if (entry->kind == CORRAL_ENTRY_FOLDER)
         return ground->writable;
 

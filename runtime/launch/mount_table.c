@@ -55,6 +55,14 @@ int corral_landing_find(int root_fd, const char *path, struct corral_landing *re
     return 0;
 }
 
+bool corral_mount_type_is_kernels(const char *type, bool writable)
+{
+    CORRAL_EACH (kernel_type, kernel_types)
+        if (writable && corral_text_is(type, *kernel_type))
+            return true;
+    return corral_text_is(type, "proc");
+}
+
 static int differs(const struct table *table, const char *path, const char *how)
 {
     return CORRAL_FAIL(table->err, UNPROVEN, EPROTO, NULL, "the mount at %s %s", path, how);
@@ -88,8 +96,6 @@ static int check_mount(const struct table *table, const struct mount *mount,
                        const struct corral_entry *entry)
 {
     const char *type = type_of(entry->kind);
-    bool steers_kernel = corral_text_is(mount->type, "proc");
-
     if (corral_mount_attributes(entry) & ~mount->attributes)
         return differs(table, mount->path, "allows more than the plan does");
     if (mount->propagates)
@@ -99,9 +105,7 @@ static int check_mount(const struct table *table, const struct mount *mount,
                    ? 0
                    : differs(table, mount->path, "is the wrong kind of file system");
 
-    CORRAL_EACH (kernel_type, kernel_types)
-        steers_kernel |= entry->writable && corral_text_is(mount->type, *kernel_type);
-    if (!steers_kernel)
+    if (!corral_mount_type_is_kernels(mount->type, entry->writable))
         return 0;
     return CORRAL_FAIL(table->err, UNPROVEN, EPERM, "unmount it, or hide it with --hide",
                        "the host's %s file system is mounted at %s", mount->type, mount->path);

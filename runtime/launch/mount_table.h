@@ -24,3 +24,7 @@ struct corral_landing {
 
 int corral_landing_find(int root_fd, const char *path, struct corral_landing *ret_landing)
     CORRAL_MUST_CHECK;
+
+/* Whether a sandbox with that file system of the host's could reach the host's kernel or processes.
+ */
+bool corral_mount_type_is_kernels(const char *type, bool writable);

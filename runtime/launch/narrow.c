@@ -44,6 +44,11 @@ static void narrow_blueprint(struct corral_plan *plan, const struct corral_bluep
 int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_plan,
                        struct corral_error *err)
 {
+    if (wide->brokered)
+        return CORRAL_FAIL(err, UNSUPPORTED, ENOTSUP,
+                           "open a second session with the profile \"read-only\"",
+                           "a session whose files are brokered cannot be narrowed to read-only");
+
     struct corral_plan *plan = malloc(sizeof(*plan));
     if (!plan)
         return CORRAL_FAIL_MEMORY(err);

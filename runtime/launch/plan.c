@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/draft.h"
+#include "launch/matches.h"
 
 #define BOUNDARY(name) CORRAL_BIT(CORRAL__BOUNDARY__BOUNDARY_##name)
 
@@ -29,13 +30,15 @@ static unsigned required_by(const Corral__Policy *policy)
 static bool can_be_spelled(const struct corral_rule *rule)
 {
     return rule->origin != CORRAL_ORIGIN_PRIVATE && rule->origin != CORRAL_ORIGIN_GENERATED &&
-           rule->origin != CORRAL_ORIGIN_DEVICE && rule->origin != CORRAL_ORIGIN_STATE;
+           rule->origin != CORRAL_ORIGIN_MATCH && rule->origin != CORRAL_ORIGIN_DEVICE &&
+           rule->origin != CORRAL_ORIGIN_STATE;
 }
 
 static bool repeats(const Corral__FileRule *earlier, const struct corral_rule *rule)
 {
     return corral_text_is(earlier->path, rule->path) && earlier->action == rule->action &&
-           corral_rule_ops(earlier) == rule->ops;
+           corral_rule_ops(earlier) == rule->ops &&
+           corral_rule_modifiers(earlier) == rule->modifiers;
 }
 
 /* A rule of the profile's that the policy overrules would not lose once it is spelled out too. */
@@ -50,6 +53,26 @@ static bool is_overruled(const struct corral_plan *plan, const struct corral_rul
     return rule->origin != CORRAL_ORIGIN_POLICY && ruling.action != rule->action;
 }
 
+Corral__FileRule *corral_plan_spell_rule(struct corral_arena *arena, const struct corral_rule *rule)
+{
+    Corral__FileRule *spelled = corral_schema_new(arena, &corral__file_rule__descriptor);
+
+    if (!spelled)
+        return NULL;
+    spelled->path = rule->pattern ? corral_path_join(arena, rule->path, rule->pattern)
+                                  : corral_arena_strdup(arena, rule->path);
+    spelled->literal = !rule->pattern && corral_policy_is_pattern(rule->path);
+    spelled->action = rule->action;
+    spelled->optional = rule->origin == CORRAL_ORIGIN_PROTECTED && !rule->inode.mode;
+    for (Corral__FileOp op = CORRAL_READ; op <= CORRAL_RENAME; op++)
+        if (rule->ops & CORRAL_BIT(op))
+            CORRAL_APPEND(arena, spelled->ops, spelled->n_ops, op);
+    for (unsigned modifier = 0; rule->modifiers >> modifier; modifier++)
+        if (rule->modifiers & CORRAL_BIT(modifier))
+            CORRAL_APPEND(arena, spelled->modifiers, spelled->n_modifiers, modifier);
+    return spelled;
+}
+
 static void spell_rule(struct corral_plan *plan, const struct corral_rule *rule)
 {
     Corral__Policy *effective = &plan->effective;
@@ -59,17 +82,9 @@ static void spell_rule(struct corral_plan *plan, const struct corral_rule *rule)
         if (repeats(effective->files[i], rule))
             return;
 
-    Corral__FileRule *spelled = corral_schema_new(&plan->arena, &corral__file_rule__descriptor);
-    if (!spelled)
-        return;
-    spelled->path = (char *)rule->path;
-    spelled->literal = corral_policy_is_pattern(rule->path);
-    spelled->action = rule->action;
-    spelled->optional = rule->origin == CORRAL_ORIGIN_PROTECTED && !rule->inode.mode;
-    for (Corral__FileOp op = CORRAL_READ; op <= CORRAL_RENAME; op++)
-        if (rule->ops & CORRAL_BIT(op))
-            CORRAL_APPEND(&plan->arena, spelled->ops, spelled->n_ops, op);
-    CORRAL_APPEND(&plan->arena, effective->files, effective->n_files, spelled);
+    Corral__FileRule *spelled = corral_plan_spell_rule(&plan->arena, rule);
+    if (spelled)
+        CORRAL_APPEND(&plan->arena, effective->files, effective->n_files, spelled);
 }
 
 void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *policy)
@@ -85,6 +100,14 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
         if (can_be_spelled(rule) && !is_overruled(plan, rule))
             spell_rule(plan, rule);
+    CORRAL_EACH_IN (glob, plan->rules.globs, plan->rules.n_globs)
+        spell_rule(plan, glob);
+    if (policy->n_live)
+        CORRAL_APPEND(&plan->arena, effective->live, effective->n_live,
+                      CORRAL__RULE_KIND__RULE_KIND_FILES);
+    effective->auto_grant = policy->auto_grant;
+    effective->ask_timeout_ms = policy->ask_timeout_ms;
+    effective->unlisted_files = policy->unlisted_files == CORRAL_ASK ? CORRAL_ASK : 0;
     CORRAL_EACH_IN (entry, policy->env, policy->n_env)
         CORRAL_APPEND(&plan->arena, effective->env, effective->n_env,
                       corral_arena_strdup(&plan->arena, *entry));
@@ -92,6 +115,64 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     ProtobufCBinaryData packed = corral_message_pack(&plan->arena, &effective->base);
     if (packed.data)
         plan->digest = corral_digest_of(packed.data, packed.len);
+}
+
+/* Only in what will be mounted. A graft looks for itself. */
+static int add_matches(struct corral_draft *draft)
+{
+    struct corral_rules *rules = &draft->plan->rules, tops = {0}, found = {0};
+
+    CORRAL_EACH_IN (rule, rules->items, rules->count)
+        if (rules->n_globs && rule->action == CORRAL_ALLOW && S_ISDIR(rule->inode.mode) &&
+            !(tops.count && corral_path_within(rule->path, tops.items[tops.count - 1].path)))
+            CORRAL_APPEND(draft->arena, tops.items, tops.count, *rule);
+    CORRAL_EACH_IN (top, tops.items, tops.count)
+        if (corral_matches_find(rules, top->path, draft->arena, &found, draft->err) < 0)
+            return corral_error_code(draft->err);
+
+    CORRAL_EACH_IN (match, found.items, found.count)
+        CORRAL_APPEND(draft->arena, rules->items, rules->count, *match);
+    corral_rules_sort(rules);
+    corral_rules_sort(&(struct corral_rules){rules->globs, rules->n_globs});
+    return 0;
+}
+
+static void note_brokering(struct corral_draft *draft)
+{
+    const char *data_home = corral_env_find(draft->ambient->env, "XDG_DATA_HOME");
+    struct corral_plan *plan = draft->plan;
+
+    plan->brokered =
+        draft->policy->n_live || draft->policy->unlisted_files == CORRAL_ASK || plan->rules.n_globs;
+    CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
+        plan->brokered |=
+            rule->origin == CORRAL_ORIGIN_POLICY &&
+            (rule->action == CORRAL_ASK || corral_rules_are_brokered(&plan->rules, rule->path));
+
+    /* Only modifiers have a use for it. */
+    if (plan->brokered)
+        plan->data_home =
+            corral_draft_resolve(draft,
+                                 data_home && data_home[0] == '/' ? data_home : "~/.local/share")
+                .path;
+}
+
+static void keep_source(struct corral_plan *plan, const Corral__Policy *policy,
+                        const struct corral_ambient *ambient)
+{
+    struct corral_arena *arena = &plan->arena;
+    const char **env = NULL;
+    size_t count = 0;
+
+    for (const char *const *entry = ambient->env; *entry; entry++)
+        CORRAL_APPEND(arena, env, count, corral_arena_strdup(arena, *entry));
+    CORRAL_APPEND(arena, env, count, NULL);
+
+    plan->ambient = (struct corral_ambient){.env = env, .launching = true};
+    if (ambient->program)
+        plan->ambient.program = corral_arena_strdup(arena, ambient->program);
+    if ((plan->source = corral_message_copy(arena, &policy->base)))
+        plan->source->workspace = (char *)plan->workspace;
 }
 
 static int run_stages(struct corral_draft *draft)
@@ -108,6 +189,9 @@ static int run_stages(struct corral_draft *draft)
         return r;
 
     corral_rules_sort(&draft->plan->rules);
+    if ((r = add_matches(draft)) < 0)
+        return r;
+    note_brokering(draft);
     corral_draft_spell_out(draft->plan, draft->policy);
     return corral_draft_layout(draft);
 }
@@ -119,14 +203,25 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
     if (!plan)
         return CORRAL_FAIL_MEMORY(err);
 
+    Corral__Policy whole = *policy;
+    if (ambient->n_files) {
+        whole.n_files = 0;
+        CORRAL_EACH_IN (rule, policy->files, policy->n_files)
+            CORRAL_APPEND(&plan->arena, whole.files, whole.n_files, *rule);
+        CORRAL_EACH_IN (rule, ambient->files, ambient->n_files)
+            CORRAL_APPEND(&plan->arena, whole.files, whole.n_files, *rule);
+    }
+
     struct corral_draft draft = {
-        .plan = plan, .arena = &plan->arena, .policy = policy, .ambient = ambient, .err = err};
+        .plan = plan, .arena = &plan->arena, .policy = &whole, .ambient = ambient, .err = err};
 
     plan->profile = corral_profile_find(policy->profile);
     plan->required = required_by(policy);
 
     /* Running out of memory explains any other failure, and spoils any success. */
     int r = run_stages(&draft);
+    if (r == 0 && policy->n_live)
+        keep_source(plan, policy, ambient);
     if (plan->arena.failed)
         r = corral_arena_check(&plan->arena, err);
     if (r < 0) {

@@ -14,9 +14,11 @@
 /* What a plan takes from the host besides the policy. */
 struct corral_ambient {
     const char *const *env;
-    const char *cwd;     /* Absolute, or NULL if it is unknown. */
-    const char *program; /* The target's argv[0], or NULL. */
-    bool launching;      /* Folders that the sandbox needs on the host may be created. */
+    const char *cwd;          /* Absolute, or NULL if it is unknown. */
+    const char *program;      /* The target's argv[0], or NULL. */
+    bool launching;           /* Folders that the sandbox needs on the host may be created. */
+    Corral__FileRule **files; /* The server's own rules, which are added to the policy's. */
+    size_t n_files;
 };
 
 /* A name that the target must not make, and that no mount can guard because it does not exist. */
@@ -34,7 +36,7 @@ struct corral_lookup {
 struct corral_plan {
     struct corral_arena arena;
     const struct corral_profile *profile;
-    const char *workspace, *home;
+    const char *workspace, *home, *data_home;
     unsigned required; /* CORRAL_BIT of each Corral__Boundary. */
     struct corral_identity identity;
 
@@ -48,6 +50,12 @@ struct corral_plan {
     struct corral_lookup *lookups; /* All that planning looked up, if the policy has keep_ready. */
     size_t n_lookups;
     bool lacks_folders; /* That would have been created, had it been made for launching. */
+
+    bool brokered; /* Mounts alone cannot give what the rules allow. */
+    /* What it was made from, less the server's rules. The policy is NULL unless its files are live.
+     */
+    Corral__Policy *source;
+    struct corral_ambient ambient;
 
     struct corral_blueprint *blueprint;
     Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */
@@ -74,6 +82,10 @@ bool corral_plan_suits(const struct corral_plan *plan, const char *program);
 void corral_plan_free(struct corral_plan **plan);
 
 #define CORRAL_AUTO_PLAN __attribute__((cleanup(corral_plan_free)))
+
+/* The rule as a policy would have it, or NULL. */
+Corral__FileRule *corral_plan_spell_rule(struct corral_arena *arena,
+                                         const struct corral_rule *rule);
 
 /* Replaces ~ or ${workspace} at the start of a path. */
 const char *corral_plan_expand(const struct corral_plan *plan, struct corral_arena *arena,

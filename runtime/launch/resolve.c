@@ -21,23 +21,12 @@ static void record(struct corral_resolved *resolved, const struct stat *status)
     resolved->changed = status->st_ctim;
 }
 
-static bool is_tidy(const char *path)
-{
-    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
-        size_t length = strcspn(slash + 1, "/");
-
-        if (length <= 2 && strspn(slash + 1, ".") == length)
-            return false;
-    }
-    return true;
-}
-
 /* Most paths hold no link, and the kernel can say so in one walk. */
 static bool resolve_directly(const char *path, struct corral_resolved *resolved)
 {
     struct stat status;
 
-    if (!is_tidy(path))
+    if (!corral_path_is_tidy(path))
         return false;
 
     CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);

@@ -4,6 +4,7 @@
 #include "launch/state.h"
 
 #include "base/fd.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "launch/account.h"
 #include "launch/draft.h"
@@ -18,16 +19,6 @@ const char *corral_state_path(struct corral_arena *arena, const char *const *env
         home = corral_account_find(arena, geteuid()).home;
     return corral_path_join(arena, home && home[0] == '/' ? home : "/nonexistent",
                             ".local/state/corral");
-}
-
-int corral_make_folders(struct corral_arena *arena, const char *path)
-{
-    int r = mkdir(path, 0700);
-
-    if (r < 0 && errno == ENOENT && *path &&
-        corral_make_folders(arena, corral_path_parent(arena, path)) == 0)
-        r = mkdir(path, 0700);
-    return r < 0 && errno != EEXIST ? -errno : 0;
 }
 
 int corral_state_open(const char *const *env, const char *name, bool create,

@@ -11,6 +11,3 @@ const char *corral_state_path(struct corral_arena *arena, const char *const *env
 /* Opens a folder in it, making what is missing if `create` is set. Returns the descriptor. */
 int corral_state_open(const char *const *env, const char *name, bool create,
                       struct corral_error *err) CORRAL_MUST_CHECK;
-
-/* mkdir -p, with mode 0700. Returns a negative errno on failure. */
-int corral_make_folders(struct corral_arena *arena, const char *path) CORRAL_MUST_CHECK;

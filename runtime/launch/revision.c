@@ -1,0 +1,109 @@
+/*
+ * A verdict can change only at a path that one of the two sets of rules names, or below one. So
+ * those paths are visited, parents first, and the mounts are looked at there.
+ */
+#include "launch/revision.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "launch/graft.h"
+#include "launch/mounts.h"
+
+/* In rising order. */
+enum access { HIDDEN, READ_ONLY, WRITABLE };
+
+struct sight {
+    bool exists;    /* On the host. Otherwise this is about the nearest folder that does. */
+    bool is_inside; /* The sandbox has something there. */
+    enum access access;
+};
+
+static enum access access_by(const struct corral_rules *rules, const char *path)
+{
+    if (!corral_rules_allow(rules, CORRAL_READ, path))
+        return HIDDEN;
+    return corral_rules_write_natively(rules, path) ? WRITABLE : READ_ONLY;
+}
+
+static struct sight look_at(int root_fd, const char *path, struct corral_arena *arena)
+{
+    struct sight sight = {.exists = true};
+    struct stat host, inside;
+    struct statvfs mount;
+
+    for (; path[0] && path[1] && lstat(path, &host) < 0; sight.exists = false)
+        path = corral_path_parent(arena, path);
+
+    CORRAL_AUTO_CLOSE int fd = path[0] && path[1] ? corral_mount_point(root_fd, path) : -ENOENT;
+    sight.is_inside = fd >= 0;
+    /* What we cannot look at, the target may have closed, and could open again. */
+    if (fd == -EACCES)
+        sight.access = WRITABLE;
+    if (fd >= 0 && fstat(fd, &inside) == 0 && inside.st_dev == host.st_dev &&
+        inside.st_ino == host.st_ino)
+        sight.access = fstatvfs(fd, &mount) == 0 && mount.f_flag & ST_RDONLY ? READ_ONLY : WRITABLE;
+    return sight;
+}
+
+static int visit(const struct corral_revision *revision, int root_fd, const char *path, bool apply,
+                 struct corral_arena *arena, struct corral_error *err)
+{
+    enum access before = access_by(revision->before, path),
+                after = access_by(revision->after, path);
+    const struct corral_rule *rule = corral_rules_decide(revision->after, CORRAL_READ, path).rule;
+
+    if (before == after)
+        return 0;
+
+    struct sight sight = look_at(root_fd, path, arena);
+    if (after < sight.access && !sight.exists && sight.access == WRITABLE)
+        return CORRAL_FAIL(
+            err, UNENFORCEABLE, ENOENT, "create it first, or name the folder above it",
+            "%s does not exist, so nothing would keep a command from making it", path);
+    if (after < sight.access && sight.exists && revision->has_processes)
+        return CORRAL_FAIL(err, UNENFORCEABLE, EBUSY,
+                           "change the rule when the sandbox has no processes",
+                           "%s is mounted, and a running process may hold it open", path);
+
+    /* The broker looks for more than the mounts give only under the policy's own rules. */
+    bool uncovered =
+        after > sight.access && sight.is_inside && rule && rule->origin != CORRAL_ORIGIN_POLICY;
+    if (!apply || !sight.exists || (after >= sight.access && !uncovered))
+        return 0;
+
+    int r = corral_graft(revision->sandbox, revision->blueprint, revision->after, path);
+    return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot mount %s anew", path) : 0;
+}
+
+static int visit_all(const struct corral_revision *revision, bool apply, struct corral_error *err)
+{
+    CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(revision->sandbox);
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct corral_rules both = {0};
+    int r = root_fd < 0 ? CORRAL_FAIL_SYSTEM(err, -root_fd, "cannot look into the sandbox") : 0;
+
+    CORRAL_EACH_IN (rule, revision->before->items, revision->before->count)
+        CORRAL_APPEND(&arena, both.items, both.count, *rule);
+    CORRAL_EACH_IN (rule, revision->after->items, revision->after->count)
+        CORRAL_APPEND(&arena, both.items, both.count, *rule);
+    corral_rules_sort(&both);
+
+    for (size_t i = 0; r == 0 && i < both.count; i++)
+        if (i == 0 || strcmp(both.items[i].path, both.items[i - 1].path) != 0)
+            r = visit(revision, root_fd, both.items[i].path, apply, &arena, err);
+    return r < 0 ? r : corral_arena_check(&arena, err);
+}
+
+int corral_revision_check(const struct corral_revision *revision, struct corral_error *err)
+{
+    return visit_all(revision, false, err);
+}
+
+int corral_revision_apply(const struct corral_revision *revision, struct corral_error *err)
+{
+    return visit_all(revision, true, err);
+}

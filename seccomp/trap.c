@@ -1,0 +1,44 @@
+/*
+ * A trapped call costs two context switches, so the commonest harmless one is let through here.
+ */
+#include "seccomp/trap.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/macro.h"
+#include "seccomp/traps.h"
+
+struct trap {
+    const char *name, *kind;
+    int flags;
+};
+
+#define ROW(name, kind, folder, path, flags, implied, rest) {#name, #kind, flags},
+
+static const struct trap to_explain[] = {CORRAL_TRAPS_TO_EXPLAIN(ROW)
+                                             CORRAL_OLD_TRAPS_TO_EXPLAIN(ROW)};
+static const struct trap to_serve[] = {CORRAL_TRAPS_TO_SERVE(ROW) CORRAL_OLD_TRAPS_TO_SERVE(ROW)};
+
+static int add(scmp_filter_ctx filter, const struct trap *trap)
+{
+    int number = seccomp_syscall_resolve_name(trap->name);
+
+    /* The C library's fstat() is a stat with an empty path, of a file that is open already. */
+    if (strncmp(trap->kind, "STAT", 4) == 0 && trap->flags != CORRAL_NO)
+        return seccomp_rule_add(
+            filter, SCMP_ACT_NOTIFY, number, 1,
+            SCMP_CMP((unsigned)trap->flags, SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, 0));
+    return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 0);
+}
+
+int corral_filter_add_traps(scmp_filter_ctx filter, bool serving)
+{
+    int r = 0;
+
+    CORRAL_EACH (trap, to_explain)
+        r = r < 0 ? r : add(filter, trap);
+    CORRAL_EACH (trap, to_serve)
+        r = r < 0 || !serving ? r : add(filter, trap);
+    return r;
+}
