@@ -9,15 +9,16 @@ corral_room(base corral-proto External::jansson External::nettle)
 corral_room(policy corral-base)
 corral_room(launch corral-policy External::cap-ng ${CMAKE_DL_LIBS})
 corral_room(terminal corral-policy)
-corral_room(session corral-launch corral-terminal)
+corral_room(broker corral-policy)
+corral_room(session corral-broker corral-launch corral-terminal)
 corral_room(server corral-session)
 add_subdirectory(client)
 
 target_include_directories(corral-launch SYSTEM PUBLIC ${MOUNT_INCLUDE_DIRS})
 
 set(trampoline ${PROJECT_BINARY_DIR}/trampoline/corral-init)
-set(filter ${PROJECT_BINARY_DIR}/seccomp/default.bpf)
+set(filters ${PROJECT_BINARY_DIR}/seccomp)
 add_dependencies(corral-launch corral-init corral-filters)
 set_source_files_properties(launch/embedded.c PROPERTIES
-    OBJECT_DEPENDS "${trampoline};${filter}"
-    COMPILE_DEFINITIONS "CORRAL_TRAMPOLINE_FILE=\"${trampoline}\";CORRAL_FILTER_FILE=\"${filter}\"")
+    OBJECT_DEPENDS "${trampoline};${filters}/default.bpf;${filters}/explain.bpf;${filters}/serve.bpf"
+    COMPILE_DEFINITIONS "CORRAL_TRAMPOLINE_FILE=\"${trampoline}\";CORRAL_FILTERS=\"${filters}\"")

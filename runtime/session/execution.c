@@ -36,6 +36,8 @@ static void finish(struct corral_execution *execution)
     Corral__Result *record = &execution->result.record;
     struct corral_error err;
 
+    if (session->brokerage.broker)
+        corral_broker_flush(session->brokerage.broker);
     if (session->state == CORRAL_SESSION_READY && execution->committed &&
         corral_protection_settle(protection, &err) < 0)
         corral_session_close(session, &err);
@@ -85,6 +87,8 @@ static bool hear(struct corral_execution *execution, const struct corral_wire *m
                 events->held(execution);
         }
         return true;
+    case CORRAL_WIRE_LISTENER:
+        return true;
     case CORRAL_WIRE_STARTED:
         if (execution->state == CORRAL_EXECUTION_COMMITTED)
             execution->state = CORRAL_EXECUTION_RUNNING;
@@ -101,14 +105,38 @@ static bool hear(struct corral_execution *execution, const struct corral_wire *m
     }
 }
 
-static bool receive(const struct corral_execution *execution, struct corral_wire *ret_message)
+static void give_to_broker(struct corral_execution *execution, int listener_fd)
 {
+    struct corral_broker *broker;
+    struct corral_error err;
+
+    /* With the listener closed, the exec fails. */
+    if (corral_session_broker(execution->session, &broker, &err) < 0)
+        corral_fd_close(&listener_fd);
+    else if (corral_broker_listen(broker, listener_fd, execution->tag, execution->explain, &err) ==
+             0)
+        return;
+
+    if (execution->session->state == CORRAL_SESSION_READY) {
+        corral_result_set_refused(&execution->result, &err);
+        execution->has_outcome = true;
+    }
+}
+
+static bool receive(struct corral_execution *execution, struct corral_wire *ret_message)
+{
+    struct corral_fds fds = {0};
     ssize_t n;
 
     /* A reaper that exits with a request unread resets the socket, ahead of its last word. */
     do
-        n = recv(execution->channel.fd, ret_message, sizeof(*ret_message), MSG_DONTWAIT);
-    while (n < 0 && errno == ECONNRESET);
+        n = corral_fd_receive(execution->channel.fd, ret_message, sizeof(*ret_message), &fds,
+                              MSG_DONTWAIT);
+    while (n == -ECONNRESET || n == -EMFILE);
+
+    if (fds.count == 1)
+        give_to_broker(execution, fds.items[--fds.count]);
+    corral_fds_close(&fds);
     return n == sizeof(*ret_message);
 }
 
@@ -213,6 +241,9 @@ void corral_execution_end(struct corral_execution *execution, const struct corra
     corral_timer_start(execution->channel.loop, &execution->overdue, OVERDUE_US, on_overdue);
 
     if (execution->committed) {
+        /* The reaper hears nothing while the first exec waits for an answer. */
+        if (execution->session->brokerage.broker)
+            corral_broker_refuse_all(execution->session->brokerage.broker, execution->tag);
         tell(execution, (struct corral_wire){.type = CORRAL_WIRE_END});
         return;
     }
@@ -286,6 +317,8 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
         .events = events,
         .owner = owner,
         .sole = sole,
+        .explain = command->explain,
+        .tag = ++session->brokerage.last_tag,
         .timeout_us = command->timeout_us,
         .earlier_notices = session->protection.n_notices,
         .gate = CORRAL_GATE_INIT,
@@ -293,7 +326,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
     };
 
     int r;
-    if ((r = corral_result_init(&execution->result, session->plan, err)) < 0 ||
+    if ((r = corral_result_init(&execution->result, corral_session_policy(session), err)) < 0 ||
         (r = corral_gate_open(&execution->gate, err)) < 0 ||
         (r = send_spawn(execution, command, err)) < 0) {
         corral_execution_free(&execution);
@@ -311,8 +344,10 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
 void corral_execution_free(struct corral_execution **execution)
 {
     /* A reaper that has not reported takes the end of its channel as an order to kill. */
-    if (*execution)
+    if (*execution) {
         detach(*execution);
+        corral_arena_free(&(*execution)->result.arena);
+    }
     free(*execution);
     *execution = NULL;
 }

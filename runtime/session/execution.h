@@ -40,7 +40,8 @@ struct corral_execution {
 
     enum corral_execution_state state;
     bool sole; /* The session ends with it, and is empty by the time that it has finished. */
-    bool committed, has_outcome;
+    bool committed, has_outcome, explain;
+    uint64_t tag; /* What the broker knows it by. */
     uint64_t timeout_us, committed_us;
     size_t earlier_notices;
     char program[256]; /* For messages. */

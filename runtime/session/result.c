@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/message.h"
+#include "base/text.h"
+
 #define OUTCOME(name) CORRAL__OUTCOME__OUTCOME_##name
 
 int corral_result_init(struct corral_result *result, const struct corral_plan *plan,
@@ -29,6 +32,33 @@ static void set_error(struct corral_result *result, const struct corral_error *w
     result->error = *why;
     result->error_record = corral_error_record(&result->error);
     result->record.error = &result->error_record;
+}
+
+static bool is_new_denial(const Corral__Result *record, const Corral__Decision *decision)
+{
+    if (decision->action != CORRAL_DENY || record->n_denials == CORRAL_DECISIONS_MAX)
+        return false;
+    CORRAL_EACH_IN (earlier, record->denials, record->n_denials)
+        if (corral_text_is((*earlier)->target, decision->target) &&
+            corral_text_is((*earlier)->op, decision->op))
+            return false;
+    return true;
+}
+
+void corral_result_add_decision(struct corral_result *result, const Corral__Decision *decision)
+{
+    Corral__Result *record = &result->record;
+    bool has_room = record->n_decisions < CORRAL_DECISIONS_MAX,
+         denial = is_new_denial(record, decision);
+    Corral__Decision *copy =
+        has_room || denial ? corral_message_copy(&result->arena, &decision->base) : NULL;
+
+    if (copy && denial)
+        CORRAL_APPEND(&result->arena, record->denials, record->n_denials, copy);
+    if (copy && has_room)
+        CORRAL_APPEND(&result->arena, record->decisions, record->n_decisions, copy);
+    else
+        record->decisions_omitted++;
 }
 
 void corral_result_set_ended(struct corral_result *result, const struct corral_wire_ended *ended,

@@ -15,6 +15,8 @@ enum {
     CORRAL_EXIT_SIGNALED = 128,
 };
 
+enum { CORRAL_DECISIONS_MAX = 1000 };
+
 struct corral_result {
     Corral__Result record;
     struct corral_id id;
@@ -22,11 +24,14 @@ struct corral_result {
     struct corral_error error;
     Corral__Error error_record;
     Corral__Usage usage;
+    struct corral_arena arena; /* Holds the decisions. Free it if any were added. */
 };
 
 /* The plan may be NULL. The result is usable even if this fails, though it then has no id. */
 int corral_result_init(struct corral_result *result, const struct corral_plan *plan,
                        struct corral_error *err) CORRAL_MUST_CHECK;
+
+void corral_result_add_decision(struct corral_result *result, const Corral__Decision *decision);
 
 void corral_result_set_ended(struct corral_result *result, const struct corral_wire_ended *ended,
                              uint64_t wall_us);

@@ -124,6 +124,7 @@ static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
     (void)events;
     if (session->state == CORRAL_SESSION_STARTING)
         explain_early_exit(session);
+    corral_brokerage_stop(session);
     release_sandbox(session);
 
     if (session->was_ready && corral_protection_settle(&session->protection, &err) < 0 &&
@@ -215,6 +216,7 @@ void corral_session_free(struct corral_session **session)
     if (!*session)
         return;
 
+    corral_brokerage_free(&(*session)->brokerage);
     release_sandbox(*session);
     corral_protection_free(&(*session)->protection);
     corral_evidence_free(&(*session)->evidence);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "launch/evidence.h"
+#include "session/brokerage.h"
 #include "session/protection.h"
 #include "session/supervisor.h"
 
@@ -40,6 +41,7 @@ struct corral_session {
     struct corral_sandbox sandbox;
     struct corral_evidence evidence;
     struct corral_protection protection;
+    struct corral_brokerage brokerage;
     struct corral_link executions; /* Those that have not finished. */
 
     struct corral_watch control, exit; /* These borrow the sandbox's descriptors. */

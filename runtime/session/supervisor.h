@@ -7,10 +7,26 @@
 #include "launch/launcher.h"
 #include "launch/libmount.h"
 
+struct corral_execution;
+struct corral_session;
+
+/* Who hears from the file brokers. The execution is NULL for anything that is no unfinished one's.
+ */
+struct corral_audience {
+    /* Returns false if there is nobody to ask. */
+    bool (*asked)(struct corral_session *, struct corral_execution *, const Corral__Question *);
+    void (*withdrawn)(struct corral_session *, struct corral_execution *, uint32_t question);
+    /* These two may be NULL. See struct corral_broker_hooks. */
+    void (*decided)(struct corral_session *, struct corral_execution *, const Corral__Decision *);
+    void (*done)(struct corral_session *, uint64_t tag, const Corral__FileOutcome *, int fd);
+};
+
 struct corral_supervisor {
     struct corral_loop loop;
     struct corral_libmount libmount;
     struct corral_launcher launcher;
+    const struct corral_audience *audience; /* May be NULL. */
+    uint32_t last_question;
 };
 
 /*

@@ -88,7 +88,8 @@ bool corral_console_in_foreground(const struct corral_console *console)
 
 void corral_console_hold(struct corral_console *console)
 {
-    if (console->held || tcgetattr(console->user_fd, &console->saved) < 0)
+    console->held_before |= console->lent;
+    if (console->held || console->lent || tcgetattr(console->user_fd, &console->saved) < 0)
         return;
 
     struct termios raw = console->saved;
@@ -121,6 +122,22 @@ void corral_console_release(struct corral_console *console)
     corral_relay_pause(&console->input);
     if (corral_console_in_foreground(console) && modes_are_ours(console))
         tcsetattr(console->user_fd, TCSADRAIN, &console->saved);
+}
+
+void corral_console_lend(struct corral_console *console)
+{
+    console->held_before = console->held;
+    corral_console_release(console);
+    corral_relay_pause(&console->output);
+    console->lent = true;
+}
+
+void corral_console_take_back(struct corral_console *console)
+{
+    console->lent = false;
+    corral_relay_resume(&console->output);
+    if (console->held_before && corral_console_in_foreground(console))
+        corral_console_hold(console);
 }
 
 void corral_console_resize(const struct corral_console *console)

@@ -19,6 +19,7 @@ struct corral_console {
     struct corral_relay input, output;
     struct termios saved, raw;
     bool held;
+    bool lent, held_before; /* To a prompt of Corral's own. */
     bool interrupt_typed,
         suspend_typed; /* The last keys that were relayed held Ctrl-C, or Ctrl-Z. */
 };
@@ -39,6 +40,10 @@ bool corral_console_in_foreground(const struct corral_console *console);
 void corral_console_hold(struct corral_console *console);
 /* Puts the user's modes back. */
 void corral_console_release(struct corral_console *console);
+
+/* Stops relaying in both directions, whatever the target does, until it is taken back. */
+void corral_console_lend(struct corral_console *console);
+void corral_console_take_back(struct corral_console *console);
 
 void corral_console_resize(const struct corral_console *console);
 void corral_console_close(struct corral_console *console);

@@ -1,0 +1,278 @@
+/*
+ * The broker's life, its threads and its two copies of the host's tree.
+ *
+ * Every file is reached through a detached copy. A descriptor from the host's own mount could be
+ * reopened through /proc/self/fd with more rights, or changed with fchmod(); one from a read-only
+ * copy cannot.
+ */
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "base/path.h"
+#include "broker/call.h"
+
+enum { STACK_SIZE = 512 << 10 };
+
+struct thread {
+    struct corral_broker *broker;
+    bool waits;
+    void (*run)(void *argument);
+    void *argument;
+};
+
+struct corral_fd_name corral_fd_name(int fd)
+{
+    struct corral_fd_name name;
+
+    snprintf(name.text, sizeof(name.text), "/proc/self/fd/%d", fd);
+    return name;
+}
+
+/*
+ * We must never succeed where the target's user would fail. Raw calls, because the C library would
+ * change every thread. The effective uid stays, which is what lets us look into the sandbox.
+ */
+static bool become_targets_user(const struct corral_broker_config *config)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    if (config->uid != geteuid()) {
+        syscall(SYS_setgroups, 0, NULL);
+        syscall(SYS_setfsgid, config->gid);
+        syscall(SYS_setfsuid, config->uid);
+    }
+    /* A umask of its own, too. */
+    return syscall(SYS_setfsuid, -1) == config->uid && syscall(SYS_capset, &header, none) == 0 &&
+           unshare(CLONE_FS) == 0;
+}
+
+static void *run_thread(void *argument)
+{
+    struct thread thread = *(struct thread *)argument;
+    struct corral_broker *broker = thread.broker;
+
+    free(argument);
+    if (!become_targets_user(&broker->config)) {
+        pthread_mutex_lock(&broker->lock);
+        broker->stopping = true;
+        pthread_mutex_unlock(&broker->lock);
+    }
+    thread.run(thread.argument);
+
+    pthread_mutex_lock(&broker->lock);
+    broker->n_threads--;
+    broker->n_waiting -= thread.waits;
+    pthread_cond_broadcast(&broker->changed);
+    pthread_mutex_unlock(&broker->lock);
+    return NULL;
+}
+
+static int create_thread(struct thread *thread)
+{
+    pthread_attr_t attributes;
+    pthread_t ignored;
+    sigset_t all;
+
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+
+    int r = -pthread_attr_setsigmask_np(&attributes, &all);
+    if (r == 0)
+        r = -pthread_create(&ignored, &attributes, run_thread, thread);
+    pthread_attr_destroy(&attributes);
+    return r;
+}
+
+int corral_broker_spawn(struct corral_broker *broker, bool waits, void (*run)(void *),
+                        void *argument)
+{
+    struct thread *thread = malloc(sizeof(*thread));
+    int r = thread ? -EAGAIN : -ENOMEM;
+
+    pthread_mutex_lock(&broker->lock);
+    if (thread && !(waits && broker->n_waiting == CORRAL_WAITING_CALLS_MAX)) {
+        *thread = (struct thread){broker, waits, run, argument};
+        r = create_thread(thread);
+    }
+    broker->n_threads += r == 0;
+    broker->n_waiting += r == 0 && waits;
+    pthread_mutex_unlock(&broker->lock);
+
+    if (r < 0)
+        free(thread);
+    return r;
+}
+
+/* A chroot under a rule may have the host's /proc in it, where even this process can be opened. */
+static bool is_kernels_file(int fd, bool writable)
+{
+    static const long controls[] = {SYSFS_MAGIC,   CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+                                    DEBUGFS_MAGIC, TRACEFS_MAGIC,      SECURITYFS_MAGIC,
+                                    BPF_FS_MAGIC,  EFIVARFS_MAGIC,     BINFMTFS_MAGIC};
+    struct statfs system;
+
+    if (fstatfs(fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC)
+        return true;
+    CORRAL_EACH (type, controls)
+        if (writable && system.f_type == *type)
+            return true;
+    return false;
+}
+
+int corral_broker_open(struct corral_broker *broker, bool writable, const char *path, int flags,
+                       mode_t mode)
+{
+    struct open_how how = {(uint64_t)(flags | O_CLOEXEC), mode,
+                           RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH};
+
+    pthread_mutex_lock(&broker->lock);
+    if (broker->copies[writable] < 0 && !broker->stopping)
+        broker->copies[writable] =
+            broker->config.hooks->copy_root(broker->config.context, writable);
+    int root_fd = broker->stopping ? -EACCES : broker->copies[writable];
+    pthread_mutex_unlock(&broker->lock);
+
+    if (root_fd < 0)
+        return root_fd;
+    CORRAL_AUTO_CLOSE int fd =
+        corral_check(syscall(SYS_openat2, root_fd, path[1] ? path + 1 : ".", &how, sizeof(how)));
+    return fd >= 0 && is_kernels_file(fd, writable) ? -EACCES : CORRAL_TAKE_FD(fd);
+}
+
+int corral_broker_open_parent(struct corral_broker *broker, const char *path)
+{
+    char parent[PATH_MAX] = "/";
+    size_t length = corral_path_parent_length(path, strlen(path));
+
+    if (length > 1)
+        *(char *)mempcpy(parent, path, length) = '\0';
+    return corral_broker_open(broker, true, parent, O_PATH | O_DIRECTORY, 0);
+}
+
+const struct corral_rules *corral_broker_lock_rules(struct corral_broker *broker)
+{
+    pthread_mutex_lock(&broker->lock);
+    return &broker->rules;
+}
+
+void corral_broker_unlock_rules(struct corral_broker *broker)
+{
+    pthread_mutex_unlock(&broker->lock);
+}
+
+/* A grant stands in for an `ask`, so it cannot outlive one: not into a denial. */
+static unsigned ops_still_open(const struct corral_broker *broker, const struct corral_rules *rules,
+                               const struct corral_rule *grant)
+{
+    unsigned ops = 0;
+
+    for (Corral__FileOp op = CORRAL_READ; op <= CORRAL_RENAME; op++) {
+        struct corral_ruling ruling = corral_rules_decide(rules, op, grant->path);
+
+        if (ruling.action == CORRAL_ASK ||
+            (broker->config.asks_unlisted && corral_ruling_is_unlisted(ruling)))
+            ops |= CORRAL_BIT(op);
+    }
+    return ops & grant->ops;
+}
+
+int corral_broker_merge_rules(struct corral_broker *broker, const struct corral_rules *rules,
+                              struct corral_arena *arena, struct corral_rules *ret_merged)
+{
+    struct corral_rules merged = {.globs = rules->globs, .n_globs = rules->n_globs};
+
+    CORRAL_EACH_IN (rule, rules->items, rules->count)
+        CORRAL_APPEND(arena, merged.items, merged.count, *rule);
+    CORRAL_EACH_IN (rule, broker->rules.items, broker->rules.count) {
+        struct corral_rule grant = *rule;
+
+        if (grant.origin != CORRAL_ORIGIN_GRANT ||
+            !(grant.ops = ops_still_open(broker, rules, rule)))
+            continue;
+        grant.path = corral_arena_strdup(arena, rule->path);
+        grant.modifiers = corral_rules_modifiers(rules, rule->path);
+        CORRAL_APPEND(arena, merged.items, merged.count, grant);
+    }
+    if (arena->failed)
+        return -ENOMEM;
+    corral_rules_sort(&merged);
+    *ret_merged = merged;
+    return 0;
+}
+
+void corral_broker_adopt_rules(struct corral_broker *broker, struct corral_arena *arena,
+                               const struct corral_rules *merged)
+{
+    corral_arena_free(&broker->rules_arena);
+    broker->rules_arena = *arena;
+    broker->rules = *merged;
+    broker->revised = true;
+    *arena = (struct corral_arena){0};
+}
+
+int corral_broker_new(const struct corral_broker_config *config, const struct corral_rules *rules,
+                      struct corral_broker **ret_broker, struct corral_error *err)
+{
+    struct corral_broker *broker = malloc(sizeof(*broker));
+    int r;
+
+    if (!broker) {
+        close(config->root_fd);
+        return CORRAL_FAIL_MEMORY(err);
+    }
+    *broker = (struct corral_broker){.config = *config,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .changed = PTHREAD_COND_INITIALIZER,
+                                     .stop_fd = -1,
+                                     .copies = {-1, -1}};
+
+    if ((r = corral_journal_open(broker)) < 0 || (r = config->root_fd) < 0 ||
+        (r = broker->stop_fd = corral_check(eventfd(0, EFD_CLOEXEC))) < 0 ||
+        (r = corral_broker_merge_rules(broker, rules, &broker->rules_arena, &broker->rules)) < 0) {
+        corral_broker_free(&broker);
+        return CORRAL_FAIL_SYSTEM(err, -r, "cannot start the file broker");
+    }
+    *ret_broker = broker;
+    return 0;
+}
+
+void corral_broker_stop(struct corral_broker *broker)
+{
+    pthread_mutex_lock(&broker->lock);
+    broker->stopping = true;
+    eventfd_write(broker->stop_fd, 1);
+    pthread_cond_broadcast(&broker->changed);
+    while (broker->n_threads > 0)
+        pthread_cond_wait(&broker->changed, &broker->lock);
+    pthread_mutex_unlock(&broker->lock);
+}
+
+void corral_broker_free(struct corral_broker **broker)
+{
+    struct corral_broker *dying = *broker;
+
+    if (!dying)
+        return;
+
+    corral_broker_stop(dying);
+    corral_journal_close(dying);
+    corral_fd_close(&dying->config.root_fd);
+    corral_fd_close(&dying->stop_fd);
+    CORRAL_EACH (copy, dying->copies)
+        corral_fd_close(copy);
+    corral_arena_free(&dying->rules_arena);
+    free(dying);
+    *broker = NULL;
+}

@@ -1,0 +1,106 @@
+/*
+ * The file broker: stands between a target and the files that mounts alone cannot serve.
+ *
+ * It only ever adds to what the mounts allow. A trapped call is either carried out here, on our own
+ * copy of its arguments, or is handed back to the kernel, where it meets the mounts. So a target
+ * that changes an argument after we have read it gains nothing, and if the broker dies nothing is
+ * opened. Each execution's calls are read by one thread, and a call that has to wait gets its own.
+ *
+ *   notify.c    calls from the kernel      judge.c      what the rules and the mounts say
+ *   locate.c    which file a call means    question.c   asking the host
+ *   open.c, look.c, change.c, move.c       doing it; trash.c recycles
+ *   request.c   the same, for the host     journal.c    records, on their way to the event loop
+ *
+ * The functions here are for the event loop's thread.
+ */
+#pragma once
+
+#include "base/loop.h"
+#include "policy/rules.h"
+
+enum {
+    CORRAL_QUESTIONS_MAX = 32,      /* Open at once. */
+    CORRAL_WAITING_CALLS_MAX = 128, /* Held by them, or being done for the host. */
+    CORRAL_QUESTIONS_A_SECOND = 50,
+    CORRAL_QUESTIONS_BURST = 200,
+    CORRAL_GRANTS_MAX = 4096,
+};
+
+struct corral_broker;
+
+/* A tag is the caller's name for an execution, or for one request of the host's. */
+struct corral_broker_hooks {
+    /* From any thread, with the rules locked. Makes the sandbox show a path as the rules have it.
+     */
+    int (*graft)(void *context, const struct corral_rules *rules, const char *path);
+    /* From any thread. A detached copy of the host's whole tree. */
+    int (*copy_root)(void *context, bool writable);
+
+    /* From the event loop. The records last only for the call. */
+    void (*asked)(void *context, uint64_t tag, const Corral__Question *question);
+    void (*withdrawn)(void *context, uint64_t tag, uint32_t question);
+    void (*decided)(void *context, uint64_t tag, const Corral__Decision *decision);
+    /* Takes the descriptor, which is -1 unless something was opened. */
+    void (*done)(void *context, uint64_t tag, const Corral__FileOutcome *outcome, int fd);
+};
+
+struct corral_broker_config {
+    const struct corral_broker_hooks *hooks;
+    void *context;
+    struct corral_loop *loop;
+    uint32_t *last_question; /* Shared, so that ids differ between brokers. */
+
+    int root_fd; /* The sandbox's. Taken. */
+    uid_t uid;
+    gid_t gid;
+    const char *data_home; /* Where the user's trash is. It must outlast the broker. */
+
+    bool auto_grant, asks_unlisted;
+    uint64_t ask_timeout_us;
+};
+
+/* The rules' strings must last until they are replaced. */
+int corral_broker_new(const struct corral_broker_config *config, const struct corral_rules *rules,
+                      struct corral_broker **ret_broker, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Denies what is waiting, and waits for the threads. */
+void corral_broker_stop(struct corral_broker *broker);
+/* Stops it if need be, and drops what has not been flushed. */
+void corral_broker_free(struct corral_broker **broker);
+
+/*
+ * Takes a seccomp listener, and serves it until its last process is gone. With `explain`, what the
+ * mounts block is recorded too.
+ */
+int corral_broker_listen(struct corral_broker *broker, int listener_fd, uint64_t tag, bool explain,
+                         struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Whether any process that it serves is still there. */
+bool corral_broker_has_targets(struct corral_broker *broker);
+
+/* Unspecified means that there is nobody to ask. Returns false if the question is not open. */
+bool corral_broker_answer(struct corral_broker *broker, uint32_t question, Corral__Consent consent);
+/* Answers no to all that the tag has asked. */
+void corral_broker_refuse_all(struct corral_broker *broker, uint64_t tag);
+
+/* Opens, deletes or renames for the host, under the same rules. `done` follows. Paths are absolute.
+ */
+int corral_broker_request(struct corral_broker *broker, const Corral__FileRequest *request,
+                          uint64_t tag, struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Calls the hooks for all that has happened so far. */
+void corral_broker_flush(struct corral_broker *broker);
+
+/* The rules with the session's grants, held still until they are unlocked. */
+const struct corral_rules *corral_broker_lock_rules(struct corral_broker *broker);
+void corral_broker_unlock_rules(struct corral_broker *broker);
+
+/* While locked: new rules, with the grants that they still leave room for. Free them with the
+ * arena. */
+int corral_broker_merge_rules(struct corral_broker *broker, const struct corral_rules *rules,
+                              struct corral_arena *arena, struct corral_rules *ret_merged)
+    CORRAL_MUST_CHECK;
+/* While locked. Takes the arena. */
+void corral_broker_adopt_rules(struct corral_broker *broker, struct corral_arena *arena,
+                               const struct corral_rules *merged);

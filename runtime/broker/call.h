@@ -1,0 +1,215 @@
+/*
+ * One file operation on its way through the broker, and what the stages share. Private to this
+ * room.
+ */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "broker/broker.h"
+
+#define CORRAL_BY(name) CORRAL__DECIDER__DECIDER_##name
+#define CORRAL_EFFECT(name) CORRAL__EFFECT__EFFECT_##name
+
+struct corral_broker {
+    struct corral_broker_config config;
+    pthread_mutex_t lock; /* Over everything below. */
+    pthread_cond_t changed;
+    bool stopping;
+    int stop_fd;
+    size_t n_threads, n_waiting;
+    struct corral_link listeners;
+
+    struct corral_arena rules_arena;
+    struct corral_rules rules;
+    size_t n_grants;
+    bool revised;
+    int copies[2]; /* Of the host's tree: read-only, writable. */
+
+    struct corral_link questions;
+    size_t n_questions;
+    uint64_t calm_at_us; /* When the rate limit will have forgotten every question so far. */
+
+    struct corral_link journal;
+    size_t n_entries;
+    struct corral_watch news;
+    struct corral_timer batch;
+};
+
+enum corral_call_kind {
+    CORRAL_CALL_OPEN,
+    CORRAL_CALL_OPEN_HOW,
+    CORRAL_CALL_ENTER, /* chdir and exec, which only the kernel can do. */
+    CORRAL_CALL_STAT,
+    CORRAL_CALL_STATX,
+    CORRAL_CALL_ACCESS,
+    CORRAL_CALL_READLINK,
+    CORRAL_CALL_GETXATTR,
+    CORRAL_CALL_MKDIR,
+    CORRAL_CALL_MKNOD,
+    CORRAL_CALL_SYMLINK,
+    CORRAL_CALL_CHMOD,
+    CORRAL_CALL_CHOWN,
+    CORRAL_CALL_UTIMES,
+    CORRAL_CALL_TRUNCATE,
+    CORRAL_CALL_SETXATTR,
+    CORRAL_CALL_REMOVEXATTR,
+    CORRAL_CALL_UNLINK,
+    CORRAL_CALL_LINK,
+    CORRAL_CALL_RENAME,
+};
+
+/* What a stage returns, besides a negative errno or the call's own result. */
+enum {
+    CORRAL_PASS = INT_MAX,          /* Leave it to the kernel and the mounts. */
+    CORRAL_MUST_WAIT = INT_MAX - 1, /* Start again, on a thread that may block. */
+    CORRAL_SERVE = INT_MAX - 2,     /* The rules allow it, and we have to do it. */
+};
+
+/* A file that a call names. */
+struct corral_operand {
+    int dir_fd;         /* The target's number, or AT_FDCWD. */
+    bool by_descriptor; /* It means `dir_fd` itself. */
+    char given[PATH_MAX];
+
+    char path[PATH_MAX]; /* Canonical. The last component need not exist. */
+    bool slash;          /* It ended in one. */
+    bool dots;           /* It ended in "." or "..", so it has no name in a folder. */
+    bool is_inside;      /* The sandbox has something at that path, which is `inside`. */
+    struct stat inside;
+};
+
+/* Such a path means a folder, so a link at its end is followed whatever the flags say. */
+static inline bool corral_operand_ends_in_slash(const struct corral_operand *operand)
+{
+    return *operand->given && operand->given[__builtin_strlen(operand->given) - 1] == '/';
+}
+
+/* What the rules said about one operand. */
+struct corral_judgement {
+    Corral__FileOp op;
+    Corral__Action action;
+    Corral__Decider decider;
+    unsigned modifiers;
+    bool has_rule;
+    enum corral_origin origin;
+    char rule[PATH_MAX];
+};
+
+struct corral_file_call {
+    struct corral_broker *broker;
+    uint64_t tag;
+    bool explain, may_wait;
+
+    /* The caller. The listener is -1 for the host, which has no process to look at. */
+    int listener_fd;
+    uint64_t id;
+    pid_t pid;
+
+    enum corral_call_kind kind;
+    int flags;
+    uint64_t rest[4];
+    struct corral_operand first, second;
+
+    struct corral_judgement judgement; /* The latest. */
+    Corral__Effect effect;
+    const char *destination; /* Of a rename. */
+    int opened_fd;
+};
+
+/* The rule allows it, but its modifier does not. Returns the code. */
+static inline int corral_call_overrule(struct corral_file_call *call, int code)
+{
+    call->judgement.action = CORRAL_DENY;
+    call->judgement.decider = CORRAL_BY(MODIFIER);
+    return code;
+}
+
+/* What an operation needs of its operand. */
+enum corral_need {
+    CORRAL_NEED_METADATA, /* Under `ask`, this is given without asking. */
+    CORRAL_NEED_EXISTING,
+    CORRAL_NEED_NEW,
+    CORRAL_NEED_EITHER,
+    CORRAL_NEED_MOUNTED, /* An existing file that only a graft can serve. */
+};
+
+/* broker.c. The thread takes on the sandbox's identity first. Fails if there are too many. */
+int corral_broker_spawn(struct corral_broker *broker, bool waits, void (*run)(void *),
+                        void *argument) CORRAL_MUST_CHECK;
+/* Opens a canonical path in the host's tree, following no link. */
+int corral_broker_open(struct corral_broker *broker, bool writable, const char *path, int flags,
+                       mode_t mode) CORRAL_MUST_CHECK;
+/* The folder that holds the path, in the writable copy. */
+int corral_broker_open_parent(struct corral_broker *broker, const char *path) CORRAL_MUST_CHECK;
+
+/* caller.c: the target's memory and state. Each checks afterwards that the call is still there. */
+bool corral_caller_is_waiting(const struct corral_file_call *call);
+int corral_caller_read(const struct corral_file_call *call, uint64_t address, void *buffer,
+                       size_t size) CORRAL_MUST_CHECK;
+int corral_caller_read_text(const struct corral_file_call *call, uint64_t address, char *buffer,
+                            size_t size) CORRAL_MUST_CHECK;
+int corral_caller_write(const struct corral_file_call *call, uint64_t address, const void *data,
+                        size_t size) CORRAL_MUST_CHECK;
+/* Of a descriptor, or of the working directory for AT_FDCWD. */
+int corral_caller_path_of(const struct corral_file_call *call, int fd, char ret_path[PATH_MAX])
+    CORRAL_MUST_CHECK;
+int corral_caller_open(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
+/* Gives this thread the caller's umask. */
+int corral_caller_lend_umask(const struct corral_file_call *call) CORRAL_MUST_CHECK;
+void corral_caller_name(const struct corral_file_call *call, char *buffer, size_t size);
+
+/* locate.c. Returns 0, or CORRAL_PASS if the path is none of ours, or a negative errno. */
+int corral_locate(const struct corral_file_call *call, struct corral_operand *operand, bool follow)
+    CORRAL_MUST_CHECK;
+
+/* judge.c. Returns CORRAL_PASS, CORRAL_SERVE, CORRAL_MUST_WAIT or a negative errno. */
+int corral_judge(struct corral_file_call *call, const struct corral_operand *operand,
+                 Corral__FileOp op, enum corral_need need) CORRAL_MUST_CHECK;
+/* Whether a rule names the path or something in it, so that it must stay where it is. */
+bool corral_is_held(struct corral_broker *broker, const char *path);
+
+/* question.c. Blocks. `scope` is what a grant would cover. Sets the judgement's decider. */
+Corral__Consent corral_ask(struct corral_file_call *call, const char *target, const char *scope,
+                           bool lasts);
+void corral_questions_publish(struct corral_broker *broker);
+void corral_questions_close(struct corral_broker *broker);
+
+/* journal.c */
+int corral_journal_open(struct corral_broker *broker) CORRAL_MUST_CHECK;
+void corral_journal_close(struct corral_broker *broker);
+void corral_journal_wake(struct corral_broker *broker);
+/* Records the call's latest judgement, and how the call went. `remedy_path` may be NULL. */
+void corral_journal_decision(const struct corral_file_call *call, const char *target, int result,
+                             const char *remedy_path);
+void corral_journal_outcome(const struct corral_file_call *call, Corral__FileOutcome *outcome,
+                            int fd);
+void corral_journal_describe(const struct corral_file_call *call, const char *target, int result,
+                             struct corral_arena *arena, Corral__Decision *ret_decision);
+
+/* The operations. Each returns the call's result, a negative errno, CORRAL_PASS or
+ * CORRAL_MUST_WAIT. */
+int corral_serve_open(struct corral_file_call *call);
+int corral_serve_enter(struct corral_file_call *call);
+int corral_serve_look(struct corral_file_call *call);
+int corral_serve_change(struct corral_file_call *call);
+int corral_serve_unlink(struct corral_file_call *call);
+int corral_serve_link(struct corral_file_call *call);
+int corral_serve_rename(struct corral_file_call *call);
+
+/* move.c. Deletes or recycles the first operand, once that has been judged. */
+int corral_remove_name(struct corral_file_call *call) CORRAL_MUST_CHECK;
+
+/* trash.c. Moves `name` in `dir_fd`, whose whole path is `path`, to the trash. */
+int corral_trash(struct corral_broker *broker, int dir_fd, const char *name, const char *path)
+    CORRAL_MUST_CHECK;
+
+/* "/proc/self/fd/N", through which a call that takes no descriptor can act on one. */
+struct corral_fd_name {
+    char text[32];
+};
+
+struct corral_fd_name corral_fd_name(int fd);

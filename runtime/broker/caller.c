@@ -1,0 +1,143 @@
+/*
+ * The process whose call we hold. It is hostile, and its pid may be another's by the time that we
+ * use it, so nothing that was read counts until the kernel has said that the call is still waiting.
+ */
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+
+#include "broker/call.h"
+
+/* Most paths end within this, and no read of this size from its multiple crosses a page. */
+enum { TEXT_PIECE = 256 };
+
+struct proc_path {
+    char text[48];
+};
+
+static struct proc_path proc_path(const struct corral_file_call *call, const char *name, int fd)
+{
+    struct proc_path path;
+
+    snprintf(path.text, sizeof(path.text), fd < 0 ? "/proc/%d/%s" : "/proc/%d/%s/%d", call->pid,
+             name, fd);
+    return path;
+}
+
+static struct proc_path link_of(const struct corral_file_call *call, int fd)
+{
+    return fd == AT_FDCWD ? proc_path(call, "cwd", -1)
+                          : proc_path(call, "fd", fd < 0 ? INT_MAX : fd);
+}
+
+bool corral_caller_is_waiting(const struct corral_file_call *call)
+{
+    return call->listener_fd < 0 ||
+           ioctl(call->listener_fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
+}
+
+static int confirm(const struct corral_file_call *call, int result)
+{
+    return result < 0 || corral_caller_is_waiting(call) ? result : -ESRCH;
+}
+
+static int copy_in(const struct corral_file_call *call, uint64_t address, void *buffer, size_t size)
+{
+    struct iovec ours = {buffer, size},
+                 theirs = {(void *)address, size}; /* NOLINT(performance-no-int-to-ptr) */
+    ssize_t n = size ? process_vm_readv(call->pid, &ours, 1, &theirs, 1, 0) : 0;
+
+    if (n < 0 && errno != EFAULT)
+        return -EACCES;
+    return (size_t)n == size ? 0 : -EFAULT;
+}
+
+int corral_caller_read(const struct corral_file_call *call, uint64_t address, void *buffer,
+                       size_t size)
+{
+    return confirm(call, copy_in(call, address, buffer, size));
+}
+
+int corral_caller_read_text(const struct corral_file_call *call, uint64_t address, char *buffer,
+                            size_t size)
+{
+    for (size_t used = 0, piece; used < size; used += piece) {
+        piece = CORRAL_MIN(TEXT_PIECE - (address + used) % TEXT_PIECE, size - used);
+
+        int r = copy_in(call, address + used, buffer + used, piece);
+        if (r < 0 || memchr(buffer + used, '\0', piece))
+            return confirm(call, r);
+    }
+    return -ENAMETOOLONG;
+}
+
+int corral_caller_write(const struct corral_file_call *call, uint64_t address, const void *data,
+                        size_t size)
+{
+    /* Through a descriptor, which stays with the process that it was opened for. */
+    CORRAL_AUTO_CLOSE int fd =
+        corral_fd_open(AT_FDCWD, proc_path(call, "mem", -1).text, O_WRONLY, 0);
+
+    if (confirm(call, fd) < 0)
+        return -EACCES;
+    return pwrite(fd, data, size, (off_t)address) == (ssize_t)size ? 0 : -EFAULT;
+}
+
+int corral_caller_path_of(const struct corral_file_call *call, int fd, char ret_path[PATH_MAX])
+{
+    int length = corral_check(readlink(link_of(call, fd).text, ret_path, PATH_MAX - 1));
+
+    if (length >= 0)
+        ret_path[length] = '\0';
+    return confirm(call, length);
+}
+
+int corral_caller_open(const struct corral_file_call *call, int fd)
+{
+    CORRAL_AUTO_CLOSE int copy = corral_fd_open(AT_FDCWD, link_of(call, fd).text, O_PATH, 0);
+    int r = confirm(call, copy);
+
+    return r < 0 ? r : CORRAL_TAKE_FD(copy);
+}
+
+int corral_caller_lend_umask(const struct corral_file_call *call)
+{
+    char text[256] = "";
+
+    if (call->listener_fd < 0)
+        return 0;
+
+    /* It is the second line, and the first is short. */
+    CORRAL_AUTO_CLOSE int fd =
+        corral_fd_open(AT_FDCWD, proc_path(call, "status", -1).text, O_RDONLY, 0);
+    const char *line =
+        fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "\nUmask:") : NULL;
+    if (!line)
+        return -EACCES;
+    umask((mode_t)strtoul(line + strlen("\nUmask:"), NULL, 8));
+    return confirm(call, 0);
+}
+
+void corral_caller_name(const struct corral_file_call *call, char *buffer, size_t size)
+{
+    /* Only for records, so one lookup may serve a thread's run of calls from the same process. */
+    static _Thread_local struct {
+        pid_t pid;
+        uint64_t until_us;
+        char name[20];
+    } last;
+    uint64_t now = corral_now_us();
+
+    if (call->listener_fd >= 0 && (last.pid != call->pid || now > last.until_us)) {
+        int length = corral_fd_read_text(AT_FDCWD, proc_path(call, "comm", -1).text, last.name,
+                                         sizeof(last.name));
+
+        last.name[length > 0 ? length - 1 : 0] = '\0';
+        last.pid = call->pid;
+        last.until_us = now + 500;
+    }
+    snprintf(buffer, size, "%s", call->listener_fd < 0 ? "" : last.name);
+}

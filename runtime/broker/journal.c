@@ -1,0 +1,179 @@
+/*
+ * Records cross from the broker's threads to the event loop here, packed.
+ *
+ * Waking the loop for each would double the cost of a delegated open, so decisions are collected
+ * for a moment. None is dropped: when the loop falls behind, the calls wait.
+ */
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <time.h>
+
+#include "base/message.h"
+#include "base/schema.h"
+#include "broker/call.h"
+
+enum { ENTRIES_MAX = 4096, BATCH_US = 5000, URGENT = 1 << 20 };
+
+struct entry {
+    struct corral_link link;
+    uint64_t tag;
+    const ProtobufCMessageDescriptor *type;
+    int fd;
+    size_t size;
+    uint8_t packed[];
+};
+
+static struct entry *entry_of(struct corral_link *link)
+{
+    return CORRAL_OWNER(link, struct entry, link);
+}
+
+void corral_journal_wake(struct corral_broker *broker)
+{
+    eventfd_write(broker->news.fd, URGENT);
+}
+
+static void add(const struct corral_file_call *call, const ProtobufCMessage *message, int fd)
+{
+    struct corral_broker *broker = call->broker;
+    size_t size = protobuf_c_message_get_packed_size(message);
+    struct entry *entry = malloc(sizeof(*entry) + size);
+
+    if (!entry) {
+        corral_fd_close(&fd);
+        return;
+    }
+    *entry = (struct entry){.tag = call->tag, .type = message->descriptor, .fd = fd, .size = size};
+    protobuf_c_message_pack(message, entry->packed);
+
+    pthread_mutex_lock(&broker->lock);
+    while (broker->n_entries >= ENTRIES_MAX && !broker->stopping)
+        pthread_cond_wait(&broker->changed, &broker->lock);
+    corral_list_insert_before(&broker->journal, &entry->link);
+    if (broker->n_entries++ == 0)
+        eventfd_write(broker->news.fd, 1);
+    pthread_mutex_unlock(&broker->lock);
+}
+
+void corral_journal_describe(const struct corral_file_call *call, const char *target, int result,
+                             struct corral_arena *arena, Corral__Decision *ret_decision)
+{
+    const struct corral_judgement *judgement = &call->judgement;
+    Corral__Decision decision = CORRAL__DECISION__INIT;
+    struct timespec now;
+    char program[32];
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    corral_caller_name(call, program, sizeof(program));
+
+    decision.action = judgement->action == CORRAL_ALLOW ? CORRAL_ALLOW : CORRAL_DENY;
+    decision.domain = "file";
+    decision.op = corral_arena_strdup(
+        arena, corral_schema_word(&corral__file_op__descriptor, judgement->op).text);
+    decision.target = (char *)target;
+    decision.destination = (char *)(call->destination ?: "");
+    decision.rule = (char *)judgement->rule;
+    decision.origin = judgement->has_rule ? (char *)corral_origin_name(judgement->origin) : "";
+    decision.time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    decision.pid = (uint32_t)call->pid;
+    decision.program = corral_arena_strdup(arena, program);
+    decision.decided_by = judgement->decider;
+    decision.effect = result < 0 ? 0 : call->effect;
+    decision.errnum = result < 0 ? -result : 0;
+    *ret_decision = decision;
+}
+
+void corral_journal_decision(const struct corral_file_call *call, const char *target, int result,
+                             const char *remedy_path)
+{
+    const struct corral_judgement *judgement = &call->judgement;
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct corral_rule rule = {judgement->rule, judgement->action, .origin = judgement->origin};
+    Corral__Decision decision;
+
+    corral_journal_describe(call, target, result, &arena, &decision);
+    if (remedy_path)
+        decision.remedy = corral_rule_remedy(&arena, judgement->has_rule ? &rule : NULL,
+                                             judgement->op, remedy_path);
+    add(call, &decision.base, -1);
+}
+
+void corral_journal_outcome(const struct corral_file_call *call, Corral__FileOutcome *outcome,
+                            int fd)
+{
+    add(call, &outcome->base, fd);
+    corral_journal_wake(call->broker);
+}
+
+static struct entry *take_entry(struct corral_broker *broker)
+{
+    struct entry *entry = NULL;
+
+    pthread_mutex_lock(&broker->lock);
+    if (!corral_list_empty(&broker->journal)) {
+        entry = entry_of(broker->journal.next);
+        corral_list_remove(&entry->link);
+        if (broker->n_entries-- == ENTRIES_MAX / 2)
+            pthread_cond_broadcast(&broker->changed);
+    }
+    pthread_mutex_unlock(&broker->lock);
+    return entry;
+}
+
+static void on_batch(struct corral_timer *timer)
+{
+    corral_broker_flush(CORRAL_OWNER(timer, struct corral_broker, batch));
+}
+
+void corral_broker_flush(struct corral_broker *broker)
+{
+    const struct corral_broker_config *config = &broker->config;
+    struct entry *entry = NULL;
+
+    corral_timer_stop(&broker->batch);
+    for (size_t i = 0; i <= ENTRIES_MAX && (entry = take_entry(broker)); i++) {
+        CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+        void *record = corral_message_unpack(&arena, entry->type, entry->packed, entry->size);
+
+        if (record && entry->type == &corral__decision__descriptor)
+            config->hooks->decided(config->context, entry->tag, record);
+        else if (record)
+            config->hooks->done(config->context, entry->tag, record, CORRAL_TAKE_FD(entry->fd));
+        corral_fd_close(&entry->fd);
+        free(entry);
+        /* A target that never stops must not keep us here. */
+        if (i == ENTRIES_MAX)
+            corral_timer_start(config->loop, &broker->batch, BATCH_US, on_batch);
+    }
+    corral_questions_publish(broker);
+}
+
+static void on_news(struct corral_watch *watch, uint32_t events)
+{
+    struct corral_broker *broker = CORRAL_OWNER(watch, struct corral_broker, news);
+    eventfd_t count = 0;
+
+    (void)events;
+    eventfd_read(watch->fd, &count);
+    if (count >= URGENT)
+        corral_broker_flush(broker);
+    else if (!broker->batch.link.next)
+        corral_timer_start(watch->loop, &broker->batch, BATCH_US, on_batch);
+}
+
+int corral_journal_open(struct corral_broker *broker)
+{
+    int fd = corral_check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+
+    broker->news = corral_watch_make(broker->config.loop, fd, on_news);
+    return fd < 0 ? fd : corral_watch_for(&broker->news, EPOLLIN);
+}
+
+void corral_journal_close(struct corral_broker *broker)
+{
+    for (struct entry *entry; (entry = take_entry(broker)); free(entry))
+        corral_fd_close(&entry->fd);
+    corral_questions_close(broker);
+    corral_timer_stop(&broker->batch);
+    corral_watch_close(&broker->news);
+}

@@ -1,0 +1,202 @@
+/*
+ * From a path as a call gave it, to the canonical path that the rules are asked about.
+ *
+ * Each name is looked up in the sandbox, and on the host where the sandbox has nothing: the file
+ * may be one that a rule would bring in. The answer may be stale at once. That is harmless, since
+ * what we then do, we do to the canonical path with links forbidden.
+ */
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "broker/call.h"
+
+enum { LINKS_MAX = 40 };
+
+struct walk {
+    int root_fd;
+    struct corral_operand *operand; /* Whose path is how far we have come; "" is the root. */
+    size_t used;
+    char rest[PATH_MAX];
+    int links;
+};
+
+/* The sandbox's own, and full of links that mean something else to us than to the target. */
+static bool is_kernels(const char *path)
+{
+    return corral_path_within(path, "/proc") ||
+           (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm") &&
+            !corral_text_is(path, "/dev"));
+}
+
+/* Most paths hold no link and exist inside, and the kernel can say so in one walk. */
+static bool locate_directly(struct walk *walk)
+{
+    struct corral_operand *operand = walk->operand;
+
+    if (!corral_path_is_tidy(walk->rest))
+        return false;
+
+    CORRAL_AUTO_CLOSE int fd =
+        corral_fd_open(walk->root_fd, walk->rest + 1, O_PATH, RESOLVE_NO_SYMLINKS);
+    operand->is_inside = fd >= 0 && fstat(fd, &operand->inside) == 0;
+    if (operand->is_inside)
+        stpcpy(operand->path, walk->rest);
+    return operand->is_inside;
+}
+
+static int look_up(struct walk *walk, struct stat *ret_status)
+{
+    struct corral_operand *operand = walk->operand;
+
+    operand->is_inside =
+        fstatat(walk->root_fd, operand->path + 1, &operand->inside, AT_SYMLINK_NOFOLLOW) == 0;
+    if (operand->is_inside)
+        *ret_status = operand->inside;
+    return operand->is_inside ? 0 : corral_check(lstat(operand->path, ret_status));
+}
+
+/* Puts the link's target in front of what is left of the path. */
+static int follow_link(struct walk *walk, const char *rest, size_t parent)
+{
+    struct corral_operand *operand = walk->operand;
+    size_t rest_size = strlen(rest) + 1;
+    char target[PATH_MAX];
+    ssize_t length = operand->is_inside
+                         ? readlinkat(walk->root_fd, operand->path + 1, target, sizeof(target))
+                         : readlink(operand->path, target, sizeof(target));
+
+    if (length <= 0 || ++walk->links > LINKS_MAX)
+        return -ELOOP;
+    if ((size_t)length + rest_size > sizeof(walk->rest))
+        return -ENAMETOOLONG;
+
+    memmove(walk->rest + length, rest, rest_size);
+    memcpy(walk->rest, target, (size_t)length);
+    walk->used = target[0] == '/' ? 0 : parent;
+    operand->path[walk->used] = '\0';
+    return 0;
+}
+
+static int descend(struct walk *walk, const char *name, size_t length)
+{
+    char *path = walk->operand->path;
+
+    if (length > NAME_MAX || walk->used + length + 2 > PATH_MAX)
+        return -ENAMETOOLONG;
+    path[walk->used] = '/';
+    *(char *)mempcpy(path + walk->used + 1, name, length) = '\0';
+    walk->used += length + 1;
+    return is_kernels(path) ? CORRAL_PASS : 0;
+}
+
+static int walk_names(struct walk *walk, bool follow)
+{
+    struct corral_operand *operand = walk->operand;
+    const char *rest = walk->rest;
+    struct stat status;
+    int r;
+
+    operand->path[0] = '\0';
+    operand->dots = true;
+    while (*(rest += strspn(rest, "/"))) {
+        const char *name = rest;
+        size_t length = strcspn(rest, "/"), parent = walk->used;
+        rest += length;
+        bool last = !rest[strspn(rest, "/")];
+
+        operand->slash = last && *rest;
+        if ((operand->dots = length <= 2 && strspn(name, ".") == length)) {
+            if (length == 2 && walk->used > 0)
+                walk->used = (size_t)(strrchr(operand->path, '/') - operand->path);
+            operand->path[walk->used] = '\0';
+            continue;
+        }
+
+        if ((r = descend(walk, name, length)) != 0)
+            return r;
+        if ((r = look_up(walk, &status)) < 0)
+            return last && r == -ENOENT ? 0 : r;
+        if (S_ISLNK(status.st_mode) && (!last || follow)) {
+            if ((r = follow_link(walk, rest, parent)) < 0)
+                return r;
+            rest = walk->rest;
+            operand->dots = true;
+        } else if (!last && !S_ISDIR(status.st_mode)) {
+            return -ENOTDIR;
+        }
+    }
+
+    if (walk->used == 0)
+        return CORRAL_PASS;
+    return operand->dots ? look_up(walk, &status) : 0;
+}
+
+/* Libraries say "/proc/self/fd/N" to act on a descriptor with a call that takes only paths. */
+static void notice_descriptor(struct corral_operand *operand, bool follow)
+{
+    const char *number = corral_text_after(operand->given, "/proc/self/fd/");
+
+    if (follow && number && *number && strlen(number) < 8 &&
+        !number[strspn(number, "0123456789")]) {
+        operand->by_descriptor = true;
+        operand->dir_fd = (int)strtol(number, NULL, 10);
+    }
+}
+
+static int make_absolute(const struct corral_file_call *call, struct corral_operand *operand,
+                         char *path)
+{
+    if (!operand->by_descriptor && operand->given[0] == '/') {
+        stpcpy(path, operand->given);
+        return 0;
+    }
+
+    int length = corral_caller_path_of(call, operand->dir_fd, path);
+    if (length < 0 || path[0] != '/' || (!operand->by_descriptor && !*operand->given))
+        return CORRAL_PASS;
+    if (operand->by_descriptor)
+        return 0;
+    return snprintf(path + length, PATH_MAX - (size_t)length, "%s%s", length > 1 ? "/" : "",
+                    operand->given) < PATH_MAX - length
+               ? 0
+               : CORRAL_PASS;
+}
+
+/* A descriptor's name is only a hint: its file may have been deleted, or replaced. */
+static bool is_still_there(const struct corral_file_call *call,
+                           const struct corral_operand *operand)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_caller_open(call, operand->dir_fd);
+    struct stat held, named;
+
+    return fd >= 0 && fstat(fd, &held) == 0 && lstat(operand->path, &named) == 0 &&
+           held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
+int corral_locate(const struct corral_file_call *call, struct corral_operand *operand, bool follow)
+{
+    struct walk walk;
+
+    walk.root_fd = call->broker->config.root_fd;
+    walk.operand = operand;
+    walk.used = 0;
+    walk.links = 0;
+    operand->slash = operand->dots = false;
+    if (call->listener_fd >= 0)
+        notice_descriptor(operand, follow);
+
+    int r = make_absolute(call, operand, walk.rest);
+    if (r == 0 && is_kernels(walk.rest) && corral_path_is_tidy(walk.rest))
+        r = CORRAL_PASS;
+    if (r == 0 && !locate_directly(&walk))
+        r = walk_names(&walk, follow && !operand->by_descriptor);
+    if (r == 0 && operand->by_descriptor && !is_still_there(call, operand))
+        r = CORRAL_PASS;
+
+    /* The kernel finds the same fault in a path, or has nothing there at all. */
+    return r < 0 && call->listener_fd >= 0 ? CORRAL_PASS : r;
+}

@@ -1,0 +1,240 @@
+/*
+ * Takes trapped calls from the kernel, copies their arguments once, and sends the answers back.
+ */
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/compat.h"
+#include "broker/call.h"
+#include "seccomp/traps.h"
+
+struct listener {
+    struct corral_broker *broker;
+    struct corral_link link;
+    int fd;
+    uint64_t tag;
+    bool explain;
+};
+
+struct trap {
+    int number;
+    enum corral_call_kind kind;
+    int folder, path, flags, implied, rest;
+};
+
+#define ROW(name, kind, ...) {SYS_##name, CORRAL_CALL_##kind, __VA_ARGS__},
+
+static const struct trap traps[] = {CORRAL_TRAPS_TO_EXPLAIN(ROW) CORRAL_TRAPS_TO_SERVE(ROW)
+#ifdef SYS_open
+                                        CORRAL_OLD_TRAPS_TO_EXPLAIN(ROW)
+                                            CORRAL_OLD_TRAPS_TO_SERVE(ROW)
+#endif
+};
+
+static int read_operand(const struct corral_file_call *call, const __u64 *arguments, int folder,
+                        int path, struct corral_operand *operand)
+{
+    bool takes_empty = call->kind != CORRAL_CALL_OPEN && call->kind != CORRAL_CALL_RENAME &&
+                       call->flags & AT_EMPTY_PATH && operand == &call->first;
+
+    operand->dir_fd = folder == CORRAL_NO ? AT_FDCWD : (int)arguments[folder];
+    operand->given[0] = '\0';
+    /* futimens() is utimensat() with no path. */
+    operand->by_descriptor =
+        path == CORRAL_NO || (call->kind == CORRAL_CALL_UTIMES && !arguments[path]);
+    if (operand->by_descriptor)
+        return operand->dir_fd < 0 ? CORRAL_PASS : 0;
+
+    int r = corral_caller_read_text(call, arguments[path], operand->given, sizeof(operand->given));
+    operand->by_descriptor = takes_empty && !*operand->given;
+    return r;
+}
+
+static int decode(struct corral_file_call *call, const struct seccomp_data *data)
+{
+    const struct trap *trap = traps;
+
+    while (trap < traps + CORRAL_COUNT(traps) && trap->number != data->nr)
+        trap++;
+    if (trap == traps + CORRAL_COUNT(traps))
+        return CORRAL_PASS;
+
+    call->kind = trap->kind;
+    call->flags = trap->implied | (trap->flags == CORRAL_NO ? 0 : (int)data->args[trap->flags]);
+    for (size_t i = 0; i < CORRAL_COUNT(call->rest); i++)
+        call->rest[i] = trap->rest != CORRAL_NO && (size_t)trap->rest + i < 6
+                            ? data->args[(size_t)trap->rest + i]
+                            : 0;
+
+    int r = read_operand(call, data->args, trap->folder, trap->path, &call->first);
+    if (r != 0 || (trap->kind != CORRAL_CALL_LINK && trap->kind != CORRAL_CALL_RENAME))
+        return r;
+
+    /* The second path comes with a folder if the first did. */
+    bool at = trap->folder != CORRAL_NO;
+    return read_operand(call, data->args, at ? trap->rest : CORRAL_NO, trap->rest + at,
+                        &call->second);
+}
+
+static int serve(struct corral_file_call *call)
+{
+    call->effect = 0;
+    call->destination = NULL;
+    call->opened_fd = -1;
+
+    if (call->kind <= CORRAL_CALL_OPEN_HOW)
+        return corral_serve_open(call);
+    if (call->kind == CORRAL_CALL_ENTER)
+        return corral_serve_enter(call);
+    if (call->kind <= CORRAL_CALL_GETXATTR)
+        return corral_serve_look(call);
+    if (call->kind <= CORRAL_CALL_REMOVEXATTR)
+        return corral_serve_change(call);
+    if (call->kind == CORRAL_CALL_UNLINK)
+        return corral_serve_unlink(call);
+    return call->kind == CORRAL_CALL_LINK ? corral_serve_link(call) : corral_serve_rename(call);
+}
+
+static void respond(struct corral_file_call *call, int result)
+{
+    struct seccomp_notif_resp response = {.id = call->id};
+
+    /* With FLAG_SEND the descriptor and the answer are one step, so a signal cannot leak it. */
+    if (result == 0 && call->opened_fd >= 0) {
+        struct seccomp_notif_addfd handover = {.id = call->id,
+                                               .flags = SECCOMP_ADDFD_FLAG_SEND,
+                                               .srcfd = (__u32)call->opened_fd,
+                                               .newfd_flags = (__u32)(call->flags & O_CLOEXEC)};
+
+        result = corral_check(ioctl(call->listener_fd, SECCOMP_IOCTL_NOTIF_ADDFD, &handover));
+        corral_fd_close(&call->opened_fd);
+        if (result >= 0)
+            return;
+    }
+
+    if (result == CORRAL_PASS)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (result < 0)
+        response.error = result;
+    else
+        response.val = result;
+    ioctl(call->listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+static void serve_patiently(void *argument)
+{
+    struct corral_file_call *call = argument;
+
+    respond(call, serve(call));
+    corral_fd_close(&call->listener_fd);
+    free(call);
+}
+
+static int hand_to_thread(const struct corral_file_call *call)
+{
+    struct corral_file_call *copy = malloc(sizeof(*copy));
+    int r = -ENOMEM;
+
+    if (copy) {
+        *copy = *call;
+        copy->may_wait = true;
+        if ((r = copy->listener_fd = corral_fd_copy(call->listener_fd)) >= 0 &&
+            (r = corral_broker_spawn(call->broker, true, serve_patiently, copy)) == 0)
+            return 0;
+        corral_fd_close(&copy->listener_fd);
+    }
+    free(copy);
+    return r;
+}
+
+static void take_call(struct corral_file_call *call)
+{
+    struct seccomp_notif notice = {0};
+
+    /* It fails if the caller has been killed or interrupted since poll() saw it. */
+    if (ioctl(call->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+        return;
+    call->id = notice.id;
+    call->pid = (pid_t)notice.pid;
+    call->opened_fd = -1;
+
+    int result = decode(call, &notice.data);
+    if (result == 0)
+        result = serve(call);
+    if (result == CORRAL_MUST_WAIT) {
+        if (hand_to_thread(call) == 0)
+            return;
+        call->judgement.decider = CORRAL_BY(RATE_LIMIT);
+        corral_journal_decision(call, call->first.path, result = -EACCES, NULL);
+    }
+    respond(call, result);
+}
+
+static void listen_to(void *argument)
+{
+    struct listener *listener = argument;
+    struct corral_broker *broker = listener->broker;
+    struct pollfd fds[] = {{listener->fd, POLLIN, 0}, {broker->stop_fd, POLLIN, 0}};
+    struct corral_file_call call = {.broker = broker,
+                                    .tag = listener->tag,
+                                    .explain = listener->explain,
+                                    .listener_fd = listener->fd};
+
+    while (TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents && fds[0].revents & POLLIN)
+        take_call(&call);
+
+    pthread_mutex_lock(&broker->lock);
+    corral_list_remove(&listener->link);
+    pthread_mutex_unlock(&broker->lock);
+    corral_fd_close(&listener->fd);
+    free(listener);
+}
+
+int corral_broker_listen(struct corral_broker *broker, int listener_fd, uint64_t tag, bool explain,
+                         struct corral_error *err)
+{
+    struct listener *listener = malloc(sizeof(*listener));
+
+    if (!listener) {
+        corral_fd_close(&listener_fd);
+        return CORRAL_FAIL_MEMORY(err);
+    }
+    /* Linux 6.6 can switch straight from the caller to us and back, on one CPU. */
+    ioctl(listener_fd, CORRAL_SECCOMP_IOCTL_NOTIF_SET_FLAGS, CORRAL_SECCOMP_SYNC_WAKE_UP);
+    *listener =
+        (struct listener){.broker = broker, .fd = listener_fd, .tag = tag, .explain = explain};
+
+    pthread_mutex_lock(&broker->lock);
+    corral_list_insert_before(&broker->listeners, &listener->link);
+    pthread_mutex_unlock(&broker->lock);
+
+    int r = corral_broker_spawn(broker, false, listen_to, listener);
+    if (r == 0)
+        return 0;
+
+    pthread_mutex_lock(&broker->lock);
+    corral_list_remove(&listener->link);
+    pthread_mutex_unlock(&broker->lock);
+    corral_fd_close(&listener->fd);
+    free(listener);
+    return CORRAL_FAIL_SYSTEM(err, -r, "cannot start the file broker's thread");
+}
+
+bool corral_broker_has_targets(struct corral_broker *broker)
+{
+    bool found = false;
+
+    /* The kernel hangs a listener up when its last process has been reaped. */
+    pthread_mutex_lock(&broker->lock);
+    CORRAL_LIST_EACH (link, &broker->listeners) {
+        struct pollfd state = {.fd = CORRAL_OWNER(link, struct listener, link)->fd};
+
+        found |= poll(&state, 1, 0) <= 0 || !(state.revents & POLLHUP);
+    }
+    pthread_mutex_unlock(&broker->lock);
+    return found;
+}

@@ -1,0 +1,163 @@
+/*
+ * Opening. Only regular files are ever handed over, because a folder's descriptor would lead out of
+ * the grant by "..", and opening a pipe or a device can block or have effects of its own. Whatever
+ * else the rules allow is grafted, and the kernel then opens it through the sandbox's mounts.
+ */
+#include <linux/openat2.h>
+
+#include "broker/call.h"
+
+enum {
+    /* What open() passes on and openat2() accepts. The rest the kernel ignores too. */
+    KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
+                  O_DSYNC | O_DIRECT | O_NOATIME | O_NOFOLLOW | O_TMPFILE,
+    CREATE_ATTEMPTS = 8,
+};
+
+static bool is_temporary(int flags)
+{
+    return (flags & O_TMPFILE) == O_TMPFILE;
+}
+
+static bool writes(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
+}
+
+/* O_NONBLOCK, in case a pipe has taken the file's place since we looked. */
+static int open_file(struct corral_file_call *call, bool writable, int flags, mode_t mode)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_broker_open(call->broker, writable, call->first.path,
+                                                  flags | O_NONBLOCK | O_NOCTTY, mode);
+    struct stat status;
+
+    if (fd < 0)
+        return fd;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? -EISDIR : -EACCES;
+    if (!(flags & O_NONBLOCK) && fcntl(fd, F_SETFL, flags) < 0)
+        return -errno;
+    call->opened_fd = CORRAL_TAKE_FD(fd);
+    return 0;
+}
+
+static int create(struct corral_file_call *call, int flags)
+{
+    int r = corral_caller_lend_umask(call);
+
+    call->effect = CORRAL_EFFECT(CREATED);
+    if (r == 0)
+        r = open_file(call, true, flags, (mode_t)call->rest[0] & 07777);
+    return r;
+}
+
+static int open_existing(struct corral_file_call *call, int flags)
+{
+    call->effect = flags & O_TRUNC ? CORRAL_EFFECT(OVERWRITTEN) : CORRAL_EFFECT(OPENED_EXISTING);
+    return open_file(call, writes(flags), flags & ~(O_CREAT | O_EXCL), 0);
+}
+
+/* O_CREAT alone does not say which happened, and the record has to. */
+static int delegate(struct corral_file_call *call, int flags, bool exists)
+{
+    bool only_new = call->judgement.modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY);
+    int r = -ENOENT;
+
+    if (is_temporary(flags))
+        return create(call, flags);
+    if (only_new && !(flags & O_CREAT))
+        return exists ? -EEXIST : -ENOENT;
+    if (flags & O_CREAT && (only_new || flags & O_EXCL))
+        return create(call, flags | O_EXCL);
+
+    for (int i = 0; i < CREATE_ATTEMPTS; i++) {
+        r = exists || i > 0 || !(flags & O_CREAT) ? open_existing(call, flags) : -ENOENT;
+        if (r != -ENOENT || !(flags & O_CREAT) || call->judgement.op == CORRAL_READ ||
+            (r = create(call, flags | O_EXCL)) != -EEXIST)
+            break;
+    }
+    return r;
+}
+
+static int read_how(struct corral_file_call *call)
+{
+    struct open_how how;
+    int r = call->rest[1] == sizeof(how)
+                ? corral_caller_read(call, call->rest[0], &how, sizeof(how))
+                : CORRAL_PASS;
+
+    /* Its own ways of resolving are for the kernel to honour. */
+    if (r != 0 || how.resolve || how.flags > INT_MAX || how.mode > 07777)
+        return r < 0 ? r : CORRAL_PASS;
+    call->kind = CORRAL_CALL_OPEN;
+    call->flags = (int)how.flags;
+    call->rest[0] = how.mode;
+    return 0;
+}
+
+static enum corral_need need_of(int flags)
+{
+    if (is_temporary(flags) || !(flags & O_CREAT))
+        return CORRAL_NEED_EXISTING;
+    return flags & O_EXCL ? CORRAL_NEED_NEW : CORRAL_NEED_EITHER;
+}
+
+/* What the kernel says about the kind of file, before it asks about any permission. */
+static int check_type(const struct corral_file_call *call, int flags, mode_t type)
+{
+    if (flags & O_CREAT && (call->first.slash || (type == S_IFDIR && !(flags & O_EXCL))))
+        return -EISDIR;
+    if (flags & O_CREAT && flags & O_EXCL && type)
+        return -EEXIST;
+    if (type && type != S_IFDIR && (flags & O_DIRECTORY || call->first.slash))
+        return -ENOTDIR;
+    if (type == S_IFLNK)
+        return -ELOOP;
+    return type == S_IFDIR && writes(flags) && !is_temporary(flags) ? -EISDIR : 0;
+}
+
+static mode_t type_on_host(const struct corral_operand *operand)
+{
+    struct stat status;
+
+    return lstat(operand->path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+int corral_serve_open(struct corral_file_call *call)
+{
+    struct corral_operand *file = &call->first;
+    int r = call->kind == CORRAL_CALL_OPEN_HOW ? read_how(call) : 0;
+    int flags = call->flags & (call->flags & O_PATH ? O_NOFOLLOW | O_DIRECTORY : KNOWN_FLAGS);
+    bool follow = !(flags & O_NOFOLLOW) && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL);
+
+    if (r != 0 ||
+        (r = corral_locate(call, file, follow || corral_operand_ends_in_slash(file))) != 0)
+        return r;
+
+    /* A mask is of the same type as what it hides. */
+    mode_t type = file->is_inside ? file->inside.st_mode & S_IFMT : type_on_host(file);
+    bool changes = writes(flags) || (flags & O_CREAT && !type);
+    int fault = check_type(call, flags, type);
+
+    /* The kernel cannot be handed an O_PATH descriptor, and a pipe's data is not the file's. */
+    if (call->flags & O_PATH || (type && type != S_IFREG && !fault && !is_temporary(flags)))
+        r = call->listener_fd < 0 ? -ENOTSUP
+                                  : corral_judge(call, file, CORRAL_READ, CORRAL_NEED_MOUNTED);
+    else
+        r = corral_judge(call, file, changes ? CORRAL_WRITE : CORRAL_READ,
+                         fault ? CORRAL_NEED_METADATA : need_of(flags));
+    if (r != CORRAL_SERVE)
+        return r;
+
+    r = fault ? fault : delegate(call, flags, type != 0);
+    if (call->judgement.action == CORRAL_ALLOW)
+        corral_journal_decision(call, file->path, r, NULL);
+    return r;
+}
+
+int corral_serve_enter(struct corral_file_call *call)
+{
+    int r = call->first.by_descriptor ? CORRAL_PASS : corral_locate(call, &call->first, true);
+
+    return r != 0 ? r : corral_judge(call, &call->first, CORRAL_READ, CORRAL_NEED_MOUNTED);
+}

@@ -1,0 +1,243 @@
+/*
+ * A question holds the calls that raised it, each on a thread of its own, and nothing else.
+ *
+ * Calls that want the same thing share one question and its answer. A target can raise questions as
+ * fast as it likes, so their number and their rate are limited, and the excess is answered no.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/schema.h"
+#include "base/text.h"
+#include "broker/call.h"
+
+#define NO CORRAL__CONSENT__CONSENT_NO
+
+/* The kernel does not say when a caller is killed, so a waiting thread looks. */
+enum { LOOK_AGAIN_NS = 20 * 1000 * 1000, SPACING_US = 1000000 / CORRAL_QUESTIONS_A_SECOND };
+
+struct question {
+    struct corral_link link;
+    struct corral_arena arena;
+    Corral__Question record; /* The id is 0 until the host has been told. */
+    Corral__FileOp op;
+    uint64_t tag, deadline_us;
+    size_t n_waiters;
+    Corral__Consent consent; /* Unspecified while it is open. */
+    Corral__Decider decider;
+    bool host_knows; /* That it is over. */
+};
+
+static struct question *question_of(struct corral_link *link)
+{
+    return CORRAL_OWNER(link, struct question, link);
+}
+
+static void settle(struct corral_broker *broker, struct question *question, Corral__Consent consent,
+                   Corral__Decider decider)
+{
+    if (question->consent)
+        return;
+    question->consent = consent;
+    question->decider = decider;
+    broker->n_questions--;
+    pthread_cond_broadcast(&broker->changed);
+}
+
+static void free_if_over(struct question *question)
+{
+    if (question->n_waiters > 0 || (question->record.id && !question->host_knows))
+        return;
+    corral_list_remove(&question->link);
+    corral_arena_free(&question->arena);
+    free(question);
+}
+
+static bool is_within_rate(struct corral_broker *broker)
+{
+    uint64_t now = corral_now_us();
+
+    if (broker->calm_at_us < now)
+        broker->calm_at_us = now;
+    if (broker->n_questions == CORRAL_QUESTIONS_MAX ||
+        broker->calm_at_us - now >= (uint64_t)CORRAL_QUESTIONS_BURST * SPACING_US)
+        return false;
+    broker->calm_at_us += SPACING_US;
+    return true;
+}
+
+static struct question *raise_question(const struct corral_file_call *call, const char *target,
+                                       const char *scope, bool lasts)
+{
+    struct corral_broker *broker = call->broker;
+    struct question *question = is_within_rate(broker) ? malloc(sizeof(*question)) : NULL;
+    char program[32];
+
+    if (!question)
+        return NULL;
+    *question = (struct question){.record = CORRAL__QUESTION__INIT,
+                                  .op = call->judgement.op,
+                                  .tag = call->tag,
+                                  .deadline_us = corral_now_us() + broker->config.ask_timeout_us};
+
+    struct corral_arena *arena = &question->arena;
+    Corral__Question *record = &question->record;
+    corral_caller_name(call, program, sizeof(program));
+    record->domain = "file";
+    record->op = corral_arena_strdup(
+        arena, corral_schema_word(&corral__file_op__descriptor, question->op).text);
+    record->target = corral_arena_strdup(arena, target);
+    record->scope = corral_arena_strdup(arena, scope);
+    record->rule = corral_arena_strdup(arena, call->judgement.rule);
+    record->origin =
+        call->judgement.has_rule ? (char *)corral_origin_name(call->judgement.origin) : "";
+    record->program = corral_arena_strdup(arena, program);
+    record->pid = (uint32_t)call->pid;
+    record->lasts = lasts;
+    record->timeout_ms = broker->config.ask_timeout_us / 1000;
+
+    corral_list_insert_before(&broker->questions, &question->link);
+    broker->n_questions++;
+    if (arena->failed)
+        settle(broker, question, NO, CORRAL_BY(RATE_LIMIT));
+    corral_journal_wake(broker);
+    return question;
+}
+
+static struct question *find_same(const struct corral_file_call *call, const char *target,
+                                  bool lasts)
+{
+    CORRAL_LIST_EACH (link, &call->broker->questions) {
+        struct question *open = question_of(link);
+
+        if (!open->consent && open->tag == call->tag && open->op == call->judgement.op &&
+            open->record.lasts == lasts && corral_text_is(open->record.target, target))
+            return open;
+    }
+    return NULL;
+}
+
+static void await(const struct corral_file_call *call, struct question *question)
+{
+    struct corral_broker *broker = call->broker;
+    struct timespec next;
+
+    while (!question->consent && !broker->stopping && corral_caller_is_waiting(call)) {
+        if (corral_now_us() >= question->deadline_us) {
+            settle(broker, question, NO, CORRAL_BY(TIMEOUT));
+            break;
+        }
+        clock_gettime(CLOCK_MONOTONIC, &next);
+        next.tv_sec += (next.tv_nsec + LOOK_AGAIN_NS) / 1000000000;
+        next.tv_nsec = (next.tv_nsec + LOOK_AGAIN_NS) % 1000000000;
+        pthread_cond_clockwait(&broker->changed, &broker->lock, CLOCK_MONOTONIC, &next);
+    }
+}
+
+Corral__Consent corral_ask(struct corral_file_call *call, const char *target, const char *scope,
+                           bool lasts)
+{
+    struct corral_broker *broker = call->broker;
+    Corral__Consent consent = NO;
+
+    pthread_mutex_lock(&broker->lock);
+    struct question *question =
+        find_same(call, target, lasts) ?: raise_question(call, target, scope, lasts);
+
+    call->judgement.decider = CORRAL_BY(RATE_LIMIT);
+    if (question) {
+        question->n_waiters++;
+        await(call, question);
+        if (--question->n_waiters == 0)
+            settle(broker, question, NO, CORRAL_BY(NOBODY));
+
+        consent = question->consent ? question->consent : NO;
+        call->judgement.decider = question->consent ? question->decider : CORRAL_BY(NOBODY);
+        corral_journal_wake(broker);
+        free_if_over(question);
+    }
+    pthread_mutex_unlock(&broker->lock);
+
+    /* A yes that comes after the caller has gone must not be acted on for it. */
+    return corral_caller_is_waiting(call) ? consent : NO;
+}
+
+/* Takes one piece of news at a time, since a hook may answer, which changes the list. */
+static bool publish_one(struct corral_broker *broker)
+{
+    const struct corral_broker_config *config = &broker->config;
+    struct question *news = NULL;
+
+    pthread_mutex_lock(&broker->lock);
+    CORRAL_LIST_EACH (link, &broker->questions) {
+        struct question *question = question_of(link);
+        bool is_new = !question->record.id && !question->consent;
+
+        if (is_new || (question->record.id && question->consent && !question->host_knows)) {
+            if (is_new)
+                question->record.id = ++*config->last_question;
+            question->host_knows = !is_new;
+            question->n_waiters++;
+            news = question;
+            break;
+        }
+    }
+    pthread_mutex_unlock(&broker->lock);
+    if (!news)
+        return false;
+
+    if (news->host_knows)
+        config->hooks->withdrawn(config->context, news->tag, news->record.id);
+    else
+        config->hooks->asked(config->context, news->tag, &news->record);
+
+    pthread_mutex_lock(&broker->lock);
+    if (--news->n_waiters == 0)
+        settle(broker, news, NO, CORRAL_BY(NOBODY));
+    free_if_over(news);
+    pthread_mutex_unlock(&broker->lock);
+    return true;
+}
+
+void corral_questions_publish(struct corral_broker *broker)
+{
+    while (publish_one(broker))
+        ;
+}
+
+void corral_questions_close(struct corral_broker *broker)
+{
+    CORRAL_LIST_EACH (link, &broker->questions) {
+        question_of(link)->host_knows = true;
+        free_if_over(question_of(link));
+    }
+}
+
+bool corral_broker_answer(struct corral_broker *broker, uint32_t id, Corral__Consent consent)
+{
+    bool found = false;
+
+    pthread_mutex_lock(&broker->lock);
+    CORRAL_LIST_EACH (link, &broker->questions) {
+        struct question *question = question_of(link);
+
+        if (id && question->record.id == id && !question->consent) {
+            question->host_knows = found = true;
+            settle(broker, question, consent ? consent : NO,
+                   consent ? CORRAL_BY(HOST) : CORRAL_BY(NOBODY));
+        }
+    }
+    pthread_mutex_unlock(&broker->lock);
+    return found;
+}
+
+void corral_broker_refuse_all(struct corral_broker *broker, uint64_t tag)
+{
+    pthread_mutex_lock(&broker->lock);
+    CORRAL_LIST_EACH (link, &broker->questions)
+        if (question_of(link)->tag == tag)
+            settle(broker, question_of(link), NO, CORRAL_BY(NOBODY));
+    pthread_mutex_unlock(&broker->lock);
+}

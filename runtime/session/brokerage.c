@@ -1,0 +1,201 @@
+/*
+ * The broker and the launch code do not know each other. These hooks are all that joins them.
+ */
+#include "session/brokerage.h"
+
+#include "launch/graft.h"
+#include "launch/matches.h"
+#include "launch/revision.h"
+#include "session/execution.h"
+
+static struct corral_execution *execution_of(struct corral_link *link)
+{
+    return CORRAL_OWNER(link, struct corral_execution, link);
+}
+
+/* NULL for the host's own request, and for what a finished execution left running. */
+static struct corral_execution *tagged(const struct corral_session *session, uint64_t tag)
+{
+    CORRAL_LIST_EACH (link, &session->executions)
+        if (execution_of(link)->tag == tag)
+            return execution_of(link);
+    return NULL;
+}
+
+static int graft(void *context, const struct corral_rules *rules, const char *path)
+{
+    struct corral_session *session = context;
+    struct corral_brokerage *brokerage = &session->brokerage;
+
+    if (brokerage->grafted.count >= CORRAL_GRAFTS_MAX)
+        return -ENOSPC;
+
+    struct corral_rule note = {corral_arena_strdup(&brokerage->arena, path),
+                               .origin = CORRAL_ORIGIN_MATCH};
+    CORRAL_APPEND(&brokerage->arena, brokerage->grafted.items, brokerage->grafted.count, note);
+    return brokerage->arena.failed
+               ? -ENOMEM
+               : corral_graft(&session->sandbox, session->plan->blueprint, rules, path);
+}
+
+static int copy_root(void *context, bool writable)
+{
+    return corral_graft_copy_root(&((struct corral_session *)context)->sandbox, writable);
+}
+
+static void on_asked(void *context, uint64_t tag, const Corral__Question *question)
+{
+    struct corral_session *session = context;
+    const struct corral_audience *audience = session->supervisor->audience;
+
+    if (!audience || !audience->asked(session, tagged(session, tag), question))
+        corral_broker_answer(session->brokerage.broker, question->id,
+                             CORRAL__CONSENT__CONSENT_UNSPECIFIED);
+}
+
+static void on_withdrawn(void *context, uint64_t tag, uint32_t question)
+{
+    struct corral_session *session = context;
+
+    if (session->supervisor->audience)
+        session->supervisor->audience->withdrawn(session, tagged(session, tag), question);
+}
+
+static void on_decided(void *context, uint64_t tag, const Corral__Decision *decision)
+{
+    struct corral_session *session = context;
+    const struct corral_audience *audience = session->supervisor->audience;
+    struct corral_execution *execution = tagged(session, tag);
+
+    if (execution)
+        corral_result_add_decision(&execution->result, decision);
+    if (audience && audience->decided)
+        audience->decided(session, execution, decision);
+}
+
+static void on_done(void *context, uint64_t tag, const Corral__FileOutcome *outcome, int fd)
+{
+    struct corral_session *session = context;
+
+    session->supervisor->audience->done(session, tag, outcome, fd);
+}
+
+const struct corral_plan *corral_session_policy(const struct corral_session *session)
+{
+    return session->brokerage.revised ? session->brokerage.revised : session->plan;
+}
+
+int corral_session_broker(struct corral_session *session, struct corral_broker **ret_broker,
+                          struct corral_error *err)
+{
+    static const struct corral_broker_hooks hooks = {graft,        copy_root,  on_asked,
+                                                     on_withdrawn, on_decided, on_done};
+    const struct corral_plan *plan = session->plan;
+
+    if (session->state != CORRAL_SESSION_READY)
+        return CORRAL_FAIL(err, STATE, ESHUTDOWN, "use a sandbox between its start and its end",
+                           "the sandbox is %s",
+                           session->state == CORRAL_SESSION_STARTING ? "not ready yet" : "ending");
+
+    if (!session->brokerage.broker) {
+        struct corral_broker_config config = {
+            .hooks = &hooks,
+            .context = session,
+            .loop = &session->supervisor->loop,
+            .last_question = &session->supervisor->last_question,
+            .root_fd = corral_sandbox_open_root(&session->sandbox),
+            .uid = plan->identity.uid,
+            .gid = plan->identity.gid,
+            .data_home = plan->data_home,
+            .auto_grant = plan->effective.auto_grant,
+            .asks_unlisted = plan->effective.unlisted_files == CORRAL_ASK,
+            .ask_timeout_us = (plan->effective.ask_timeout_ms ?: CORRAL_ASK_TIMEOUT_MS) * 1000,
+        };
+        int r = corral_broker_new(&config, &plan->rules, &session->brokerage.broker, err);
+        if (r < 0)
+            return r;
+    }
+    *ret_broker = session->brokerage.broker;
+    return 0;
+}
+
+/* With the broker's rules locked, so that no call is served by half of a change. */
+static int revise_locked(struct corral_session *session, const struct corral_rules *present,
+                         const struct corral_plan *plan, bool busy, bool apply,
+                         struct corral_error *err)
+{
+    struct corral_brokerage *brokerage = &session->brokerage;
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    CORRAL_AUTO_ARENA struct corral_arena scratch = {0};
+    struct corral_rules after, before = {.globs = present->globs, .n_globs = present->n_globs};
+    struct corral_revision revision = {&session->sandbox, session->plan->blueprint, &before, &after,
+                                       busy};
+
+    CORRAL_EACH_IN (rule, present->items, present->count)
+        CORRAL_APPEND(&scratch, before.items, before.count, *rule);
+    CORRAL_EACH_IN (rule, brokerage->grafted.items, brokerage->grafted.count)
+        CORRAL_APPEND(&scratch, before.items, before.count, *rule);
+    corral_rules_sort(&before);
+    if (scratch.failed ||
+        corral_broker_merge_rules(brokerage->broker, &plan->rules, &arena, &after) < 0)
+        return CORRAL_FAIL_MEMORY(err);
+
+    /* A new glob may match in what has been grafted, where the plan did not look. */
+    CORRAL_EACH_IN (rule, brokerage->grafted.items, brokerage->grafted.count)
+        if (corral_matches_find(&after, rule->path, &scratch, &before, err) < 0)
+            return corral_error_code(err);
+    corral_rules_sort(&before);
+
+    int r = corral_revision_check(&revision, err);
+    if (r < 0 || !apply)
+        return r;
+    if ((r = corral_revision_apply(&revision, err)) < 0)
+        corral_session_close(session, err);
+    else
+        corral_broker_adopt_rules(brokerage->broker, &arena, &after);
+    return r;
+}
+
+int corral_session_revise(struct corral_session *session, struct corral_plan **plan, bool apply,
+                          struct corral_error *err)
+{
+    struct corral_brokerage *brokerage = &session->brokerage;
+    struct corral_broker *broker;
+    int r = corral_session_broker(session, &broker, err);
+
+    if (r < 0)
+        return r;
+
+    /* A reaper at the gate has no listener yet, but it does have a working directory. */
+    bool busy = !corral_list_empty(&session->executions) || corral_broker_has_targets(broker);
+    r = revise_locked(session, corral_broker_lock_rules(broker), *plan, busy, apply, err);
+    corral_broker_unlock_rules(broker);
+    if (r < 0 || !apply)
+        return r;
+
+    corral_plan_free(&brokerage->revised);
+    brokerage->revised = *plan;
+    *plan = NULL;
+    brokerage->revision++;
+    CORRAL_LIST_EACH (link, &session->executions)
+        execution_of(link)->result.digest = brokerage->revised->digest;
+    return 0;
+}
+
+void corral_brokerage_stop(struct corral_session *session)
+{
+    struct corral_broker *broker = session->brokerage.broker;
+
+    if (broker && session->state != CORRAL_SESSION_CLOSED) {
+        corral_broker_stop(broker);
+        corral_broker_flush(broker);
+    }
+    corral_broker_free(&session->brokerage.broker);
+}
+
+void corral_brokerage_free(struct corral_brokerage *brokerage)
+{
+    corral_broker_free(&brokerage->broker);
+    corral_plan_free(&brokerage->revised);
+    corral_arena_free(&brokerage->arena);
+}

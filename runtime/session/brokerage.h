@@ -1,0 +1,37 @@
+/*
+ * Joins a session to the file broker: starts it when an execution or the host first needs it, lends
+ * it the means to mount, and keeps the rules that are in force.
+ */
+#pragma once
+
+#include "broker/broker.h"
+#include "launch/plan.h"
+
+enum { CORRAL_ASK_TIMEOUT_MS = 5 * 60 * 1000, CORRAL_GRAFTS_MAX = 4096 };
+
+struct corral_session;
+
+/* Starts zeroed. */
+struct corral_brokerage {
+    struct corral_broker *broker;
+    struct corral_plan *revised; /* NULL until the rules change. */
+    uint64_t revision, last_tag;
+    /* Where the broker has mounted, which the rules alone would not say. Under its lock. */
+    struct corral_arena arena;
+    struct corral_rules grafted;
+};
+
+/* The plan whose rules and digest are in force. Its blueprint may not be the sandbox's. */
+const struct corral_plan *corral_session_policy(const struct corral_session *session);
+
+/* For a ready session. Starts the broker if need be. */
+int corral_session_broker(struct corral_session *session, struct corral_broker **ret_broker,
+                          struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Says whether `plan` could take over in full. With `apply` it then does, and is taken. */
+int corral_session_revise(struct corral_session *session, struct corral_plan **plan, bool apply,
+                          struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Delivers the last records, and stops the broker. */
+void corral_brokerage_stop(struct corral_session *session);
+void corral_brokerage_free(struct corral_brokerage *brokerage);
