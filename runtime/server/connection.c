@@ -5,6 +5,7 @@
 #include "server/connection.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -48,20 +49,51 @@ static void drop(struct corral_connection *connection)
     corral_server_review(connection->server);
 }
 
-static int write_some(struct corral_flow *out)
+bool corral_connection_passes_descriptors(const struct corral_connection *connection)
 {
+    int domain = AF_UNSPEC;
+
+    getsockopt(connection->in.fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
+    return domain == AF_UNIX;
+}
+
+int corral_connection_attach(struct corral_connection *connection, int *fd)
+{
+    if (connection->n_deliveries == CORRAL_DELIVERIES_MAX ||
+        connection->state >= CORRAL_CONNECTION_LEAVING)
+        return -ETOOMANYREFS;
+    connection->deliveries[connection->n_deliveries++] = (struct corral_delivery){
+        CORRAL_TAKE_FD(*fd), connection->written + corral_buffer_size(&connection->out.buffer)};
+    return 0;
+}
+
+/* A descriptor travels with the first byte of its frame, and with nothing else. */
+static int write_some(struct corral_connection *connection)
+{
+    struct corral_flow *out = &connection->out;
+    struct corral_delivery *next = connection->deliveries;
     const uint8_t *data = corral_buffer_front(&out->buffer);
     size_t size = corral_buffer_size(&out->buffer);
+    struct corral_fds fds = {connection->n_deliveries && next->position == connection->written,
+                             {next->fd}};
 
-    if (out->is_socket)
-        return (int)corral_fd_send(out->fd, data, size, NULL, MSG_DONTWAIT);
-    return corral_check(write(out->fd, data, size));
+    if (connection->n_deliveries)
+        size = fds.count ? 1 : next->position - connection->written;
+
+    int n = out->is_socket ? (int)corral_fd_send(out->fd, data, size, &fds, MSG_DONTWAIT)
+                           : corral_check(write(out->fd, data, size));
+    connection->written += n > 0 ? (size_t)n : 0;
+    if (n > 0 && fds.count) {
+        corral_fd_close(&next->fd);
+        memmove(next, next + 1, --connection->n_deliveries * sizeof(*next));
+    }
+    return n;
 }
 
 static void flush(struct corral_connection *connection)
 {
     struct corral_buffer *queue = &connection->out.buffer;
-    int n = corral_buffer_size(queue) ? write_some(&connection->out) : 0;
+    int n = corral_buffer_size(queue) ? write_some(connection) : 0;
 
     if (n > 0)
         corral_buffer_consume(queue, (size_t)n);
@@ -378,6 +410,8 @@ void corral_connection_free_if_done(struct corral_connection *connection)
     corral_memory_forget_all(connection);
     CORRAL_EACH (parcel, connection->parcels)
         corral_fds_close(&parcel->fds);
+    CORRAL_EACH_IN (delivery, connection->deliveries, connection->n_deliveries)
+        corral_fd_close(&delivery->fd);
     corral_buffer_free(&connection->in.buffer);
     corral_buffer_free(&connection->out.buffer);
     corral_list_remove(&connection->link);

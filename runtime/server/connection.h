@@ -10,6 +10,13 @@
 #include "base/fd.h"
 #include "server/server.h"
 
+enum {
+    CORRAL_DELIVERIES_MAX = 128,
+    CORRAL_OPEN_QUESTIONS_MAX = 1024,
+    CORRAL_DECISIONS_QUEUED_MAX = 4
+                                  << 20, /* Bytes in the queue, beyond which records are skipped. */
+};
+
 enum corral_connection_state {
     CORRAL_CONNECTION_NEW, /* It has not said Hello. */
     CORRAL_CONNECTION_OPEN,
@@ -44,6 +51,18 @@ struct corral_connection {
     struct corral_timer flush, linger;
     struct corral_watch host; /* Its pidfd. */
 
+    /* Descriptors for the host, each with the position in the stream of its frame. */
+    struct corral_delivery {
+        int fd;
+        uint64_t position;
+    } deliveries[CORRAL_DELIVERIES_MAX];
+    size_t n_deliveries;
+    uint64_t written;
+
+    uint32_t questions[CORRAL_OPEN_QUESTIONS_MAX]; /* That it has been asked. */
+    size_t n_questions;
+    uint64_t skipped_decisions;
+
     struct corral_link promises, tasks, spares, memories;
     size_t n_promises, n_tasks, n_sessions, n_memories, input_bytes;
 };
@@ -54,6 +73,12 @@ int corral_connection_open(struct corral_server *server, int in_fd, int out_fd,
 
 /* Queues a reply. If that fails the connection is lost, so there is nothing to check. */
 void corral_connection_send(struct corral_connection *connection, const Corral__Reply *reply);
+
+bool corral_connection_passes_descriptors(const struct corral_connection *connection);
+
+/* Takes the descriptor, to send with the next frame that is queued. Fails if too many are waiting.
+ */
+int corral_connection_attach(struct corral_connection *connection, int *fd) CORRAL_MUST_CHECK;
 
 /* To be called after adding to `out.buffer` by hand. */
 void corral_connection_sent(struct corral_connection *connection);

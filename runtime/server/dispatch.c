@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "server/files.h"
 #include "server/hosted.h"
 #include "server/memory.h"
 #include "server/task.h"
@@ -44,6 +45,11 @@ static const struct request_rule {
     [BODY(SIGNAL)] = {SERVING, IN(RUNNING), false, corral_handle_signal},
     [BODY(WAIT)] = {SERVING | STOPPING, UNFINISHED | IN(FINISHED), true, corral_handle_wait},
     [BODY(ACKNOWLEDGE)] = {SERVING | STOPPING, 0, false, corral_handle_acknowledge},
+    [BODY(GET_RULES)] = {SERVING, 0, false, corral_handle_get_rules},
+    [BODY(CHANGE_RULES)] = {SERVING, 0, false, corral_handle_change_rules},
+    [BODY(DECIDE)] = {SERVING, 0, false, corral_handle_decide},
+    [BODY(ANSWER)] = {SERVING, 0, false, corral_handle_answer},
+    [BODY(USE_FILE)] = {SERVING, 0, true, corral_handle_use_file},
 };
 
 static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)

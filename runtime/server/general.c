@@ -2,7 +2,6 @@
  * The requests that are about the connection or the server, and not about one sandbox.
  */
 #include <inttypes.h>
-#include <sys/socket.h>
 
 #include "base/frame.h"
 #include "base/text.h"
@@ -11,14 +10,6 @@
 #include "server/task.h"
 
 enum { PROBE_LIFETIME_US = 5 * 60 * 1000000 };
-
-static bool passes_descriptors(const struct corral_connection *connection)
-{
-    int domain = AF_UNSPEC;
-
-    getsockopt(connection->in.fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
-    return domain == AF_UNIX;
-}
 
 static bool offers(const Corral__Welcome *welcome, const char *capability)
 {
@@ -31,7 +22,7 @@ static bool offers(const Corral__Welcome *welcome, const char *capability)
 int corral_handle_hello(struct corral_call *call)
 {
     const Corral__Hello *hello = call->request->hello;
-    char *capabilities[5] = {"sessions", "read_only", "keep_ready"};
+    char *capabilities[6] = {"sessions", "read_only", "keep_ready", "file_broker"};
     Corral__Welcome welcome = CORRAL__WELCOME__INIT;
 
     if (hello->version == 0)
@@ -43,8 +34,8 @@ int corral_handle_hello(struct corral_call *call)
     welcome.quotas = &call->server->quotas;
     welcome.server = &call->server->self.record;
     welcome.capabilities = capabilities;
-    welcome.n_capabilities = 3;
-    if (passes_descriptors(call->connection))
+    welcome.n_capabilities = 4;
+    if (corral_connection_passes_descriptors(call->connection))
         capabilities[welcome.n_capabilities++] = "descriptors";
     if (call->server->listening)
         capabilities[welcome.n_capabilities++] = "detached_sessions";
@@ -79,6 +70,9 @@ int corral_handle_cancel(struct corral_call *call)
 
     if (broken.kind == CORRAL_PROMISE_OPEN)
         corral_hosted_close(broken.subject, NULL);
+    if (broken.kind == CORRAL_PROMISE_FILE)
+        corral_broker_refuse_all(((struct corral_session *)broken.subject)->brokerage.broker,
+                                 broken.mark);
     if (broken.kind == CORRAL_PROMISE_PREPARE)
         corral_task_cancel(broken.subject, &why);
     return corral_call_reply(call, corral_reply_done());

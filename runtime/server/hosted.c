@@ -104,7 +104,7 @@ void corral_hosted_release(struct corral_hosted *hosted)
 
 Corral__SessionInfo corral_hosted_describe(const struct corral_hosted *hosted)
 {
-    const struct corral_plan *plan = hosted->session->plan;
+    const struct corral_plan *plan = corral_session_policy(hosted->session);
     Corral__SessionInfo info = CORRAL__SESSION_INFO__INIT;
 
     info.id = (char *)hosted->id;
@@ -268,7 +268,8 @@ int corral_handle_open_session(struct corral_call *call)
     struct corral_hosted *hosted = malloc(sizeof(*hosted));
     if (!hosted)
         return CORRAL_FAIL_MEMORY(&call->err);
-    *hosted = (struct corral_hosted){.server = call->server, .idle_us = idle_us};
+    *hosted = (struct corral_hosted){
+        .server = call->server, .idle_us = idle_us, .watches = request->watch_decisions};
     snprintf(hosted->id, sizeof(hosted->id), "%s", *request->id ? request->id : random.text);
 
     r = corral_session_open(&call->server->supervisor, &plan, &events, hosted, &hosted->session,

@@ -14,7 +14,7 @@ struct corral_hosted {
     char id[CORRAL_SESSION_ID_MAX + 1];
 
     struct corral_session *session;
-    bool announced, close_asked;
+    bool announced, close_asked, watches;
     size_t n_tasks; /* That still have processes or pointers in it. */
     uint64_t idle_us;
     struct corral_timer idle;

@@ -129,6 +129,7 @@ static int read_order(struct order *order)
         (r = corral_call_policy(call, &order->policy, request->context, &order->ambient)) < 0)
         return r;
     command->gate_timeout_us = command->gate_timeout_us ?: GATE_TIMEOUT_US;
+    command->explain = request->command->explain;
 
     if (call->connection->n_tasks >= call->server->quotas.executions)
         return CORRAL_FAIL(&call->err, LIMIT, EAGAIN, "wait for some to finish, or abort some",
@@ -225,8 +226,8 @@ static int start(struct order *order, struct corral_task *task)
         return r;
 
     struct corral_session *session = task->sandbox ? task->sandbox : task->hosted->session;
-    if ((r = corral_plan_cwd(session->plan, &call->arena, *cwd ? cwd : NULL, order->ambient.cwd,
-                             &order->command.cwd, &call->err)) < 0 ||
+    if ((r = corral_plan_cwd(corral_session_policy(session), &call->arena, *cwd ? cwd : NULL,
+                             order->ambient.cwd, &order->command.cwd, &call->err)) < 0 ||
         (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0)
         return r;
     return corral_execution_start(session, &order->command, task->sandbox != NULL,
@@ -248,6 +249,7 @@ static int prepare(struct corral_call *call)
         return CORRAL_FAIL_MEMORY(&call->err);
 
     task->commits_itself = request->commit;
+    task->watches = request->command->watch_decisions;
     if ((r = start(&order, task)) < 0) {
         corral_task_free(task);
         return r;

@@ -16,6 +16,7 @@ enum corral_promise_kind {
     CORRAL_PROMISE_PROBE,
     CORRAL_PROMISE_OPEN, /* The subject of these two is a session. */
     CORRAL_PROMISE_CLOSE,
+    CORRAL_PROMISE_FILE,    /* The subject is a sandbox. */
     CORRAL_PROMISE_PREPARE, /* The subject of the rest is a task. */
     CORRAL_PROMISE_WAIT,
     CORRAL_PROMISE_INPUT,
@@ -26,7 +27,7 @@ struct corral_promise {
     uint32_t id;
     enum corral_promise_kind kind;
     void *subject;
-    uint64_t mark; /* INPUT: how much must have been written. */
+    uint64_t mark; /* INPUT: how much must have been written. FILE: the tag. */
 };
 
 Corral__Reply corral_reply_done(void);

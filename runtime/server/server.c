@@ -10,6 +10,7 @@
 
 #include "base/frame.h"
 #include "server/connection.h"
+#include "server/files.h"
 #include "server/hosted.h"
 
 static struct corral_connection *connection_of(struct corral_link *link)
@@ -112,6 +113,7 @@ int corral_server_init(struct corral_server *server, const char *cwd, struct cor
         corral_server_close(server);
         return r;
     }
+    server->supervisor.audience = &corral_server_audience;
     raise_descriptor_limit();
     return 0;
 }
@@ -129,6 +131,7 @@ void corral_server_close(struct corral_server *server)
 {
     if (server->has_probe)
         corral_probe_free(&server->probe);
+    corral_arena_free(&server->rules_arena);
     corral_timer_stop(&server->review);
     corral_watch_close(&server->signals);
     corral_supervisor_close(&server->supervisor);

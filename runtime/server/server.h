@@ -7,6 +7,7 @@
  *   connection.c   bytes and frames       hosted.c   sessions
  *   dispatch.c     which request, when    task.c     executions, with input.c and output.c
  *   listener.c     who may connect        spare.c    sandboxes that are kept ready
+ *   rules.c        live rules             files.c    questions, records, the host's own files
  */
 #pragma once
 
@@ -21,6 +22,8 @@ struct corral_server {
     struct corral_self self;
     struct corral_ambient ambient; /* What a request's context defaults to. */
     Corral__Quotas quotas;
+    struct corral_arena rules_arena; /* Holds the file rules in `ambient`. */
+    uint64_t revision;
 
     bool listening;
     /* It stops once it has neither connections nor sessions, even though it listens. */

@@ -73,11 +73,14 @@ static int build(struct spare *spare, struct corral_error *err)
 
     /* Not `launching`: a folder that the user has since removed must not come back unasked. */
     struct corral_ambient ambient = {.env = env,
-                                     .cwd = *recipe->context->cwd ? recipe->context->cwd : NULL};
+                                     .cwd = *recipe->context->cwd ? recipe->context->cwd : NULL,
+                                     .files = spare->connection->server->ambient.files,
+                                     .n_files = spare->connection->server->ambient.n_files};
     int r = spare->host_mounts_fd = corral_fd_open(AT_FDCWD, "/proc/self/mountinfo", O_RDONLY, 0);
     if (r < 0 || (r = corral_plan_make(recipe->policy, &ambient, &plan, err)) < 0)
         return r;
-    if (plan->lacks_folders)
+    /* What a glob matches can change in any folder, and no list of paths would show it. */
+    if (plan->lacks_folders || plan->rules.n_globs)
         return -ENOENT;
     return corral_session_open(&spare->connection->server->supervisor, &plan, &events, spare,
                                &spare->session, err);

@@ -25,7 +25,7 @@ struct corral_task {
     struct corral_link link;
     uint32_t id;
     enum corral_task_state state;
-    bool commits_itself, was_ready;
+    bool commits_itself, was_ready, watches;
     bool prepared;  /* The host has been told so, and is owed Finished. */
     bool cancelled; /* The host will hear no more of it, and may use its id again. */
     bool hurried;   /* Nobody waits for its output any more. */

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "base/arena.h"
+#include "corral/policy.pb-c.h"
 
 enum { CORRAL_EXIT_NO = 1 };
 
@@ -19,10 +20,15 @@ enum corral_option_id {
     CORRAL_OPTION_READ,
     CORRAL_OPTION_WRITE,
     CORRAL_OPTION_HIDE,
+    CORRAL_OPTION_ASK,
+    CORRAL_OPTION_AUTO_GRANT,
     CORRAL_OPTION_ENV,
     CORRAL_OPTION_CWD,
     CORRAL_OPTION_TIMEOUT,
     CORRAL_OPTION_REPORT,
+    CORRAL_OPTION_EXPLAIN,
+    CORRAL_OPTION_APPROVER,
+    CORRAL_OPTION_OUTPUT,
     CORRAL_OPTION_READ_ONLY,
     CORRAL_OPTION_IDLE,
     CORRAL_OPTION_FD,
@@ -38,7 +44,8 @@ enum corral_option_id {
 enum {
     CORRAL_TAKES_POLICY = CORRAL_BIT(CORRAL_OPTION_ENV + 1) - 1,
     CORRAL_TAKES_RUN = CORRAL_BIT(CORRAL_OPTION_CWD) | CORRAL_BIT(CORRAL_OPTION_TIMEOUT) |
-                       CORRAL_BIT(CORRAL_OPTION_REPORT),
+                       CORRAL_BIT(CORRAL_OPTION_REPORT) | CORRAL_BIT(CORRAL_OPTION_EXPLAIN) |
+                       CORRAL_BIT(CORRAL_OPTION_APPROVER),
     CORRAL_TAKES_JSON = CORRAL_BIT(CORRAL_OPTION_JSON),
 };
 
@@ -58,6 +65,7 @@ struct corral_cli {
     size_t n_options;
     char **operands;
     size_t n_operands;
+    Corral__Policy *policy; /* From the file and the options, once they have been read. */
 };
 
 struct corral_verb {
@@ -74,6 +82,7 @@ int corral_cli_doctor(struct corral_cli *cli);
 int corral_cli_decide(struct corral_cli *cli);
 int corral_cli_policy_check(struct corral_cli *cli);
 int corral_cli_policy_show(struct corral_cli *cli);
+int corral_cli_policy_learn(struct corral_cli *cli);
 int corral_cli_serve(struct corral_cli *cli);
 int corral_cli_session_start(struct corral_cli *cli);
 int corral_cli_session_exec(struct corral_cli *cli);

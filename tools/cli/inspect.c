@@ -64,7 +64,7 @@ static int show_plan(struct corral_cli *cli, const struct corral_plan *plan)
 int corral_cli_policy_show(struct corral_cli *cli)
 {
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
-    int r = corral_cli_plan(cli, NULL, &plan);
+    int r = corral_cli_plan(cli, &plan);
 
     if (r < 0)
         return r;
@@ -100,8 +100,9 @@ int corral_cli_decide(struct corral_cli *cli)
     const char *path;
     int op, r;
 
-    if ((r = parse_question(cli, &op, &path)) < 0 || (r = corral_cli_plan(cli, NULL, &plan)) < 0 ||
-        (r = corral_describe_decision(plan, op, path, &cli->arena, &decision, &cli->err)) < 0)
+    if ((r = parse_question(cli, &op, &path)) < 0 || (r = corral_cli_plan(cli, &plan)) < 0 ||
+        (r = corral_describe_decision(plan, &plan->rules, op, path, &cli->arena, &decision,
+                                      &cli->err)) < 0)
         return r;
 
     if (wants_json(cli))

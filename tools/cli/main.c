@@ -49,6 +49,18 @@ static const struct corral_verb verbs[] = {
         .run = corral_cli_policy_show,
     },
     {
+        .name = "policy learn",
+        .synopsis = "[OPTIONS] -- COMMAND [ARG...]",
+        .summary = "Run a command, ask before each widening, and write a policy that lets it pass.",
+        .example = "corral policy learn -o policy.json -- make test",
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_RUN | CORRAL_TAKES_JSON |
+                   CORRAL_BIT(CORRAL_OPTION_OUTPUT),
+        .least_operands = 1,
+        .most_operands = SIZE_MAX,
+        .takes_command = true,
+        .run = corral_cli_policy_learn,
+    },
+    {
         .name = "decide",
         .synopsis = "[OPTIONS] file read|write|delete|rename PATH",
         .summary = "Say whether a run could do that to a path, and why. Runs nothing.",

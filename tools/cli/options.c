@@ -25,12 +25,21 @@ static const struct option {
                             true},
     [CORRAL_OPTION_WRITE] = {"--write", NULL, "PATH", "make a file or folder writable", true},
     [CORRAL_OPTION_HIDE] = {"--hide", NULL, "PATH", "hide a file or folder", true},
+    [CORRAL_OPTION_ASK] = {"--ask", NULL, "PATH", "ask before a file or folder is used", true},
+    [CORRAL_OPTION_AUTO_GRANT] = {"--auto-grant", NULL, NULL,
+                                  "allow and record whatever would be asked", false},
     [CORRAL_OPTION_ENV] = {"--env", NULL, "NAME[=VALUE]", "pass a variable on, or set one", true},
     [CORRAL_OPTION_CWD] = {"--cwd", NULL, "DIR", "start in this folder of the workspace", false},
     [CORRAL_OPTION_TIMEOUT] = {"--timeout", NULL, "SECONDS",
                                "kill every process after this long, and exit with 124", false},
     [CORRAL_OPTION_REPORT] = {"--report", NULL, "FILE", "write the result and the evidence as JSON",
                               false},
+    [CORRAL_OPTION_EXPLAIN] = {"--explain", NULL, NULL,
+                               "list what was blocked, and the options that would allow it", false},
+    [CORRAL_OPTION_APPROVER] = {"--approver", NULL, "PROGRAM",
+                                "answers questions: exit 0 is once, 10 is for the session", false},
+    [CORRAL_OPTION_OUTPUT] = {"--output", "-o", "FILE",
+                              "write the policy there, and not to standard output", false},
     [CORRAL_OPTION_READ_ONLY] = {"--read-only", NULL, NULL,
                                  "let this one command change no file of the host's", false},
     [CORRAL_OPTION_IDLE] = {"--idle-timeout", NULL, "SECONDS",
@@ -48,9 +57,17 @@ static const struct option {
 
 /* Names that are set aside, so that using one is refused as such and not as a misspelling. */
 static const char *const unsupported[] = {
-    "--allow-git-commit", "--allow-host", "--publish", "--allow-socket", "--device",
-    "--allow-userns",     "--secret",     "--memory",  "--pids",         "--cpus",
-    "--explain",          "--approver",   "--txn",
+    "--allow-git-commit",
+    "--allow-host",
+    "--publish",
+    "--allow-socket",
+    "--device",
+    "--allow-userns",
+    "--secret",
+    "--memory",
+    "--pids",
+    "--cpus",
+    "--txn",
 };
 
 static bool takes(const struct corral_verb *verb, const struct option *option)
@@ -182,7 +199,7 @@ char *corral_cli_path(struct corral_cli *cli, const char *path)
 {
     /* A shell does not expand the tilde in --read=~/x. */
     if (path[0] == '/' || corral_text_is(path, "~") || corral_text_after(path, "~/") ||
-        corral_text_after(path, "${workspace}"))
+        corral_text_after(path, "${workspace}") || corral_text_after(path, "**/"))
         return corral_arena_strdup(&cli->arena, path);
     if (cli->cwd)
         return corral_path_join(&cli->arena, cli->cwd, path);

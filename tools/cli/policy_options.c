@@ -48,7 +48,9 @@ static int add_file_rule(struct corral_cli *cli, Corral__Policy *policy,
 
     /* A name with * in it that exists is that file, such as one in a folder of that name. */
     rule->literal = access(rule->path, F_OK) == 0 || !corral_policy_is_pattern(use->value);
-    rule->action = use->id == CORRAL_OPTION_HIDE ? CORRAL_DENY : CORRAL_ALLOW;
+    rule->action = use->id == CORRAL_OPTION_HIDE  ? CORRAL_DENY
+                   : use->id == CORRAL_OPTION_ASK ? CORRAL_ASK
+                                                  : CORRAL_ALLOW;
     if (use->id == CORRAL_OPTION_READ) {
         rule->ops = (Corral__FileOp *)only_read;
         rule->n_ops = 1;
@@ -70,7 +72,11 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
     case CORRAL_OPTION_READ:
     case CORRAL_OPTION_WRITE:
     case CORRAL_OPTION_HIDE:
+    case CORRAL_OPTION_ASK:
         return add_file_rule(cli, policy, use);
+    case CORRAL_OPTION_AUTO_GRANT:
+        policy->auto_grant = true;
+        return 0;
     case CORRAL_OPTION_ENV:
         policy->env[policy->n_env++] = use->value;
         return corral_policy_check_variable(use->value, &cli->err);
@@ -107,18 +113,25 @@ int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
     if (corral_arena_check(&cli->arena, &cli->err) < 0 ||
         corral_policy_validate(policy, &cli->err) < 0)
         return corral_error_code(&cli->err);
-    *ret_policy = policy;
+    *ret_policy = cli->policy = policy;
     return 0;
 }
 
-int corral_cli_plan(struct corral_cli *cli, const char *program, struct corral_plan **ret_plan)
+int corral_cli_plan_of(struct corral_cli *cli, const Corral__Policy *policy, const char *program,
+                       struct corral_plan **ret_plan)
 {
     struct corral_ambient ambient = {.env = (const char *const *)environ,
                                      .cwd = cli->cwd,
                                      .program = program,
                                      .launching = program != NULL};
+
+    return corral_plan_make(policy, &ambient, ret_plan, &cli->err);
+}
+
+int corral_cli_plan(struct corral_cli *cli, struct corral_plan **ret_plan)
+{
     Corral__Policy *policy;
     int r = corral_cli_policy(cli, &policy);
 
-    return r < 0 ? r : corral_plan_make(policy, &ambient, ret_plan, &cli->err);
+    return r < 0 ? r : corral_cli_plan_of(cli, policy, NULL, ret_plan);
 }

@@ -20,10 +20,11 @@ struct scene {
     const char *workspace;
 };
 
-static int cannot_write(struct corral_cli *cli, int code)
+static int cannot_write(struct corral_cli *cli, enum corral_option_id option, int code)
 {
-    return CORRAL_FAIL_SYSTEM(&cli->err, -code, "cannot write the report %s",
-                              corral_cli_option(cli, CORRAL_OPTION_REPORT));
+    return CORRAL_FAIL_SYSTEM(&cli->err, -code, "cannot write the %s %s",
+                              option == CORRAL_OPTION_REPORT ? "report" : "policy",
+                              corral_cli_option(cli, option));
 }
 
 static bool is_in_named(struct corral_cli *cli, const char *folder, const char *path)
@@ -82,12 +83,13 @@ static int open_stream(const char *path)
     return corral_check(open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
 }
 
-int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
-                       const char *workspace, struct corral_report *ret_report)
+int corral_report_open(struct corral_cli *cli, enum corral_option_id option,
+                       const struct corral_plan *plan, const char *workspace,
+                       struct corral_report *ret_report)
 {
     struct scene scene = {cli, plan, workspace};
-    const char *path = corral_cli_option(cli, CORRAL_OPTION_REPORT);
-    struct corral_report report = {.stream_fd = -1};
+    const char *path = corral_cli_option(cli, option);
+    struct corral_report report = {.option = option, .stream_fd = -1};
     struct stat status;
 
     if (path && path[0] != '/' && cli->cwd)
@@ -96,7 +98,7 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
     if (path && is_stream(&scene, path)) {
         report.stream_fd = open_stream(path);
         if (report.stream_fd < 0)
-            return cannot_write(cli, report.stream_fd);
+            return cannot_write(cli, option, report.stream_fd);
     } else if (path) {
         struct corral_resolved folder =
             corral_resolve(&cli->arena, corral_path_parent(&cli->arena, path));
@@ -108,9 +110,9 @@ int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
                     "--report: %s is a symbolic link in a folder that commands can write",
                     link->path);
         if (path[0] != '/' || access(folder.path, W_OK | X_OK) < 0)
-            return cannot_write(cli, path[0] == '/' ? -errno : -ENOENT);
+            return cannot_write(cli, option, path[0] == '/' ? -errno : -ENOENT);
         if (!S_ISDIR(folder.inode.mode) || (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)))
-            return cannot_write(cli, S_ISDIR(folder.inode.mode) ? -EISDIR : -ENOTDIR);
+            return cannot_write(cli, option, S_ISDIR(folder.inode.mode) ? -EISDIR : -ENOTDIR);
         report.folder = folder.path;
         report.name = corral_path_base(path);
     }
@@ -143,20 +145,38 @@ static int replace_file(const struct corral_report *report, const char *draft, c
     return r;
 }
 
-static int write_report(struct corral_cli *cli, struct corral_report *report,
-                        const Corral__Result *result)
+int corral_report_write(struct corral_cli *cli, struct corral_report *report, const char *text)
 {
     CORRAL_AUTO_CLOSE int stream_fd = CORRAL_TAKE_FD(report->stream_fd);
+    struct corral_id id;
+    int r = text ? corral_id_new(&id, &cli->err) : -ENOMEM;
 
-    if (!report->folder && stream_fd < 0)
-        return 0;
+    if (r == 0 && stream_fd >= 0)
+        r = corral_fd_write_all(stream_fd, text, strlen(text));
+    else if (r == 0 && report->folder)
+        r = replace_file(report, corral_arena_printf(&cli->arena, ".corral-report-%s", id.text),
+                         text);
+    return r < 0 ? cannot_write(cli, report->option, r) : 0;
+}
 
-    const char *draft = corral_arena_printf(&cli->arena, ".corral-report-%s", result->id);
-    const char *text = corral_json_write(&cli->arena, &result->base, CORRAL_JSON_PRETTY);
-    if (!text)
-        return -ENOMEM;
-    return stream_fd >= 0 ? corral_fd_write_all(stream_fd, text, strlen(text))
-                          : replace_file(report, draft, text);
+/* A question that nobody could be asked is worth a word even without --explain. */
+static void explain_denials(struct corral_cli *cli, const Corral__Result *result)
+{
+    bool explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN), unasked = false;
+
+    CORRAL_EACH_IN (item, result->denials, result->n_denials) {
+        const Corral__Decision *denial = *item;
+
+        unasked |= denial->decided_by == CORRAL__DECIDER__DECIDER_NOBODY;
+        if (explain)
+            corral_cli_say(
+                corral_arena_printf(&cli->arena, "denied: %s %s%s%s", denial->op, denial->target,
+                                    *denial->remedy ? "; to allow it: " : "", denial->remedy),
+                NULL);
+    }
+    if (unasked && result->outcome == CORRAL__OUTCOME__OUTCOME_EXITED && result->exit_code != 0)
+        corral_cli_say("the policy asks about a file, and nobody answered",
+                       "run on a terminal, or give --approver PROGRAM or --auto-grant");
 }
 
 int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
@@ -167,9 +187,14 @@ int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
     CORRAL_EACH_IN (notice, result->notices, result->n_notices)
         if ((*notice)->kind != CORRAL__NOTICE_KIND__NOTICE_KIND_PROTECTED_NAME_CREATED)
             corral_cli_say((*notice)->message, NULL);
+    explain_denials(cli, result);
     if (result->error)
         corral_cli_say(result->error->message, result->error->remedy);
 
-    int r = write_report(cli, report, result);
-    return r < 0 ? cannot_write(cli, r) : result->exit_code;
+    if (!corral_cli_option(cli, report->option))
+        return result->exit_code;
+
+    int r = corral_report_write(cli, report,
+                                corral_json_write(&cli->arena, &result->base, CORRAL_JSON_PRETTY));
+    return r < 0 ? r : result->exit_code;
 }

@@ -11,14 +11,20 @@
 #include "tools/cli/cli.h"
 
 struct corral_report {
-    const char *folder, *name; /* NULL unless a file is to be replaced. */
-    int stream_fd;             /* Or else a pipe or a device, such as /dev/stderr, or -1. */
+    enum corral_option_id option; /* That names it. */
+    const char *folder, *name;    /* NULL unless a file is to be replaced. */
+    int stream_fd;                /* Or else a pipe or a device, such as /dev/stderr, or -1. */
 };
 
 /* Fails now if the report could not be written later. Both the plan and `workspace`, which stands
  * in for one, may be NULL. */
-int corral_report_open(struct corral_cli *cli, const struct corral_plan *plan,
-                       const char *workspace, struct corral_report *ret_report) CORRAL_MUST_CHECK;
+int corral_report_open(struct corral_cli *cli, enum corral_option_id option,
+                       const struct corral_plan *plan, const char *workspace,
+                       struct corral_report *ret_report) CORRAL_MUST_CHECK;
+
+/* Does nothing if the option was not given. */
+int corral_report_write(struct corral_cli *cli, struct corral_report *report, const char *text)
+    CORRAL_MUST_CHECK;
 
 /* Prints what the user must know, writes the report, and returns the exit status. */
 int corral_report_finish(struct corral_cli *cli, struct corral_report *report,

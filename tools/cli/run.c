@@ -1,13 +1,17 @@
 /*
  * `corral run`: a session with one execution, which is committed as soon as the evidence is in.
+ * `corral policy learn` is the same, with every denial turned into a question.
  */
 #include <signal.h>
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/json.h"
 #include "session/execution.h"
 #include "session/streams.h"
+#include "tools/cli/asker.h"
 #include "tools/cli/job.h"
+#include "tools/cli/lesson.h"
 #include "tools/cli/policy_options.h"
 #include "tools/cli/report.h"
 
@@ -16,6 +20,9 @@ struct run {
     struct corral_supervisor supervisor;
     struct corral_command command;
     struct corral_job job;
+    struct corral_asker asker;
+    const char *approver;
+    struct corral_lesson *lesson; /* NULL unless this is `policy learn`. */
     struct corral_streams streams;
     struct corral_session *session;
     struct corral_execution *execution;
@@ -50,6 +57,39 @@ static void on_interrupted(struct corral_job *job, int number)
     corral_session_close(run->session, &run->cli->err);
 }
 
+static void on_answered(struct corral_asker *asker, const Corral__Question *question,
+                        Corral__Consent consent)
+{
+    struct run *run = CORRAL_OWNER(asker, struct run, asker);
+
+    /* What goes into a policy is allowed from then on. */
+    if (run->lesson && consent != CORRAL__CONSENT__CONSENT_NO)
+        consent = CORRAL__CONSENT__CONSENT_SESSION;
+    if (run->session->brokerage.broker &&
+        corral_broker_answer(run->session->brokerage.broker, question->id, consent) &&
+        run->lesson && consent == CORRAL__CONSENT__CONSENT_SESSION)
+        corral_lesson_add(run->cli, run->lesson, question);
+}
+
+static bool on_asked(struct corral_session *session, struct corral_execution *execution,
+                     const Corral__Question *question)
+{
+    struct run *run = session->owner;
+
+    (void)execution;
+    if (!run->lesson || !run->cli->policy->auto_grant)
+        return corral_asker_ask(&run->asker, question);
+    on_answered(&run->asker, question, CORRAL__CONSENT__CONSENT_SESSION);
+    return true;
+}
+
+static void on_withdrawn(struct corral_session *session, struct corral_execution *execution,
+                         uint32_t question)
+{
+    (void)execution;
+    corral_asker_withdraw(&((struct run *)session->owner)->asker, question);
+}
+
 static void on_held(struct corral_execution *execution)
 {
     struct run *run = execution->owner;
@@ -78,6 +118,7 @@ static void on_closed(struct corral_session *session)
     struct run *run = session->owner;
 
     run->closed = true;
+    corral_asker_close(&run->asker);
     corral_relay_pause(&run->job.console.input);
     corral_relay_drain(&run->job.console.output);
     corral_streams_drain(&run->streams, on_drained);
@@ -135,9 +176,13 @@ static int launch(struct run *run, struct corral_plan **plan)
     static const struct corral_session_events events = {.ready = on_ready, .closed = on_closed};
     static const struct corral_job_target target = {signal_target, bring_target_forward,
                                                     on_interrupted};
+    static const struct corral_audience audience = {.asked = on_asked, .withdrawn = on_withdrawn};
     struct corral_error *err = &run->cli->err;
     int r;
 
+    run->supervisor.audience = &audience;
+    corral_asker_open(&run->asker, &run->supervisor.loop, &run->job.console, run->approver,
+                      on_answered);
     if ((r = corral_job_open(&run->job, &run->supervisor.loop, &target, err)) < 0 ||
         (r = corral_session_open(&run->supervisor, plan, &events, run, &run->session, err)) < 0 ||
         (!run->job.console.streams && (r = start_execution(run, err)) < 0))
@@ -162,6 +207,7 @@ static int describe_command(struct corral_cli *cli, const struct corral_plan *pl
     command->argv = cli->operands;
     command->argc = cli->n_operands;
     command->gate_timeout_us = CORRAL_SETUP_TIMEOUT_US;
+    command->explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN) != NULL;
     if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &command->timeout_us) < 0)
         return corral_error_code(&cli->err);
     return corral_plan_cwd(plan, &cli->arena, cwd, cli->cwd, &command->cwd, &cli->err);
@@ -185,27 +231,98 @@ static const Corral__Result *result_of(struct run *run, int code, const struct c
     return &spare->record;
 }
 
-int corral_cli_run(struct corral_cli *cli)
+static int make_plan(struct run *run, struct corral_plan **ret_plan)
+{
+    static const Corral__FileOp only_write[] = {CORRAL_WRITE};
+    struct corral_cli *cli = run->cli;
+    Corral__FileRule shield = CORRAL__FILE_RULE__INIT, **files = NULL;
+    Corral__Policy *given, policy;
+    size_t count = 0;
+    int r;
+
+    if ((r = corral_cli_policy(cli, &given)) < 0 ||
+        (r = corral_cli_approver(cli, &run->approver)) < 0)
+        return r;
+    policy = *given;
+
+    /* The approver runs outside, so the target must not be able to rewrite it. */
+    if (run->approver) {
+        shield.path = (char *)run->approver;
+        shield.action = CORRAL_DENY;
+        shield.literal = true;
+        shield.ops = (Corral__FileOp *)only_write;
+        shield.n_ops = 1;
+        CORRAL_EACH_IN (rule, given->files, given->n_files)
+            CORRAL_APPEND(&cli->arena, files, count, *rule);
+        CORRAL_APPEND(&cli->arena, files, count, &shield);
+        policy.files = files;
+        policy.n_files = count;
+    }
+    /* To learn from a grant we have to hear its question. */
+    if (run->lesson) {
+        policy.unlisted_files = CORRAL_ASK;
+        policy.auto_grant = false;
+    }
+    r = corral_arena_check(&cli->arena, &cli->err);
+    return r < 0 ? r : corral_cli_plan_of(cli, &policy, cli->operands[0], ret_plan);
+}
+
+static int write_lesson(struct run *run, struct corral_report *output)
+{
+    struct corral_cli *cli = run->cli;
+    unsigned style =
+        CORRAL_JSON_SPARSE | (corral_cli_option(cli, CORRAL_OPTION_JSON) ? 0 : CORRAL_JSON_PRETTY);
+    Corral__Policy *policy;
+    int r = corral_lesson_policy(cli, run->lesson, run->session->plan, &policy);
+
+    if (r < 0)
+        return r;
+    policy->auto_grant &= !corral_cli_option(cli, CORRAL_OPTION_AUTO_GRANT);
+    return corral_report_write(cli, output, corral_json_write(&cli->arena, &policy->base, style));
+}
+
+/* Without --output the policy has standard output to itself, and the command's goes to standard
+ * error. */
+static int open_output(struct corral_cli *cli, const struct corral_plan *plan,
+                       struct corral_report *ret_output)
+{
+    int r = corral_report_open(cli, CORRAL_OPTION_OUTPUT, plan, NULL, ret_output);
+
+    if (r < 0 || corral_cli_option(cli, CORRAL_OPTION_OUTPUT))
+        return r;
+    if ((ret_output->stream_fd = corral_fd_copy(STDOUT_FILENO)) < 0 ||
+        dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return CORRAL_FAIL_SYSTEM(&cli->err, errno, "cannot set standard output aside");
+    return 0;
+}
+
+static int run_command(struct corral_cli *cli, struct corral_lesson *lesson)
 {
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
-    struct run run = {.cli = cli};
-    struct corral_report report;
+    struct run run = {.cli = cli, .lesson = lesson};
+    struct corral_report report, output;
     struct corral_result spare;
 
     int r = corral_supervisor_init(&run.supervisor, &cli->err);
     if (r == 0)
-        r = corral_cli_plan(cli, cli->operands[0], &plan);
+        r = make_plan(&run, &plan);
     if (r == 0)
         r = describe_command(cli, plan, &run.command);
+    if (r == 0 && lesson)
+        r = open_output(cli, plan, &output);
 
     /* A refusal is reported too. If the report cannot be written, that is the refusal. */
-    int status = corral_report_open(cli, plan, NULL, &report);
+    int status = corral_report_open(cli, CORRAL_OPTION_REPORT, plan, NULL, &report);
     if (status == 0) {
         if (r == 0)
             r = launch(&run, &plan);
+        corral_asker_close(&run.asker);
         corral_job_close(&run.job);
         status = corral_report_finish(cli, &report, result_of(&run, r, plan, &spare));
     }
+    if (status >= 0 && r == 0 && lesson && run.execution->committed &&
+        (r = write_lesson(&run, &output)) < 0)
+        status = r;
 
     bool interrupted = run.execution && run.execution->result.record.signal == SIGINT;
 
@@ -216,4 +333,14 @@ int corral_cli_run(struct corral_cli *cli)
     if (interrupted)
         corral_job_pass_interrupt_on(&run.job);
     return status;
+}
+
+int corral_cli_run(struct corral_cli *cli)
+{
+    return run_command(cli, NULL);
+}
+
+int corral_cli_policy_learn(struct corral_cli *cli)
+{
+    return run_command(cli, &(struct corral_lesson){0});
 }

@@ -7,6 +7,7 @@
 
 #include "session/result.h"
 #include "session/supervisor.h"
+#include "tools/cli/asker.h"
 #include "tools/cli/job.h"
 #include "tools/cli/report.h"
 #include "tools/cli/session.h"
@@ -14,6 +15,8 @@
 struct exec {
     struct corral_server_link link;
     struct corral_job job;
+    struct corral_asker asker;
+    const char *approver;
     struct corral_watch replies;
     uint32_t execution;
     bool interrupted;
@@ -50,6 +53,16 @@ static bool signal_target(struct corral_job *job, int number, bool group)
     return true;
 }
 
+static void on_answered(struct corral_asker *asker, const Corral__Question *question,
+                        Corral__Consent consent)
+{
+    Corral__Answer request = CORRAL__ANSWER__INIT;
+
+    request.question = question->id;
+    request.consent = consent;
+    send_request(CORRAL_OWNER(asker, struct exec, asker), CORRAL_REQUEST(ANSWER, answer, &request));
+}
+
 static void on_reply(struct corral_watch *watch, uint32_t events)
 {
     struct exec *exec = CORRAL_OWNER(watch, struct exec, replies);
@@ -66,6 +79,11 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
                exec->interrupted) {
         /* The signal came before the target. One that comes after it needs nothing. */
         abort_execution(exec);
+    } else if (reply->body_case == CORRAL__REPLY__BODY_ASKED) {
+        if (!corral_asker_ask(&exec->asker, reply->asked->question))
+            on_answered(&exec->asker, reply->asked->question, CORRAL__CONSENT__CONSENT_NO);
+    } else if (reply->body_case == CORRAL__REPLY__BODY_WITHDRAWN) {
+        corral_asker_withdraw(&exec->asker, reply->withdrawn->question);
     } else if (reply->body_case == CORRAL__REPLY__BODY_FINISHED) {
         exec->result = reply->finished->result;
     }
@@ -82,6 +100,7 @@ static int describe_command(struct corral_cli *cli, Corral__Command *command)
         return corral_error_code(&cli->err);
 
     command->cwd = corral_cli_option(cli, CORRAL_OPTION_CWD) ?: "";
+    command->explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN) != NULL;
     command->timeout_ms = (timeout_us + 999) / 1000;
     command->stdin_route = command->stdout_route = command->stderr_route =
         CORRAL__ROUTE__ROUTE_DESCRIPTOR;
@@ -124,12 +143,40 @@ static int execute(struct exec *exec, struct corral_loop *loop)
         return r;
     exec->execution = (uint32_t)r;
 
+    /* The server relays standard input, so on a terminal it would pass the answer to the target. */
+    corral_asker_open(&exec->asker, loop, &exec->job.console, exec->approver, on_answered);
+    exec->asker.may_prompt = !isatty(STDIN_FILENO);
+
     exec->replies = corral_watch_make(loop, exec->link.fd, on_reply);
     if ((r = corral_watch_for(&exec->replies, EPOLLIN)) < 0)
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot watch the session");
     while (r == 0 && exec->code == 0 && !exec->result)
         r = corral_loop_turn(loop, err);
     return r < 0 ? r : exec->code;
+}
+
+/* The approver runs outside, and it is too late to keep the session from rewriting it. */
+static int find_approver(struct exec *exec)
+{
+    struct corral_cli *cli = exec->link.cli;
+    Corral__Decide request = CORRAL__DECIDE__INIT;
+    Corral__Scope scope = CORRAL__SCOPE__INIT;
+    Corral__Reply *reply;
+    int r = corral_cli_approver(cli, &exec->approver);
+
+    if (r < 0 || !exec->approver)
+        return r;
+    scope.session = cli->operands[0];
+    request.scope = &scope;
+    request.op = CORRAL_WRITE;
+    request.path = (char *)exec->approver;
+    if ((r = corral_link_call(&exec->link, CORRAL_REQUEST(DECIDE, decide, &request), &reply)) ==
+            0 &&
+        reply->decision->action == CORRAL_ALLOW)
+        return CORRAL_FAIL(&cli->err, USAGE, EPERM,
+                           "keep it outside the workspace, or start the session with --read for it",
+                           "--approver: the session's commands can change %s", exec->approver);
+    return r;
 }
 
 int corral_cli_session_exec(struct corral_cli *cli)
@@ -145,8 +192,11 @@ int corral_cli_session_exec(struct corral_cli *cli)
         r = corral_cli_session_connect(&exec.link, cli->operands[0]);
     if (r == 0 && corral_cli_option(cli, CORRAL_OPTION_REPORT))
         r = corral_cli_session_info(&exec.link, &info);
+    if (r == 0)
+        r = find_approver(&exec);
 
-    int status = corral_report_open(cli, NULL, info ? info->workspace : NULL, &report);
+    int status =
+        corral_report_open(cli, CORRAL_OPTION_REPORT, NULL, info ? info->workspace : NULL, &report);
     if (status == 0) {
         if (r == 0)
             r = execute(&exec, &process.loop);
@@ -157,6 +207,7 @@ int corral_cli_session_exec(struct corral_cli *cli)
         status = corral_report_finish(cli, &report, exec.result);
     }
 
+    corral_asker_close(&exec.asker);
     corral_job_close(&exec.job);
     corral_link_close(&exec.link);
     corral_supervisor_close(&process);

@@ -1,0 +1,243 @@
+/*
+ * The requests about rules. A change is a new policy: it is validated and planned like any other,
+ * in every sandbox that it touches, and is applied only when all of them can take it.
+ */
+#include "base/message.h"
+#include "base/text.h"
+#include "launch/describe.h"
+#include "server/files.h"
+#include "server/spare.h"
+
+struct list {
+    Corral__FileRule **items;
+    size_t count;
+};
+
+static struct list servers_rules(const struct corral_server *server)
+{
+    return (struct list){server->ambient.files, server->ambient.n_files};
+}
+
+/* Those of a sandbox that is not live are not kept as they were given, so they come resolved. */
+static struct list rules_of(const struct corral_session *session)
+{
+    const struct corral_plan *plan = corral_session_policy(session);
+    const Corral__Policy *policy = plan->source ? plan->source : &plan->effective;
+
+    return (struct list){policy->files, policy->n_files};
+}
+
+static bool holds(struct list list, const Corral__FileRule *rule)
+{
+    CORRAL_EACH_IN (item, list.items, list.count)
+        if (corral_text_is((*item)->path, rule->path) && (*item)->action == rule->action &&
+            corral_rule_ops(*item) == corral_rule_ops(rule) &&
+            corral_rule_modifiers(*item) == corral_rule_modifiers(rule) &&
+            !(*item)->optional == !rule->optional && !(*item)->literal == !rule->literal)
+            return true;
+    return false;
+}
+
+static bool holds_all(struct list list, struct list others)
+{
+    CORRAL_EACH_IN (other, others.items, others.count)
+        if (!holds(list, *other))
+            return false;
+    return true;
+}
+
+static void list_grants(struct corral_call *call, struct corral_broker *broker,
+                        Corral__Rules *answer)
+{
+    const struct corral_rules *rules = corral_broker_lock_rules(broker);
+    Corral__FileRule *grant;
+
+    CORRAL_EACH_IN (rule, rules->items, rules->count)
+        if (rule->origin == CORRAL_ORIGIN_GRANT &&
+            (grant = corral_plan_spell_rule(&call->arena, rule)))
+            CORRAL_APPEND(&call->arena, answer->grants, answer->n_grants, grant);
+    corral_broker_unlock_rules(broker);
+}
+
+static int reply_rules(struct corral_call *call, struct corral_session *session)
+{
+    struct list list = session ? rules_of(session) : servers_rules(call->server);
+    Corral__Rules answer = CORRAL__RULES__INIT;
+
+    answer.files = list.items;
+    answer.n_files = list.count;
+    answer.revision = session ? session->brokerage.revision : call->server->revision;
+    if (session) {
+        answer.effective = (Corral__Policy *)&corral_session_policy(session)->effective;
+        answer.policy_digest = (char *)corral_session_policy(session)->digest.text;
+    }
+    if (session && session->brokerage.broker)
+        list_grants(call, session->brokerage.broker, &answer);
+
+    int r = corral_arena_check(&call->arena, &call->err);
+    return r < 0 ? r : corral_call_reply(call, CORRAL_REPLY(RULES, rules, &answer));
+}
+
+int corral_handle_get_rules(struct corral_call *call)
+{
+    struct corral_session *session;
+    int r = corral_call_scope(call, call->request->get_rules->scope, &session);
+
+    return r < 0 ? r : reply_rules(call, session);
+}
+
+static int validate(struct corral_call *call, struct list list)
+{
+    Corral__Policy policy = CORRAL__POLICY__INIT;
+
+    policy.files = list.items;
+    policy.n_files = list.count;
+    return corral_policy_validate(&policy, &call->err);
+}
+
+static int edit(struct corral_call *call, struct list present, struct list *ret_edited)
+{
+    const Corral__ChangeRules *change = call->request->change_rules;
+    struct list removed = {change->remove, change->n_remove}, edited = {0};
+    int r;
+
+    if ((r = validate(call, (struct list){change->add, change->n_add})) < 0 ||
+        (r = validate(call, removed)) < 0)
+        return r;
+    CORRAL_EACH_IN (rule, removed.items, removed.count)
+        if (!holds(present, *rule))
+            return CORRAL_FAIL(&call->err, NOT_FOUND, ENOENT,
+                               "give it exactly as the list of rules has it",
+                               "there is no such rule for %.200s", (*rule)->path);
+
+    CORRAL_EACH_IN (rule, present.items, change->replace ? 0 : present.count)
+        if (!holds(removed, *rule))
+            CORRAL_APPEND(&call->arena, edited.items, edited.count, *rule);
+    CORRAL_EACH_IN (rule, change->add, change->n_add)
+        if (!holds(edited, *rule))
+            CORRAL_APPEND(&call->arena, edited.items, edited.count, *rule);
+
+    *ret_edited = edited;
+    return (r = corral_arena_check(&call->arena, &call->err)) < 0 ? r : validate(call, edited);
+}
+
+static int check_live(struct corral_call *call, const struct corral_session *session)
+{
+    if (corral_session_policy(session)->source)
+        return 0;
+    return CORRAL_FAIL(
+        &call->err, NOT_LIVE, EPERM, "start it with \"live\": [\"files\"] in its policy",
+        "the sandbox in %s was not started with live file rules", session->plan->workspace);
+}
+
+static int revise(struct corral_call *call, struct corral_session *session, struct list own,
+                  struct list shared, bool apply)
+{
+    const struct corral_plan *present = corral_session_policy(session);
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    struct corral_ambient ambient = present->ambient;
+    Corral__Policy policy = *present->source;
+
+    policy.files = own.items;
+    policy.n_files = own.count;
+    ambient.files = shared.items;
+    ambient.n_files = shared.count;
+
+    int r = corral_plan_make(&policy, &ambient, &plan, &call->err);
+    return r < 0 ? r : corral_session_revise(session, &plan, apply, &call->err);
+}
+
+static int change_for_all(struct corral_call *call, struct list edited)
+{
+    struct corral_server *server = call->server;
+    struct corral_sandboxes all = corral_server_sandboxes(server, &call->arena);
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct list kept = {0};
+    int r = 0;
+
+    CORRAL_EACH_IN (rule, edited.items, edited.count)
+        CORRAL_APPEND(&arena, kept.items, kept.count, corral_message_copy(&arena, &(*rule)->base));
+    if (arena.failed || call->arena.failed)
+        return CORRAL_FAIL_MEMORY(&call->err);
+    CORRAL_EACH_IN (session, all.items, all.count)
+        if ((r = check_live(call, *session)) < 0 ||
+            (r = revise(call, *session, rules_of(*session), kept, false)) < 0)
+            return r;
+
+    /* From here on the change has happened, so a sandbox that cannot follow it has to end. */
+    CORRAL_EACH_IN (session, all.items, all.count)
+        if (revise(call, *session, rules_of(*session), kept, true) < 0)
+            corral_session_close(*session, &call->err);
+    CORRAL_LIST_EACH (link, &server->connections)
+        corral_spare_discard_all(CORRAL_OWNER(link, struct corral_connection, link));
+
+    struct corral_arena earlier = server->rules_arena;
+    server->rules_arena = arena;
+    arena = earlier;
+    server->ambient.files = kept.items;
+    server->ambient.n_files = kept.count;
+    server->revision++;
+    return 0;
+}
+
+int corral_handle_change_rules(struct corral_call *call)
+{
+    struct corral_session *session;
+    struct list edited = {0};
+    int r = corral_call_scope(call, call->request->change_rules->scope, &session);
+
+    if (r < 0 || (session && (r = check_live(call, session)) < 0))
+        return r;
+
+    struct list present = session ? rules_of(session) : servers_rules(call->server);
+    if ((r = edit(call, present, &edited)) == 0 &&
+        !(holds_all(present, edited) && holds_all(edited, present)))
+        r = session ? revise(call, session, edited, servers_rules(call->server), true)
+                    : change_for_all(call, edited);
+    return r < 0 ? r : reply_rules(call, session);
+}
+
+static int reply_decision(struct corral_call *call, const struct corral_plan *plan,
+                          const struct corral_rules *rules)
+{
+    const Corral__Decide *question = call->request->decide;
+    Corral__Decision decision;
+
+    if (!question->op || corral_plan_expand(plan, &call->arena, question->path)[0] != '/')
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "start the path with /, ~/ or ${workspace}/",
+                           "a decision needs an operation and an absolute path");
+
+    int r = corral_describe_decision(plan, rules, question->op, question->path, &call->arena,
+                                     &decision, &call->err);
+    return r < 0 ? r : corral_call_reply(call, CORRAL_REPLY(DECISION, decision, &decision));
+}
+
+int corral_handle_decide(struct corral_call *call)
+{
+    const Corral__Decide *question = call->request->decide;
+    const Corral__Policy *policy = question->policy;
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    struct corral_session *session;
+    struct corral_ambient ambient;
+    int r = corral_call_scope(call, question->scope, &session);
+
+    if (r < 0)
+        return r;
+    if (session && policy)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "give one or the other",
+                           "the request has both a sandbox and a policy");
+    if (session && !session->brokerage.broker)
+        return reply_decision(call, session->plan, &session->plan->rules);
+    if (session) {
+        r = reply_decision(call, corral_session_policy(session),
+                           corral_broker_lock_rules(session->brokerage.broker));
+        corral_broker_unlock_rules(session->brokerage.broker);
+        return r;
+    }
+
+    if ((r = corral_call_policy(call, &policy, question->context, &ambient)) < 0)
+        return r;
+    ambient.launching = false;
+    r = corral_plan_make(policy, &ambient, &plan, &call->err);
+    return r < 0 ? r : reply_decision(call, plan, &plan->rules);
+}

@@ -1,0 +1,20 @@
+/*
+ * `corral policy learn`: the widenings that were agreed to during a run, as a policy.
+ */
+#pragma once
+
+#include "launch/plan.h"
+#include "tools/cli/cli.h"
+
+/* Starts zeroed. Its memory is the command's. */
+struct corral_lesson {
+    struct corral_rules learned;
+};
+
+void corral_lesson_add(struct corral_cli *cli, struct corral_lesson *lesson,
+                       const Corral__Question *question);
+
+/* The policy that the run began with, and the fewest rules that cover what was learned. */
+int corral_lesson_policy(struct corral_cli *cli, struct corral_lesson *lesson,
+                         const struct corral_plan *plan, Corral__Policy **ret_policy)
+    CORRAL_MUST_CHECK;
