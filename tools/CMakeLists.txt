@@ -6,7 +6,10 @@ set_target_properties(corral PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 install(TARGETS corral)
 
 if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
-    add_executable(corral-race benchmarks/race.c)
-    target_link_libraries(corral-race PRIVATE corral-base)
-    set_target_properties(corral-race PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    foreach(name opens race)
+        add_executable(corral-${name} benchmarks/${name}.c)
+        target_link_libraries(corral-${name} PRIVATE corral-base)
+        set_target_properties(corral-${name} PROPERTIES
+            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    endforeach()
 endif()

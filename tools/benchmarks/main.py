@@ -7,11 +7,12 @@ import os
 import platform
 from pathlib import Path
 
+import broker
 import hosts
 import launch
 from measure import Bench, print_table
 
-SUITES = {"launch": launch.figures, "hosts": hosts.figures}
+SUITES = {"launch": launch.figures, "hosts": hosts.figures, "broker": broker.figures}
 
 
 def main() -> None:
