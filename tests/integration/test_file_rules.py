@@ -326,7 +326,7 @@ def test_a_writable_cache_is_made_and_lasts_between_runs(host):
         ("--write", "/sys/kernel", "/sys/kernel controls the kernel"),
         ("--read", "~/pipe", "is a socket, a pipe or a device"),
         ("--read", "~/loop", "Too many levels of symbolic links"),
-        ("--hide", "*.pem", "--hide: path: globs are not supported"),
+        ("--hide", "/*.pem", "--hide: path: a glob cannot start at the root"),
     ],
 )
 def test_a_rule_that_cannot_be_honoured_refuses_the_run(host, option, path, message):

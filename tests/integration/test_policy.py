@@ -115,17 +115,14 @@ def test_a_bad_policy_runs_nothing_and_gets_place_cause_and_remedy(host, documen
 @pytest.mark.parametrize(
     ("document", "place"),
     [
-        ({"live": ["files"]}, "live: "),
+        ({"live": ["files", "network"]}, "live: "),
         ({"network": {"unlisted": "allow"}}, "network: "),
         ({"network": {"rules": [{"host": "a.test", "action": "allow"}]}}, "network: "),
         ({"commands": {"forbidden": ["sudo"]}}, "commands: "),
         ({"commands": {"rules": [{"prefix": ["git"], "action": "deny"}]}}, "commands: "),
         ({"limits": {"memory_bytes": 2**31}}, "limits: "),
         ({"limits": {"pids": 512}}, "limits: "),
-        (rule(action="ask"), "files[1].action: "),
         (rule(modifiers=["backup"]), "files[1].modifiers: "),
-        (rule(ops=["delete"]), "files[1].ops: "),
-        (rule(path="${workspace}/**/*.pem"), "files[1].path: "),
     ],
 )
 def test_a_policy_that_asks_for_what_is_not_built_is_refused(host, document, place):

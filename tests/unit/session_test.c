@@ -413,14 +413,12 @@ Test(session, path_swapped_for_a_link_is_refused)
     "{\"path\": \"${workspace}\", \"action\": \"allow\", \"ops\": [" ops "]}]}"
 
 /* Otherwise `corral decide` would allow a delete that the read-only mount refuses. */
-Test(session, rules_that_no_mount_can_express_are_refused)
+Test(session, only_rules_that_no_mount_can_express_need_the_broker)
 {
     CORRAL_AUTO_PLAN struct corral_plan *control = make_plan(DENY_WRITE_BUT_ALLOW("\"write\""));
-    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    CORRAL_AUTO_PLAN struct corral_plan *plan =
+        make_plan(DENY_WRITE_BUT_ALLOW("\"write\", \"delete\""));
 
-    expect_refusal(try_plan(DENY_WRITE_BUT_ALLOW("\"write\", \"delete\""), &plan), &err, ENOTSUP,
-                   corral_arena_printf(
-                       &arena,
-                       "%s would allow deleting or renaming but not writing, which a mount cannot",
-                       control->workspace));
+    cr_expect_not(control->brokered);
+    cr_expect(plan->brokered);
 }
