@@ -13,7 +13,9 @@ const out = join(here, "src/generated");
 
 // What a user writes, and what a user is given. Each brings in all that it refers to.
 const WRITTEN = ["Policy"];
-const GIVEN = ["Result", "Probe", "Status", "Welcome"];
+const GIVEN = [
+  "Result", "Probe", "Status", "Welcome", "Rules", "Question", "Answer", "FileOutcome",
+];
 
 function compile() {
   const descriptors = join(out, "descriptors.bin");

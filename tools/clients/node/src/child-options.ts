@@ -1,5 +1,7 @@
 // child_process's arguments and options, in Corral's terms.
 import type { Readable, Writable } from "node:stream";
+import { HANDLER_KEYS } from "./audience.js";
+import type { Handlers } from "./audience.js";
 import type { Client } from "./client.js";
 import { makeOrder } from "./command.js";
 import type { CommandOptions, Order } from "./command.js";
@@ -11,7 +13,7 @@ import type { Session } from "./session.js";
 
 export type Stdio = "pipe" | "ignore" | "inherit" | number | Readable | Writable | null | undefined;
 
-export interface SpawnOptions extends Pick<CommandOptions, "cwd" | "env"> {
+export interface SpawnOptions extends Pick<CommandOptions, "cwd" | "env" | "explain">, Handlers {
   /** In the JSON form of a policy file. */
   policy?: Policy;
   stdio?: "pipe" | "ignore" | "inherit" | readonly Stdio[];
@@ -38,7 +40,7 @@ export interface SpawnOptions extends Pick<CommandOptions, "cwd" | "env"> {
 export const SPAWN_KEYS: Keys<SpawnOptions> = {
   policy: true, cwd: true, env: true, stdio: true, shell: true, timeout: true, signal: true,
   killSignal: true, session: true, readOnly: true, client: true, executable: true,
-  windowsHide: true,
+  windowsHide: true, explain: true, ...HANDLER_KEYS,
 };
 
 /** @internal */
@@ -95,6 +97,7 @@ function checkDestination({ session, client, executable }: SpawnOptions): void {
 /** @internal Throws for bad arguments, and starts nothing. */
 export function planLaunch(file: string, args: readonly string[], options: SpawnOptions): Launch {
   const { policy, cwd, env, shell, session, readOnly, killSignal } = options;
+  const { explain, onQuestion, onDecision } = options;
 
   if (typeof file !== "string" || !file) throw misuse("the command is empty", "name a program");
   if (killSignal !== undefined) signalNumber(killSignal);
@@ -109,7 +112,7 @@ export function planLaunch(file: string, args: readonly string[], options: Spawn
   // Only the server can keep the order of two streams that end in one place.
   const isMerged = typeof routes[1] !== "string" && routes[1] === routes[2];
   const order = makeOrder(argv, {
-    policy, cwd, env, readOnly, stdin, stdout,
+    policy, cwd, env, readOnly, explain, onQuestion, onDecision, stdin, stdout,
     stderr: isMerged ? "stdout" : stderr,
     timeout: killSignal === undefined ? options.timeout : undefined,
   }, {

@@ -1,5 +1,5 @@
 // The whole protocol, over a connection that the host opens and closes itself.
-import { COMMAND_KEYS, makeOrder } from "./command.js";
+import { COMMAND_KEYS, hostContext, makeOrder } from "./command.js";
 import type { RunOptions } from "./command.js";
 import { Connection } from "./connection.js";
 import { abortError, failure, misuse } from "./errors.js";
@@ -7,11 +7,13 @@ import type { CorralError } from "./errors.js";
 import { Execution } from "./execution.js";
 import { StatusSchema } from "./generated/corral/protocol_pb.js";
 import { ProbeSchema } from "./generated/corral/records_pb.js";
-import type { Probe, Status, Welcome } from "./generated/json.js";
-import { toJsonForm } from "./json-form.js";
+import type { Decision, FileOp, Policy, Probe, Rules, Status, Welcome } from "./generated/json.js";
+import { readPolicy, toJsonForm } from "./json-form.js";
 import { findCorral } from "./locate.js";
 import { checkOptions, flag } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
+import { changeRules, decide, getRules } from "./rules.js";
+import type { RuleChange } from "./rules.js";
 import { Session } from "./session.js";
 import type { SessionOptions } from "./session.js";
 import { overCommand, overOwnServer, overSocket } from "./transport.js";
@@ -31,6 +33,10 @@ export interface ConnectOptions extends Abortable {
 export interface ProbeOptions extends Abortable {
   /** The server keeps an answer for five minutes. This asks for a new one. */
   refresh?: boolean;
+}
+
+export interface DecideOptions extends Abortable {
+  policy?: Policy;
 }
 
 const KEYS: Keys<ConnectOptions> = {
@@ -97,6 +103,24 @@ export class Client {
 
     if (info) return new Session(this.connection, info);
     throw failure("not_found", "ENOENT", `there is no session "${id}"`, "status() lists them");
+  }
+
+  /** The server's own rules, which are added to every policy. */
+  rules(options: Abortable = {}): Promise<Rules> {
+    return getRules(this.connection, {}, options);
+  }
+
+  /** It takes full effect or none. Every sandbox of the server must have "files" in `live`. */
+  changeRules(change: RuleChange): Promise<Rules> {
+    return changeRules(this.connection, {}, change);
+  }
+
+  /** What a new sandbox with this policy would say to an operation. */
+  async decide(op: FileOp, path: string, options: DecideOptions = {}): Promise<Decision> {
+    checkOptions(options, { policy: true, signal: true });
+    const policy = readPolicy(options.policy);
+    const context = this.connection.isLocal ? hostContext() : undefined;
+    return decide(this.connection, { policy, context }, op, path, options.signal);
   }
 
   /** What `corral doctor` reports. */

@@ -2,6 +2,8 @@
 // call, so a later chdir() or a change to the policy object has no effect on it.
 import { create } from "@bufbuild/protobuf";
 import { fileURLToPath } from "node:url";
+import { HANDLER_KEYS, readHandlers } from "./audience.js";
+import type { Handlers } from "./audience.js";
 import { misuse } from "./errors.js";
 import { ContextSchema, PrepareSchema, Route } from "./generated/corral/protocol_pb.js";
 import type { Context, Prepare } from "./generated/corral/protocol_pb.js";
@@ -12,7 +14,7 @@ import type { Keys } from "./options.js";
 import { InputStream, OutputStream } from "./streams.js";
 import type { Streams } from "./streams.js";
 
-export interface CommandOptions {
+export interface CommandOptions extends Handlers {
   /** A visible folder in the workspace. */
   cwd?: string | URL;
   /** Set on top of the policy's environment. */
@@ -29,6 +31,8 @@ export interface CommandOptions {
   stderr?: "pipe" | "ignore" | "stdout";
   /** For each stream. The rest is dropped, and the result has `output_truncated`. */
   maxOutputBytes?: number;
+  /** Finds out what the sandbox blocks, for the result's `denials`. */
+  explain?: boolean;
   /** Cancels the request, and after that aborts the execution. */
   signal?: AbortSignal;
 }
@@ -45,13 +49,14 @@ export interface SessionRunOptions extends CommandOptions {
 /** @internal */
 export const COMMAND_KEYS: Keys<CommandOptions> = {
   cwd: true, env: true, timeout: true, gateTimeout: true, stdin: true, stdout: true, stderr: true,
-  maxOutputBytes: true, signal: true,
+  maxOutputBytes: true, explain: true, signal: true, ...HANDLER_KEYS,
 };
 
 /** @internal */
 export interface Order {
   request: Prepare;
   streams: Streams;
+  handlers: Handlers;
 }
 
 const ROUTES = new Map([
@@ -107,6 +112,8 @@ export function makeOrder(
       stdoutRoute: route("stdout", stdout),
       stderrRoute: route("stderr", stderr),
       maxOutputBytes: amount("maxOutputBytes", options.maxOutputBytes),
+      explain: flag("explain", options.explain),
+      watchDecisions: options.onDecision !== undefined,
     },
   });
   const streams = {
@@ -114,5 +121,5 @@ export function makeOrder(
     stdout: stdout === "pipe" ? new OutputStream() : null,
     stderr: stderr === "pipe" ? new OutputStream() : null,
   };
-  return { request, streams };
+  return { request, streams, handlers: readHandlers(options) };
 }

@@ -2,6 +2,7 @@
 import { create, fromBinary } from "@bufbuild/protobuf";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { sizeDelimitedEncode } from "@bufbuild/protobuf/wire";
+import { Audience } from "./audience.js";
 import { abortError, CorralError, failure, ignore } from "./errors.js";
 import { FrameReader } from "./frames.js";
 import { ReplySchema, RequestSchema, WelcomeSchema } from "./generated/corral/protocol_pb.js";
@@ -44,6 +45,7 @@ export class Connection {
   welcome!: json.Welcome;
   readonly executions = new Map<number, Watcher<ExecutionEvent>>();
   readonly sessions = new Map<string, Watcher<records.Error | undefined>>();
+  readonly audience: Audience = new Audience(this);
   /** Resolves when the transport is gone, with the reason unless the host asked for that. */
   readonly closed: Promise<CorralError | undefined>;
 
@@ -186,6 +188,12 @@ export class Connection {
       this.executions.get(body.value.execution)?.event(body);
     } else if (body.case === "sessionClosed") {
       this.sessions.get(body.value.session)?.event(body.value.error);
+    } else if (body.case === "asked") {
+      this.audience.ask(body.value);
+    } else if (body.case === "withdrawn") {
+      this.audience.withdraw(body.value.question);
+    } else if (body.case === "decided") {
+      this.audience.tell(body.value);
     } else if (body.case === "error") {
       // Some request will never be answered, and there is no telling which.
       this.#fail(errorOf(body.value));
@@ -196,6 +204,7 @@ export class Connection {
   #fail(error: CorralError): void {
     if (this.#failure) return;
     this.#failure = error;
+    this.audience.clear();
     for (const watchers of [this.#requests, this.executions, this.sessions]) {
       for (const watcher of watchers.values()) watcher.lost(error);
       watchers.clear();

@@ -11,6 +11,7 @@ import { toJsonForm } from "./json-form.js";
 import { checkOptions, flag, signalNumber } from "./options.js";
 import type { Abortable } from "./options.js";
 import { abortable, Deferred, onAbort } from "./promises.js";
+import { Sandbox } from "./sandbox.js";
 import type { OutputStream, Streams } from "./streams.js";
 
 export interface KillOptions {
@@ -18,7 +19,7 @@ export interface KillOptions {
   group?: boolean;
 }
 
-export class Execution {
+export class Execution extends Sandbox {
   /** The id that the result will have. */
   readonly id: string;
   readonly policyDigest: string;
@@ -40,7 +41,10 @@ export class Execution {
   readonly #result = new Deferred<Result>();
   #isOver = false;
 
-  private constructor(connection: Connection, number: number, held: Prepared, streams: Streams) {
+  private constructor(connection: Connection, number: number, held: Prepared, order: Order) {
+    super(connection, { execution: number });
+    const { streams } = order;
+
     this.id = held.id;
     this.policyDigest = held.policyDigest;
     this.evidence = toJsonForm<Evidence>(EvidenceSchema, held.evidence);
@@ -54,6 +58,7 @@ export class Execution {
     this.#attachInput();
     this.#attachOutput(streams.stdout, Stream.STDOUT);
     this.#attachOutput(streams.stderr, Stream.STDERR);
+    connection.audience.add(number, order.handlers);
     connection.executions.set(number, {
       event: (event) => this.#handle(event),
       lost: (error) => this.#lose(error),
@@ -64,7 +69,7 @@ export class Execution {
   static async prepare(connection: Connection, order: Order, signal?: AbortSignal) {
     const execution = await connection.call({ case: "prepare", value: order.request }, {
       answer: "prepared",
-      accept: (held, number) => new Execution(connection, number, held, order.streams),
+      accept: (held, number) => new Execution(connection, number, held, order),
       undo: (unwanted) => unwanted.abort(),
       signal,
     });
@@ -160,6 +165,7 @@ export class Execution {
   #end(error?: CorralError): void {
     this.#isOver = true;
     this.#connection.executions.delete(this.#number);
+    this.#connection.audience.remove(this.#number);
     concludeStreams(this.#streams, error);
   }
 }

@@ -1,10 +1,11 @@
 // The public API. Whatever is exported here stays, so classes are exported as types only: how they
 // are constructed can then change.
+export type { DecisionHandler, Handlers, QuestionHandler } from "./audience.js";
 export { spawn } from "./child.js";
 export type { ChildProcess, PipedChildProcess } from "./child.js";
 export type { SpawnOptions, Stdio } from "./child-options.js";
 export { connect } from "./client.js";
-export type { Client, ConnectOptions, ProbeOptions } from "./client.js";
+export type { Client, ConnectOptions, DecideOptions, ProbeOptions } from "./client.js";
 export type { CommandOptions, RunOptions, SessionRunOptions } from "./command.js";
 export { CorralError } from "./errors.js";
 export type { ErrorKind } from "./errors.js";
@@ -12,9 +13,12 @@ export { exec, execFile } from "./exec.js";
 export type { ExecCallback, ExecError, ExecOptions, ExecOutput, ExecPromise } from "./exec.js";
 export type { Execution, KillOptions } from "./execution.js";
 export type { Abortable } from "./options.js";
+export type { RuleChange } from "./rules.js";
+export type { RemoveOptions, RenameOptions, Sandbox } from "./sandbox.js";
 export type { Session, SessionOptions } from "./session.js";
 export { spawnSync } from "./sync.js";
 export type { SpawnSyncOptions, SpawnSyncReturns } from "./sync.js";
 export type {
-  Evidence, FileRule, Outcome, Policy, Probe, Result, SessionInfo, Status, Verdict, Welcome,
+  Consent, Decision, Evidence, FileOp, FileOutcome, FileRule, Outcome, Policy, Probe, Question,
+  Result, Rules, SessionInfo, Status, Verdict, Welcome,
 } from "./generated/json.js";

@@ -3,9 +3,9 @@
 import { create, ScalarType } from "@bufbuild/protobuf";
 import type { DescEnum, DescField, DescMessage, Message } from "@bufbuild/protobuf";
 import { failure } from "./errors.js";
-import { PolicySchema } from "./generated/corral/policy_pb.js";
+import { FileRuleSchema, PolicySchema } from "./generated/corral/policy_pb.js";
 import type * as json from "./generated/json.js";
-import { isRecord } from "./options.js";
+import { isExactText, isRecord } from "./options.js";
 
 type Fields = Record<string, unknown>;
 
@@ -46,8 +46,7 @@ function readValue(field: DescField, value: unknown, place: string): unknown {
       return typeof value === "boolean" ? value : expected(place, "true or false");
     case ScalarType.STRING:
       if (typeof value !== "string") expected(place, "text");
-      // Half a surrogate pair would be sent as U+FFFD, and the rule would name another path.
-      return /[\0\p{Surrogate}]/u.test(value) ? expected(place, "Unicode without a NUL") : value;
+      return isExactText(value) ? value : expected(place, "Unicode without a NUL");
     case ScalarType.INT32:
       return readInteger(value, -(2 ** 31), 2 ** 31 - 1, place);
     case ScalarType.UINT32:
@@ -86,6 +85,12 @@ function readMessage<T extends DescMessage>(type: T, value: unknown, place: stri
 /** Checks the form. What the policy means is for the server to check. */
 export function readPolicy(policy: json.Policy | undefined) {
   return policy === undefined ? undefined : readMessage(PolicySchema, policy, "policy");
+}
+
+export function readRules(rules: readonly json.FileRule[] | undefined, place: string) {
+  if (rules === undefined) return [];
+  if (!Array.isArray(rules)) expected(place, "a list");
+  return Array.from(rules, (rule, at) => readMessage(FileRuleSchema, rule, `${place}[${at}]`));
 }
 
 function writeValue(field: DescField, value: unknown): unknown {

@@ -42,6 +42,16 @@ export function flag(name: string, value: boolean | undefined): boolean {
   throw misuse(`${name} is ${String(value)}`, "give true or false");
 }
 
+/** A NUL, or half a surrogate pair (which is sent as U+FFFD), would name another path. */
+export function isExactText(text: string): boolean {
+  return !/[\0\p{Surrogate}]/u.test(text);
+}
+
+export function pathText(name: string, value: string): string {
+  if (typeof value === "string" && isExactText(value)) return value;
+  throw misuse(`${name} is not Unicode text without a NUL`, "give it as a string");
+}
+
 export function signalNumber(signal: NodeJS.Signals | number): number {
   const number = typeof signal === "number" ? signal : constants.signals[signal];
 

@@ -1,4 +1,6 @@
 // A sandbox that lasts across executions.
+import { HANDLER_KEYS, readHandlers } from "./audience.js";
+import type { Handlers } from "./audience.js";
 import { COMMAND_KEYS, hostContext, makeOrder } from "./command.js";
 import type { SessionRunOptions } from "./command.js";
 import { errorOf } from "./connection.js";
@@ -11,8 +13,9 @@ import { readPolicy, toJsonForm } from "./json-form.js";
 import { amount, checkOptions, flag } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
 import { Deferred } from "./promises.js";
+import { Sandbox } from "./sandbox.js";
 
-export interface SessionOptions extends Abortable {
+export interface SessionOptions extends Abortable, Handlers {
   policy?: Policy;
   /** Closes the session when it has had no execution for this many milliseconds. */
   idleTimeout?: number;
@@ -23,10 +26,10 @@ export interface SessionOptions extends Abortable {
 }
 
 const KEYS: Keys<SessionOptions> = {
-  policy: true, idleTimeout: true, detached: true, id: true, signal: true,
+  policy: true, idleTimeout: true, detached: true, id: true, signal: true, ...HANDLER_KEYS,
 };
 
-export class Session {
+export class Session extends Sandbox {
   readonly id: string;
   /** As it was when the session was opened or attached. */
   readonly info: SessionInfo;
@@ -39,18 +42,21 @@ export class Session {
   #isClosed = false;
 
   /** @internal */
-  constructor(connection: Connection, info: SessionInfo) {
+  constructor(connection: Connection, info: SessionInfo, handlers?: Handlers) {
+    super(connection, { session: info.id });
     this.id = info.id ?? "";
     this.info = info;
     this.closed = this.#closed.promise;
     this.connection = connection;
 
+    if (handlers) connection.audience.add(this.id, handlers);
     // The same session may be attached more than once.
     const earlier = connection.sessions.get(this.id);
     connection.sessions.set(this.id, {
       event: (record) => {
         earlier?.event(record);
         connection.sessions.delete(this.id);
+        connection.audience.remove(this.id);
         this.#isClosed = true;
         this.#closed.resolve(record && errorOf(record));
       },
@@ -64,16 +70,18 @@ export class Session {
   /** @internal */
   static async open(connection: Connection, options: SessionOptions): Promise<Session> {
     checkOptions(options, KEYS);
+    const handlers = readHandlers(options);
     const value = {
       policy: readPolicy(options.policy),
       context: connection.isLocal ? hostContext() : undefined,
       idleTimeoutMs: amount("idleTimeout", options.idleTimeout),
       detached: flag("detached", options.detached),
       id: options.id,
+      watchDecisions: handlers.onDecision !== undefined,
     };
     return connection.call({ case: "openSession", value }, {
       answer: "session",
-      accept: (info) => new Session(connection, toJsonForm(SessionInfoSchema, info)),
+      accept: (info) => new Session(connection, toJsonForm(SessionInfoSchema, info), handlers),
       undo: (unwanted) => unwanted.close(),
       signal: options.signal,
     });

@@ -17,8 +17,10 @@ import type { Job, Report, Setup } from "./sync-messages.js";
 /** A worker that cannot load says so by an event, which a sleeping thread never hears. */
 const WORKER_START_MS = 30_000;
 
-export interface SpawnSyncOptions
-  extends Omit<SpawnOptions, "signal" | "session" | "readOnly" | "client">, BufferOptions {}
+/** They need this thread to be awake. */
+type AsyncOnly = "signal" | "session" | "readOnly" | "client" | "onQuestion" | "onDecision";
+
+export interface SpawnSyncOptions extends Omit<SpawnOptions, AsyncOnly>, BufferOptions {}
 
 export interface SpawnSyncReturns<T> {
   status: number | null;
@@ -37,6 +39,8 @@ delete KEYS.signal;
 delete KEYS.session;
 delete KEYS.readOnly;
 delete KEYS.client;
+delete KEYS.onQuestion;
+delete KEYS.onDecision;
 
 let helper: { port: MessagePort; state: Int32Array } | undefined;
 

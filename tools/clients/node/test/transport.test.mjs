@@ -35,6 +35,7 @@ scenario("a command that is no server gives an error that says why", async ({ ro
   for (const noise of ["echo Welcome", "printf '\\377\\377\\377\\377\\377'"]) {
     await assert.rejects(open({ command: sh(`${noise}; exec ${SERVE}`) }), { kind: "protocol" });
   }
+  // It keeps its output open, since the end of that would be a disconnection.
   const silent = { command: sh("exec cat 3>&1 >/dev/null"), signal: AbortSignal.timeout(20) };
   await assert.rejects(open(silent), { name: "AbortError" });
   await assert.rejects(open({ require: ["teleport"] }), { kind: "unsupported" });

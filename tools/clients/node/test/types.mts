@@ -1,6 +1,6 @@
 // Only compiled, never run: the declarations must accept what is right and refuse what is wrong.
 import { connect, CorralError, exec, execFile, spawn, spawnSync } from "corral-sandbox";
-import type { Policy, Result } from "corral-sandbox";
+import type { ErrorKind, FileOutcome, Policy, Result, Rules } from "corral-sandbox";
 
 export async function use(): Promise<unknown[]> {
   const policy: Policy = { files: [{ path: "/opt", action: "allow", ops: ["read"] }] };
@@ -17,7 +17,23 @@ export async function use(): Promise<unknown[]> {
   spawn("true", { policy: { keepReady: true } });
   // @ts-expect-error: the stream may be null.
   spawn("true", { stdio: "inherit" }).stdout.resume();
+  // @ts-expect-error: an answer is a word.
+  spawn("true", { onQuestion: () => true });
+  // @ts-expect-error: the thread that would answer is asleep.
+  spawnSync("true", { explain: true, onQuestion: () => "no" });
   // @ts-expect-error: internals are not published.
   void session.connection;
   return [text, bytes, line, result.usage?.wall_us, result instanceof CorralError && result.remedy];
+}
+
+export async function broker(): Promise<[Rules, FileOutcome, ErrorKind[]]> {
+  const session = await (await connect()).openSession({
+    onQuestion: async ({ op }, signal) => (op === "read" && !signal.aborted ? "once" : "no"),
+    onDecision: (decision, skipped) => decision.decided_by === "host" && skipped.toFixed(),
+  });
+  const rules = await session.changeRules({ remove: (await session.rules()).files });
+
+  // @ts-expect-error: not an operation.
+  await session.decide("open", "/etc");
+  return [rules, await session.removeFile("~/old"), ["not_live", "unenforceable"]];
 }

@@ -1,0 +1,128 @@
+// Hands the broker's questions and decisions to the host's handlers, and sends the answers back.
+import { inspect } from "node:util";
+import type { Connection } from "./connection.js";
+import { ignore, misuse } from "./errors.js";
+import type { Asked, Decided } from "./generated/corral/protocol_pb.js";
+import { Consent, DecisionSchema, QuestionSchema } from "./generated/corral/records_pb.js";
+import type * as json from "./generated/json.js";
+import { toJsonForm } from "./json-form.js";
+import type { Keys } from "./options.js";
+
+/** `signal` is aborted when the question needs no answer any more. */
+export type QuestionHandler =
+  (question: json.Question, signal: AbortSignal) => json.Consent | PromiseLike<json.Consent>;
+
+/** `skipped` counts those before this one that were not sent, because the host was not reading. */
+export type DecisionHandler = (decision: json.Decision, skipped: number) => unknown;
+
+export interface Handlers {
+  /** Answers for an "ask" rule. With no handler, or if it fails, the answer is no. */
+  onQuestion?: QuestionHandler;
+  /** Hears of each decision of the broker's as it is made. */
+  onDecision?: DecisionHandler;
+}
+
+/** @internal */
+export const HANDLER_KEYS: Keys<Handlers> = { onQuestion: true, onDecision: true };
+
+const CONSENTS = new Map<unknown, Consent>([
+  ["no", Consent.NO], ["once", Consent.ONCE], ["session", Consent.SESSION],
+]);
+
+/** @internal */
+export function readHandlers({ onQuestion, onDecision }: Handlers): Handlers {
+  for (const [name, given] of Object.entries({ onQuestion, onDecision })) {
+    if (given !== undefined && typeof given !== "function") {
+      throw misuse(`${name} is ${String(given)}`, "give a function");
+    }
+  }
+  return { onQuestion, onDecision };
+}
+
+/** A target can make a handler run, so a handler's failure must not end the host. */
+function warn(handler: keyof Handlers, error: unknown): void {
+  const why = error instanceof Error ? error.message : inspect(error);
+  process.emitWarning(`${handler} failed: ${why}`, "CorralWarning");
+}
+
+async function consult(handler: QuestionHandler, asked: Asked, signal: AbortSignal) {
+  const word = await handler(toJsonForm<json.Question>(QuestionSchema, asked.question), signal);
+  const consent = CONSENTS.get(word);
+
+  if (consent) return consent;
+  throw new TypeError(`it gave ${inspect(word)}, and not "no", "once" or "session"`);
+}
+
+/** A session's id, or an execution's number. */
+type Owner = string | number;
+
+/** @internal Handlers run in promises of their own, and never while a frame is being read. */
+export class Audience {
+  readonly #connection: Connection;
+  readonly #handlers = new Map<Owner, Handlers>();
+  readonly #questions = new Map<number, { sandbox: Owner; controller: AbortController }>();
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  add(owner: Owner, handlers: Handlers): void {
+    this.#handlers.set(owner, handlers);
+  }
+
+  /** A question belongs to its sandbox: in a session, a caller can outlive its execution. */
+  remove(owner: Owner): void {
+    this.#handlers.delete(owner);
+    for (const [id, { sandbox }] of this.#questions) if (sandbox === owner) this.withdraw(id);
+  }
+
+  clear(): void {
+    this.#handlers.clear();
+    for (const id of this.#questions.keys()) this.withdraw(id);
+  }
+
+  ask(asked: Asked): void {
+    const { session = "", execution = 0 } = asked.scope ?? {};
+    const id = asked.question?.id ?? 0;
+    const handler = this.#handlersOf(asked).find((found) => found.onQuestion)?.onQuestion;
+    const controller = new AbortController();
+    const { signal } = controller;
+
+    if (!handler) return this.#answer(id, Consent.NO);
+    this.#questions.set(id, { sandbox: session || execution, controller });
+    void Promise.resolve()
+      .then(() => consult(handler, asked, signal))
+      .catch((error: unknown) => {
+        if (!signal.aborted) warn("onQuestion", error);
+        return Consent.NO;
+      })
+      .then((consent) => this.#questions.delete(id) && this.#answer(id, consent));
+  }
+
+  withdraw(id: number): void {
+    const question = this.#questions.get(id);
+
+    this.#questions.delete(id);
+    if (question) queueMicrotask(() => question.controller.abort());
+  }
+
+  tell(decided: Decided): void {
+    for (const { onDecision } of this.#handlersOf(decided)) {
+      if (!onDecision) continue;
+      Promise.resolve(toJsonForm<json.Decision>(DecisionSchema, decided.decision))
+        .then((decision) => onDecision(decision, Number(decided.skipped)))
+        .catch((error: unknown) => warn("onDecision", error));
+    }
+  }
+
+  /** The execution's come first. */
+  #handlersOf({ scope }: Asked | Decided): Handlers[] {
+    const owners = scope ? [scope.execution, scope.session] : [];
+    return owners.flatMap((owner) => this.#handlers.get(owner) ?? []);
+  }
+
+  /** It fails only if it crossed with a withdrawal, or the connection is gone. */
+  #answer(question: number, consent: Consent): void {
+    this.#connection.ask({ case: "answer", value: { question, consent } }).catch(ignore);
+  }
+}

@@ -1,0 +1,87 @@
+// What a session and an execution both offer: their rules, and the host's own use of files under
+// those rules.
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Connection } from "./connection.js";
+import { failure } from "./errors.js";
+import { FileOutcomeSchema } from "./generated/corral/records_pb.js";
+import type { FileRequestSchema } from "./generated/corral/records_pb.js";
+import type { Decision, FileOp, FileOutcome, Rules } from "./generated/json.js";
+import { toJsonForm } from "./json-form.js";
+import { checkOptions, flag, pathText } from "./options.js";
+import type { Abortable } from "./options.js";
+import { changeRules, decide, getRules } from "./rules.js";
+import type { RuleChange, Scope } from "./rules.js";
+
+export interface RemoveOptions extends Abortable {
+  /** An empty folder, and not a file. */
+  folder?: boolean;
+}
+
+export interface RenameOptions extends Abortable {
+  /** Fails if the destination exists. */
+  noReplace?: boolean;
+  /** Swaps the two, which must both exist. */
+  exchange?: boolean;
+}
+
+type Operation = MessageInitShape<typeof FileRequestSchema>["operation"];
+
+/** Paths start with "/", "~" or "${workspace}". An execution in a session speaks for that. */
+export class Sandbox {
+  readonly #connection: Connection;
+  readonly #scope: Scope;
+
+  /** @internal */
+  constructor(connection: Connection, scope: Scope) {
+    this.#connection = connection;
+    this.#scope = scope;
+  }
+
+  rules(options: Abortable = {}): Promise<Rules> {
+    return getRules(this.#connection, this.#scope, options);
+  }
+
+  /** It takes full effect or none. The policy must have "files" in `live`. */
+  changeRules(change: RuleChange): Promise<Rules> {
+    return changeRules(this.#connection, this.#scope, change);
+  }
+
+  /** What would be said to an operation. Nothing is done, asked or recorded. */
+  async decide(op: FileOp, path: string, options: Abortable = {}): Promise<Decision> {
+    checkOptions(options, { signal: true });
+    return decide(this.#connection, { scope: this.#scope }, op, path, options.signal);
+  }
+
+  /** Always rejects with the kind "unsupported", and opens nothing. */
+  async openFile(path: string): Promise<never> {
+    const message = `cannot open ${path}: Node cannot receive a descriptor`;
+    throw failure("unsupported", "ENOTSUP", message, "use the file from a command in the sandbox");
+  }
+
+  /** Resolves even if it was denied or it failed: see the outcome's `failure`. */
+  async removeFile(path: string, options: RemoveOptions = {}): Promise<FileOutcome> {
+    checkOptions(options, { folder: true, signal: true });
+    const value = { folder: flag("folder", options.folder) };
+    return this.#use(path, { case: "remove", value }, options.signal);
+  }
+
+  /** It is decided at both ends, and resolves as removeFile() does. */
+  async renameFile(from: string, to: string, options: RenameOptions = {}): Promise<FileOutcome> {
+    checkOptions(options, { noReplace: true, exchange: true, signal: true });
+    const value = {
+      destination: pathText("the destination", to),
+      noReplace: flag("noReplace", options.noReplace),
+      exchange: flag("exchange", options.exchange),
+    };
+    return this.#use(from, { case: "rename", value }, options.signal);
+  }
+
+  #use(path: string, operation: Operation, signal?: AbortSignal): Promise<FileOutcome> {
+    const value = { scope: this.#scope, request: { path: pathText("the path", path), operation } };
+    return this.#connection.call({ case: "useFile", value }, {
+      answer: "file",
+      accept: (outcome) => toJsonForm<FileOutcome>(FileOutcomeSchema, outcome),
+      signal,
+    });
+  }
+}
