@@ -110,7 +110,7 @@ int corral_broker_spawn(struct corral_broker *broker, bool waits, void (*run)(vo
     broker->n_waiting += r == 0 && waits;
     pthread_mutex_unlock(&broker->lock);
 
-    if (r < 0)
+    if (r != 0)
         free(thread);
     return r;
 }
