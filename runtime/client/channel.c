@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/arena.h"
@@ -33,6 +34,7 @@ void corral_channel_init(struct corral_channel *channel, int socket_fd)
 {
     *channel = (struct corral_channel){
         .fd = socket_fd,
+        .frame_fd = -1,
         .sending = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_over = PTHREAD_COND_INITIALIZER,
@@ -44,6 +46,7 @@ void corral_channel_close(struct corral_channel *channel)
     /* Closing is not enough: a child that the host has forked may hold the socket too. */
     shutdown(channel->fd, SHUT_RDWR);
     corral_fd_close(&channel->fd);
+    corral_fd_close(&channel->frame_fd);
     corral_buffer_free(&channel->in);
 }
 
@@ -60,7 +63,25 @@ static int garbled(struct corral_error *err)
                        "the supervisor sent a frame whose length makes no sense");
 }
 
-static int read_some(struct corral_channel *channel, int timeout_ms, struct corral_error *err)
+/* Unlike corral_fd_receive(), this keeps the bytes when the host has no room for a descriptor. */
+static int receive(int socket_fd, void *room, int *ret_fd)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message = {.msg_iov = &(struct iovec){room, READ_SIZE},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    int n = corral_check(recvmsg(socket_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+    const struct cmsghdr *rights = n > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+
+    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS &&
+        rights->cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(ret_fd, CMSG_DATA(rights), sizeof(int));
+    return n;
+}
+
+static int read_some(struct corral_channel *channel, int timeout_ms, int *ret_fd,
+                     struct corral_error *err)
 {
     uint8_t *room = corral_buffer_reserve(&channel->in, READ_SIZE);
 
@@ -71,7 +92,7 @@ static int read_some(struct corral_channel *channel, int timeout_ms, struct corr
     if (n == 0)
         return 0;
     if (n > 0)
-        n = corral_check(recv(channel->fd, room, READ_SIZE, MSG_DONTWAIT));
+        n = receive(channel->fd, room, ret_fd);
 
     if (n == 0 || n == -ECONNRESET)
         return hung_up(err);
@@ -82,7 +103,15 @@ static int read_some(struct corral_channel *channel, int timeout_ms, struct corr
     return 0;
 }
 
-static int hand_out(struct corral_channel *channel, struct corral_error *err)
+static void attach(struct corral_channel *channel, int *fd)
+{
+    if (channel->frame_fd < 0)
+        channel->frame_fd = CORRAL_TAKE_FD(*fd);
+}
+
+/* A read stops at the bytes that carry a descriptor, so *fd is for the last frame that has begun.
+ */
+static int hand_out(struct corral_channel *channel, int *fd, struct corral_error *err)
 {
     struct corral_frame frame;
     int r;
@@ -92,24 +121,29 @@ static int hand_out(struct corral_channel *channel, struct corral_error *err)
             return garbled(err);
         if (frame.arrived < frame.body_size)
             break;
+        if (frame.header_size + frame.body_size == corral_buffer_size(&channel->in))
+            attach(channel, fd);
         if ((r = channel->received(channel, frame.body, frame.body_size, err)) < 0)
             return r;
         corral_buffer_consume(&channel->in, frame.header_size + frame.body_size);
+        corral_fd_close(&channel->frame_fd);
     }
+    attach(channel, fd);
     return 0;
 }
 
 static void lead(struct corral_channel *channel, uint64_t deadline_us)
 {
+    CORRAL_AUTO_CLOSE int fd = -1;
     struct corral_error err;
 
     channel->has_reader = true;
     pthread_mutex_unlock(&channel->lock);
-    int r = read_some(channel, time_left_ms(deadline_us), &err);
+    int r = read_some(channel, time_left_ms(deadline_us), &fd, &err);
     pthread_mutex_lock(&channel->lock);
     channel->has_reader = false;
 
-    if (r < 0 || hand_out(channel, &err) < 0) {
+    if (r < 0 || hand_out(channel, &fd, &err) < 0) {
         /* Nobody can follow the sandboxes any more, so this has the supervisor end them. */
         shutdown(channel->fd, SHUT_RDWR);
         channel->loss = err;

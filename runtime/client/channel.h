@@ -21,7 +21,8 @@ struct corral_channel {
     pthread_mutex_t lock; /* Guards what follows, and whatever the callbacks change. */
     pthread_cond_t turn_over;
     bool has_reader;
-    struct corral_buffer in;  /* The reader's alone. */
+    struct corral_buffer in; /* The reader's alone. */
+    int frame_fd; /* It came with the frame at the front of `in`. `received` may take it. */
     struct corral_error loss; /* Why there will be no more frames, once it has a kind. */
 
     /* A failure here loses the channel. */

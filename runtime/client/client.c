@@ -12,6 +12,7 @@
 #include "base/socket.h"
 #include "client/child.h"
 #include "client/inbox.h"
+#include "client/notices.h"
 #include "client/request.h"
 #include "client/spec.h"
 
@@ -139,6 +140,7 @@ void corral_client_free(struct corral_client *client)
 
         corral_request_drop(&request);
     }
+    corral_notices_clear(client);
     corral_fd_close(&client->epoll_fd);
     corral_fd_close(&client->bell_fd);
     corral_record_clear(&client->welcome);
@@ -150,13 +152,22 @@ struct corral_record *corral_client_welcome(struct corral_client *client)
     return &client->welcome;
 }
 
-static int ask(struct corral_client *client, Corral__Request *message, const struct corral_fds *fds,
+static int ask(struct corral_client *client, Corral__Request *message,
                struct corral_request **ret_request, struct corral_failure *failure)
 {
     struct corral_error err;
 
-    return corral_failure_report(corral_request_send(client, message, fds, ret_request, &err), &err,
-                                 failure);
+    return corral_failure_report(corral_request_send(client, message, NULL, ret_request, &err),
+                                 &err, failure);
+}
+
+static int place(struct corral_client *client, struct corral_order *order,
+                 struct corral_request **ret_request, struct corral_failure *failure)
+{
+    struct corral_error err;
+    int r = corral_request_send(client, &order->request, &order->extras, ret_request, &err);
+
+    return corral_failure_report(r, &err, failure);
 }
 
 static int launch(struct corral_client *client, const struct corral_spec *spec, bool commit,
@@ -169,7 +180,7 @@ static int launch(struct corral_client *client, const struct corral_spec *spec, 
     if (r < 0)
         return corral_failure_report(r, &err, failure);
     order.prepare.commit = commit;
-    return ask(client, &order.request, &order.fds, ret_request, failure);
+    return place(client, &order, ret_request, failure);
 }
 
 int corral_client_prepare(struct corral_client *client, const struct corral_spec *spec,
@@ -193,7 +204,7 @@ int corral_client_open_session(struct corral_client *client, const struct corral
 
     if (r < 0)
         return corral_failure_report(r, &err, failure);
-    return ask(client, &order.request, NULL, ret_request, failure);
+    return place(client, &order, ret_request, failure);
 }
 
 int corral_client_close_session(struct corral_client *client, const char *session,
@@ -202,8 +213,7 @@ int corral_client_close_session(struct corral_client *client, const char *sessio
     Corral__CloseSession body = CORRAL__CLOSE_SESSION__INIT;
 
     body.session = (char *)(session ?: "");
-    return ask(client, CORRAL_MESSAGE(CLOSE_SESSION, close_session, &body), NULL, ret_request,
-               failure);
+    return ask(client, CORRAL_MESSAGE(CLOSE_SESSION, close_session, &body), ret_request, failure);
 }
 
 int corral_client_probe(struct corral_client *client, unsigned flags,
@@ -216,7 +226,7 @@ int corral_client_probe(struct corral_client *client, unsigned flags,
     if (r < 0)
         return corral_failure_report(r, &err, failure);
     body.refresh = (flags & CORRAL_PROBE_REFRESH) != 0;
-    return ask(client, CORRAL_MESSAGE(GET_PROBE, get_probe, &body), NULL, ret_request, failure);
+    return ask(client, CORRAL_MESSAGE(GET_PROBE, get_probe, &body), ret_request, failure);
 }
 
 int corral_client_status(struct corral_client *client, struct corral_request **ret_request,
@@ -224,7 +234,7 @@ int corral_client_status(struct corral_client *client, struct corral_request **r
 {
     Corral__GetStatus body = CORRAL__GET_STATUS__INIT;
 
-    return ask(client, CORRAL_MESSAGE(GET_STATUS, get_status, &body), NULL, ret_request, failure);
+    return ask(client, CORRAL_MESSAGE(GET_STATUS, get_status, &body), ret_request, failure);
 }
 
 int corral_client_shutdown(struct corral_client *client, struct corral_request **ret_request,
@@ -232,5 +242,5 @@ int corral_client_shutdown(struct corral_client *client, struct corral_request *
 {
     Corral__Shutdown body = CORRAL__SHUTDOWN__INIT;
 
-    return ask(client, CORRAL_MESSAGE(SHUTDOWN, shutdown, &body), NULL, ret_request, failure);
+    return ask(client, CORRAL_MESSAGE(SHUTDOWN, shutdown, &body), ret_request, failure);
 }

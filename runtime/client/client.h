@@ -7,6 +7,7 @@
  *   steering.c  commit, input, signals, cancel     news.c      the descriptor for an event loop
  *   spec.c      what the caller asks               record.c    what the supervisor answers
  *   child.c     starting the supervisor            run.c       the one-call forms
+ *   files.c     rules, decisions and files         notices.c   questions, and decisions as events
  */
 #pragma once
 
@@ -22,9 +23,11 @@ struct corral_client {
 
     /* The channel's lock guards the rest. */
     uint64_t n_ids;
-    struct corral_link requests; /* Newest first: the old ones are mostly idle sessions. */
-    struct corral_link news;     /* The watched requests that have an event. */
-    int epoll_fd, bell_fd;       /* Made only for a caller who asks. */
+    struct corral_link requests;  /* Newest first: the old ones are mostly idle sessions. */
+    struct corral_link news;      /* The watched requests that have an event. */
+    struct corral_link questions; /* Open, and put to some request. */
+    struct corral_link unheard;   /* Open, with nobody to answer. Each is owed a no. */
+    int epoll_fd, bell_fd;        /* Made only for a caller who asks. */
     bool ringing;
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/message.h"
 #include "base/text.h"
-#include "client/request.h"
+#include "client/notices.h"
 
 #define BODY(name) CORRAL__REPLY__BODY_##name
 
@@ -47,6 +47,16 @@ static void on_written(struct corral_request *request, const Corral__Reply *repl
     request->wants_room = false;
 }
 
+static void on_opened(struct corral_request *request, Corral__FileOutcome *outcome)
+{
+    request->file_fd = CORRAL_TAKE_FD(request->client->channel.frame_fd);
+    /* The kernel drops a descriptor that the host has no room for. */
+    if (request->file_fd < 0 && !outcome->failure) {
+        outcome->failure = CORRAL__FILE_FAILURE__FILE_FAILURE_DELIVERY_FAILED;
+        outcome->errnum = EMFILE;
+    }
+}
+
 static void on_reply(struct corral_request *request, struct corral_arena *arena,
                      const Corral__Reply *reply)
 {
@@ -57,6 +67,8 @@ static void on_reply(struct corral_request *request, struct corral_arena *arena,
         if (reply->refusal)
             corral_record_fill(&request->result, arena, &reply->refusal->base);
     } else if (!(request->happened & CORRAL_EVENT(ANSWERED))) {
+        if (request->opens_file && reply->body_case == BODY(FILE))
+            on_opened(request, reply->file);
         /* Every body is a message, and they share their place. One that we do not know is NULL. */
         corral_record_fill(&request->answer, arena, (const ProtobufCMessage *)reply->done);
         corral_request_raise(request, CORRAL_EVENT(ANSWERED) |
@@ -93,6 +105,28 @@ static struct corral_request *find_session(const struct corral_client *client, c
     return NULL;
 }
 
+static int on_asked(struct corral_client *client, const Corral__Reply *event,
+                    struct corral_error *err)
+{
+    const Corral__Scope *scope = event->asked->scope;
+    struct corral_request *request = NULL;
+
+    if (scope)
+        request = scope->execution ? find_live(client, scope->execution)
+                                   : find_session(client, scope->session);
+    return event->asked->question ? corral_notices_ask(client, request, event, err) : 0;
+}
+
+static void on_decided(struct corral_client *client, const Corral__Reply *event)
+{
+    const Corral__Scope *scope = event->decided->scope;
+
+    if (!scope)
+        return;
+    corral_notices_decide(find_live(client, scope->execution), event);
+    corral_notices_decide(find_session(client, scope->session), event);
+}
+
 static int on_event(struct corral_client *client, struct corral_arena *arena,
                     const Corral__Reply *event, struct corral_error *err)
 {
@@ -112,6 +146,13 @@ static int on_event(struct corral_client *client, struct corral_arena *arena,
     case BODY(SESSION_CLOSED):
         if ((request = find_session(client, event->session_closed->session)))
             finish(request, arena, event->session_closed);
+        return 0;
+    case BODY(ASKED):
+        return on_asked(client, event, err);
+    case BODY(WITHDRAWN):
+        return corral_notices_withdraw(client, event, err);
+    case BODY(DECIDED):
+        on_decided(client, event);
         return 0;
     case BODY(ERROR):
         /* Some request will never be answered, and there is no telling which. */

@@ -7,10 +7,11 @@
 #include <sys/eventfd.h>
 
 #include "client/failure.h"
+#include "client/notices.h"
 
-static void set_bell(struct corral_client *client)
+void corral_news_set_bell(struct corral_client *client)
 {
-    bool has_news = !corral_list_empty(&client->news);
+    bool has_news = !corral_list_empty(&client->news) || !corral_list_empty(&client->unheard);
 
     if (client->bell_fd < 0 || has_news == client->ringing)
         return;
@@ -27,7 +28,7 @@ void corral_news_review(struct corral_request *request)
     corral_list_remove(&request->news);
     if (request->context && request->pending)
         corral_list_insert_before(&request->client->news, &request->news);
-    set_bell(request->client);
+    corral_news_set_bell(request->client);
 }
 
 void corral_request_watch(struct corral_request *request, void *context)
@@ -50,7 +51,7 @@ static int make_descriptor(struct corral_client *client, struct corral_error *er
 
     client->epoll_fd = CORRAL_TAKE_FD(epoll_fd);
     client->bell_fd = CORRAL_TAKE_FD(bell_fd);
-    set_bell(client);
+    corral_news_set_bell(client);
     return client->epoll_fd;
 }
 
@@ -72,6 +73,7 @@ int corral_client_poll(struct corral_client *client, void **ret_context,
 
     if (corral_list_empty(&client->news))
         corral_channel_turn(&client->channel, 0);
+    corral_notices_decline(client);
     if (corral_list_empty(&client->news))
         return loss->kind ? corral_failure_report(corral_error_code(loss), loss, failure) : 0;
 

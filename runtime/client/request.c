@@ -7,6 +7,7 @@
 
 #include "client/failure.h"
 #include "client/news.h"
+#include "client/notices.h"
 
 struct corral_request *corral_request_find(const struct corral_client *client, uint32_t id)
 {
@@ -56,6 +57,7 @@ static void delist(struct corral_request *request)
     CORRAL_HOLD(&request->client->channel.lock);
 
     request->context = NULL;
+    corral_notices_disown(request);
     corral_news_review(request);
     corral_list_remove(&request->link);
 }
@@ -67,6 +69,9 @@ void corral_request_drop(struct corral_request **request)
     delist(*request);
     corral_record_clear(&(*request)->answer);
     corral_record_clear(&(*request)->result);
+    corral_record_clear(&(*request)->event);
+    corral_buffer_free(&(*request)->notices);
+    corral_fd_close(&(*request)->file_fd);
     CORRAL_EACH (stream, (*request)->streams) {
         corral_buffer_free(&stream->arrived);
         corral_buffer_free(&stream->taken);
@@ -76,12 +81,13 @@ void corral_request_drop(struct corral_request **request)
 }
 
 int corral_request_send(struct corral_client *client, Corral__Request *message,
-                        const struct corral_fds *fds, struct corral_request **ret_request,
+                        const struct corral_extras *extras, struct corral_request **ret_request,
                         struct corral_error *err)
 {
     struct corral_request *request = malloc(sizeof(*request));
     bool executes = message->body_case == CORRAL__REQUEST__BODY_PREPARE;
     bool opens = message->body_case == CORRAL__REQUEST__BODY_OPEN_SESSION;
+    const struct corral_fds *fds = extras ? &extras->fds : NULL;
 
     if (!request)
         return CORRAL_FAIL_MEMORY(err);
@@ -91,6 +97,13 @@ int corral_request_send(struct corral_client *client, Corral__Request *message,
         .lasts = executes || (opens && !message->open_session->detached),
         .takes_input =
             executes && message->prepare->command->stdin_route == CORRAL__ROUTE__ROUTE_MESSAGES,
+        .takes_questions = extras && extras->takes_questions,
+        .takes_decisions = (executes && message->prepare->command->watch_decisions) ||
+                           (opens && message->open_session->watch_decisions),
+        .opens_file =
+            message->body_case == CORRAL__REQUEST__BODY_USE_FILE &&
+            message->use_file->request->operation_case == CORRAL__FILE_REQUEST__OPERATION_OPEN,
+        .file_fd = -1,
     };
 
     int r = enlist(request, err);
@@ -145,7 +158,8 @@ int corral_inflow_append(struct corral_buffer *buffer, const void *data, size_t 
 static enum corral_event first_of(unsigned events)
 {
     static const enum corral_event order[] = {CORRAL_EVENT_ANSWERED, CORRAL_EVENT_STARTED,
-                                              CORRAL_EVENT_WRITABLE, CORRAL_EVENT_OUTPUT};
+                                              CORRAL_EVENT_WRITABLE, CORRAL_EVENT_ASKED,
+                                              CORRAL_EVENT_OUTPUT};
 
     CORRAL_EACH (event, order)
         if (events & CORRAL_BIT(*event))
@@ -156,14 +170,16 @@ static enum corral_event first_of(unsigned events)
 static int take_event(struct corral_request *request, uint64_t deadline_us,
                       struct corral_error *err)
 {
-    struct corral_channel *channel = &request->client->channel;
-    CORRAL_HOLD(&channel->lock);
+    CORRAL_HOLD(&request->client->channel.lock);
 
     while (!request->pending && !corral_request_is_over(request))
-        if (!corral_channel_turn(channel, deadline_us) && !request->pending)
+        if (!corral_notices_turn(request->client, deadline_us) && !request->pending)
             return CORRAL_EVENT_NONE;
 
     enum corral_event event = first_of(request->pending);
+    corral_record_clear(&request->event);
+    if (event == CORRAL_EVENT_ASKED)
+        return corral_notices_take(request, err);
     if (event == CORRAL_EVENT_OUTPUT)
         CORRAL_EACH (stream, request->streams)
             if (take_output(stream) < 0)
@@ -232,11 +248,12 @@ static int wait_for(struct corral_request *request, enum corral_event wanted, in
     for (;;) {
         int event = step(request, deadline_us, err);
 
-        if (event <= 0 || event == (int)wanted || event == CORRAL_EVENT_FINISHED)
+        if (event <= 0 || event == (int)wanted || event == CORRAL_EVENT_ASKED ||
+            event == CORRAL_EVENT_FINISHED)
             return event;
-        /* Endless output must not keep us past the time. */
-        if (event == CORRAL_EVENT_OUTPUT && corral_channel_deadline(0) >= deadline_us &&
-            corral_request_is_live(request))
+        /* Endless output or decisions must not keep us past the time. */
+        if ((event == CORRAL_EVENT_OUTPUT || event == CORRAL_EVENT_DECIDED) &&
+            corral_channel_deadline(0) >= deadline_us && corral_request_is_live(request))
             return CORRAL_EVENT_NONE;
     }
 }
@@ -298,12 +315,29 @@ struct corral_record *corral_request_result(struct corral_request *request)
     return request->result.message ? &request->result : NULL;
 }
 
+struct corral_record *corral_request_event(struct corral_request *request)
+{
+    return request->event.message ? &request->event : NULL;
+}
+
+int corral_request_take_fd(struct corral_request *request)
+{
+    CORRAL_HOLD(&request->client->channel.lock);
+
+    return CORRAL_TAKE_FD(request->file_fd);
+}
+
 void corral_request_free(struct corral_request *request)
 {
     if (request && request->owns_client) {
         corral_client_free(request->client);
     } else if (request) {
+        struct corral_client *client = request->client;
+
         corral_request_cancel(request);
         corral_request_drop(&request);
+
+        CORRAL_HOLD(&client->channel.lock);
+        corral_notices_decline(client);
     }
 }

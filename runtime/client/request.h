@@ -2,7 +2,8 @@
  * One request, from when it is sent until the caller frees it.
  *
  * Events are bits, not a queue. Each happens once, or like OUTPUT says only that there is more, so
- * a request that nobody looks at costs no more than the output window.
+ * a request that nobody looks at costs no more than the output window. The exception is
+ * the events that have records (notices.h), which share the bit of ASKED.
  */
 #pragma once
 
@@ -17,6 +18,12 @@
                         .body_case = CORRAL__REQUEST__BODY_##name,                     \
                         .member = (body)})
 
+/* What a spec says about a request besides its message. */
+struct corral_extras {
+    struct corral_fds fds; /* Borrowed. */
+    bool takes_questions;
+};
+
 struct corral_inflow {
     struct corral_buffer arrived;
     struct corral_buffer taken; /* This and the count are the caller's, and need no lock. */
@@ -28,7 +35,8 @@ struct corral_request {
     uint32_t id;
     Corral__Request__BodyCase type;
     bool lasts; /* Its answer is not its end. */
-    bool takes_input, owns_client;
+    bool takes_input, takes_questions, takes_decisions, opens_file, owns_client;
+    struct corral_record event; /* The caller's, and needs no lock. */
 
     /* The channel's lock guards the rest. */
     struct corral_link link, news;
@@ -37,6 +45,9 @@ struct corral_request {
     struct corral_record answer, result;
     struct corral_error error; /* Why it ended, if it failed. */
     struct corral_inflow streams[2];
+    struct corral_buffer notices; /* Frames, each with a Reply. */
+    uint64_t skipped_decisions;
+    int file_fd;
 
     uint32_t write_id; /* Of the one write that is unanswered, or 0. */
     bool wants_room, input_closed;
@@ -44,9 +55,9 @@ struct corral_request {
 
 #define CORRAL_AUTO_REQUEST __attribute__((cleanup(corral_request_drop)))
 
-/* Without the lock. Each gives the message its id. `fds` may be NULL. */
+/* Without the lock. Each gives the message its id. `extras` may be NULL. */
 int corral_request_send(struct corral_client *client, Corral__Request *message,
-                        const struct corral_fds *fds, struct corral_request **ret_request,
+                        const struct corral_extras *extras, struct corral_request **ret_request,
                         struct corral_error *err) CORRAL_MUST_CHECK;
 /* Waits for the reply. `ret_answer` may be NULL. */
 int corral_request_call(struct corral_client *client, Corral__Request *message,

@@ -6,6 +6,19 @@
 /* The caller has no way to state a cap, and a hostile command must not fill the host's memory. */
 enum { OUTPUT_MAX = 64 << 20 };
 
+/* The caller is in here, so nobody can answer, whatever the spec says. */
+static int see_out(struct corral_request *request, struct corral_failure *failure)
+{
+    int r;
+
+    while ((r = corral_request_wait(request, CORRAL_EVENT_FINISHED, CORRAL_FOREVER, failure)) ==
+           CORRAL_EVENT_ASKED)
+        corral_client_consent(request->client,
+                              (uint32_t)corral_record_number(&request->event, "question.id"),
+                              CORRAL_CONSENT_NO, NULL);
+    return r;
+}
+
 int corral_client_run(struct corral_client *client, const struct corral_spec *spec,
                       struct corral_request **ret_request, struct corral_failure *failure)
 {
@@ -13,7 +26,7 @@ int corral_client_run(struct corral_client *client, const struct corral_spec *sp
     int r;
 
     if ((r = corral_client_execute(client, spec, &request, failure)) < 0 ||
-        (r = corral_request_wait(request, CORRAL_EVENT_FINISHED, CORRAL_FOREVER, failure)) < 0) {
+        (r = see_out(request, failure)) < 0) {
         corral_request_free(request);
         return r;
     }

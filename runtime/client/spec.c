@@ -37,6 +37,9 @@ static const struct setting {
     SETTING(READ_ONLY, NUMBER, EXECUTION),
     SETTING(IDLE_TIMEOUT_MS, NUMBER, SESSION),
     SETTING(DETACHED, NUMBER, SESSION),
+    SETTING(QUESTIONS, NUMBER, EXECUTION | SESSION),
+    SETTING(WATCH_DECISIONS, NUMBER, EXECUTION | SESSION),
+    SETTING(EXPLAIN, NUMBER, EXECUTION),
 };
 
 struct value {
@@ -44,7 +47,7 @@ struct value {
     struct corral_arena arena;
     int64_t number;
     char *text;
-    Corral__Policy *policy;
+    ProtobufCMessage *policy;
     size_t count;
     char **list;
     ProtobufCBinaryData *words; /* The list again, for a field of bytes. */
@@ -117,15 +120,15 @@ void corral_spec_set_number(struct corral_spec *spec, enum corral_setting settin
                           "%s cannot be %" PRId64, settings[setting].name, value);
 }
 
-static void read_policy(struct value *slot, const char *json, struct corral_error *err)
+int corral_spec_read_json(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                          const char *json, ProtobufCMessage **ret_message,
+                          struct corral_error *err)
 {
-    ProtobufCMessage *message;
+    int r = corral_json_read(arena, type, json, strlen(json), ret_message, err);
 
-    if (corral_json_read(&slot->arena, &corral__policy__descriptor, json, strlen(json), &message,
-                         err) == 0)
-        slot->policy = (Corral__Policy *)message;
-    else if (err->kind == CORRAL_ERROR_USAGE)
+    if (r < 0 && err->kind == CORRAL_ERROR_USAGE)
         err->kind = CORRAL_ERROR_POLICY;
+    return r;
 }
 
 void corral_spec_set_text(struct corral_spec *spec, enum corral_setting setting, const char *value)
@@ -136,7 +139,8 @@ void corral_spec_set_text(struct corral_spec *spec, enum corral_setting setting,
         return;
     slot->is_set = true;
     if (setting == CORRAL_SPEC_POLICY)
-        read_policy(slot, value, &spec->mistake);
+        corral_spec_read_json(&slot->arena, &corral__policy__descriptor, value, &slot->policy,
+                              &spec->mistake);
     else
         slot->text = corral_arena_strdup(&slot->arena, value);
 }
@@ -188,7 +192,7 @@ static int begin_order(const struct corral_spec *spec, enum use use, struct corr
         return r;
     corral__request__init(&order->request);
     corral__context__init(&order->context);
-    order->fds.count = 0;
+    order->extras = (struct corral_extras){.takes_questions = VALUE(spec, QUESTIONS)->number != 0};
 
     order->context.cwd = VALUE(spec, HOST_CWD)->text ?: getcwd(order->cwd, sizeof(order->cwd));
     if (!order->context.cwd)
@@ -234,6 +238,8 @@ static void fill_command(const struct corral_spec *spec, Corral__Command *comman
     command->cwd = VALUE(spec, CWD)->text ?: "";
     command->timeout_ms = (uint64_t)VALUE(spec, TIMEOUT_MS)->number;
     command->max_output_bytes = (uint64_t)VALUE(spec, MAX_OUTPUT_BYTES)->number;
+    command->explain = VALUE(spec, EXPLAIN)->number != 0;
+    command->watch_decisions = VALUE(spec, WATCH_DECISIONS)->number != 0;
     command->stdin_route = route(VALUE(spec, STDIN), fds);
     command->stdout_route = route(VALUE(spec, STDOUT), fds);
     command->stderr_route = route(VALUE(spec, STDERR), fds);
@@ -247,11 +253,11 @@ int corral_spec_order_execution(const struct corral_spec *spec, struct corral_or
 
     if (r < 0)
         return r;
-    fill_command(spec, &order->command, &order->fds);
+    fill_command(spec, &order->command, &order->extras.fds);
 
     corral__prepare__init(prepare);
     prepare->session = VALUE(spec, SESSION)->text ?: "";
-    prepare->policy = VALUE(spec, POLICY)->policy;
+    prepare->policy = (Corral__Policy *)VALUE(spec, POLICY)->policy;
     prepare->context = &order->context;
     prepare->command = &order->command;
     prepare->read_only = VALUE(spec, READ_ONLY)->number != 0;
@@ -273,10 +279,14 @@ int corral_spec_order_session(const struct corral_spec *spec, struct corral_orde
 
     corral__open_session__init(session);
     session->id = VALUE(spec, SESSION)->text ?: "";
-    session->policy = VALUE(spec, POLICY)->policy;
+    session->policy = (Corral__Policy *)VALUE(spec, POLICY)->policy;
     session->context = &order->context;
     session->idle_timeout_ms = (uint64_t)VALUE(spec, IDLE_TIMEOUT_MS)->number;
     session->detached = VALUE(spec, DETACHED)->number != 0;
+    session->watch_decisions = VALUE(spec, WATCH_DECISIONS)->number != 0;
+    if (session->detached && (session->watch_decisions || order->extras.takes_questions))
+        return CORRAL_FAIL(err, USAGE, EINVAL, "ask for questions and decisions in its executions",
+                           "a detached session has no events");
 
     order->request.body_case = CORRAL__REQUEST__BODY_OPEN_SESSION;
     order->request.open_session = session;

@@ -9,9 +9,8 @@
 #include <corral.h>
 #include <limits.h>
 
-#include "base/fd.h"
 #include "client/failure.h"
-#include "corral/protocol.pb-c.h"
+#include "client/request.h"
 
 /* A request and its parts. It points into itself and into the spec. */
 struct corral_order {
@@ -20,9 +19,14 @@ struct corral_order {
     Corral__OpenSession open_session;
     Corral__Command command;
     Corral__Context context;
-    struct corral_fds fds; /* Borrowed. */
+    struct corral_extras extras;
     char cwd[PATH_MAX];
 };
+
+/* Reads a policy, or a part of one. What is wrong with it is a failure of that kind. */
+int corral_spec_read_json(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                          const char *json, ProtobufCMessage **ret_message,
+                          struct corral_error *err);
 
 int corral_spec_order_execution(const struct corral_spec *spec, struct corral_order *order,
                                 struct corral_error *err) CORRAL_MUST_CHECK;

@@ -2,7 +2,7 @@
  * What a caller can do to a request that is under way. Any thread may, even while another waits.
  */
 #include "client/failure.h"
-#include "client/request.h"
+#include "client/notices.h"
 
 static int check_execution(const struct corral_request *request, struct corral_error *err)
 {
@@ -62,7 +62,7 @@ static int claim_write(struct corral_request *request, size_t size, uint64_t dea
     CORRAL_HOLD(&client->channel.lock);
 
     while (size && request->write_id && !corral_request_is_over(request) &&
-           corral_channel_turn(&client->channel, deadline_us))
+           corral_notices_turn(client, deadline_us))
         ;
     if (request->input_closed || corral_request_is_over(request))
         return CORRAL_FAIL(err, STATE, EPIPE, "stop writing, and wait for the result",

@@ -11,6 +11,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -802,4 +803,264 @@ Test(client, what_a_newer_supervisor_adds_is_ignored_and_nonsense_is_refused)
     REFUSED(adopt_script(BYTES("\x02\x08\x01")), PROTOCOL, EPROTO);
     REFUSED(adopt_script(BYTES("\x02\x12\x00")), PROTOCOL, EPROTO);
     REFUSED(adopt_script(WELCOME, 5), SYSTEM, ECONNRESET);
+}
+
+#define RULE(path, action) "{\"path\": \"" path "\", \"action\": \"" action "\"}"
+#define FILES(rules) "{\"files\": [" rules "]}"
+#define ADD(rules) "{\"add\": [" rules "]}"
+
+/* A file that the default profile hides. */
+static void make_note(const char *policy)
+{
+    CORRAL_AUTO_CLOSE int fd = open("../home/note", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+    cr_assert_eq(corral_fd_write_all(fd, BYTES("hello")), 0);
+    corral_spec_set_text(spec, CORRAL_SPEC_POLICY, policy);
+}
+
+/* From here on the spec is for an execution in that session. */
+static struct corral_scope enter(struct corral_request *session)
+{
+    struct corral_scope scope = {.session = corral_record_text(answer(session), "id")};
+
+    fresh_spec();
+    corral_spec_set_text(spec, CORRAL_SPEC_SESSION, scope.session);
+    return scope;
+}
+
+static struct corral_record *event(struct corral_request *request, enum corral_event wanted)
+{
+    cr_assert_eq(wait_for(request, wanted), (int)wanted, "%s", failure.message);
+    return corral_request_event(request);
+}
+
+static uint32_t question(struct corral_request *request)
+{
+    return (uint32_t)corral_record_number(event(request, CORRAL_EVENT_ASKED), "question.id");
+}
+
+static int change(const struct corral_scope *scope, const char *json)
+{
+    struct corral_request *request;
+    int r = corral_client_change_rules(client, scope, json, &request, &failure);
+
+    return r < 0 ? r : wait_for(request, CORRAL_EVENT_FINISHED);
+}
+
+static struct corral_record *rules(const struct corral_scope *scope)
+{
+    struct corral_request *request;
+
+    OK(corral_client_get_rules(client, scope, &request, &failure));
+    return answer(request);
+}
+
+static struct corral_record *decide(const struct corral_scope *scope, const char *policy)
+{
+    struct corral_request *request;
+
+    OK(corral_client_decide(client, scope, policy, CORRAL_FILE_READ, "~/note", &request, &failure));
+    return answer(request);
+}
+
+static struct corral_request *open_file(struct corral_scope scope, const char *path, unsigned flags)
+{
+    struct corral_request *request;
+
+    OK(corral_client_open_file(client, &scope, path, flags, 0600, &request, &failure));
+    return request;
+}
+
+Test(client, rules_change_in_a_live_session_and_on_the_server)
+{
+    make_note("{\"live\": [\"files\"]}");
+    struct corral_scope scope = enter(open_session());
+
+    EXPECT_TEXT(decide(&scope, NULL), "action", "deny");
+    cr_expect_str_eq(said(execute("cat ../home/note")), "");
+    OK(change(&scope, ADD(RULE("~/note", "allow"))));
+    EXPECT_NUMBER(rules(&scope), "revision", 1);
+    EXPECT_TEXT(rules(&scope), "files[0].path", "~/note");
+    EXPECT_TEXT(decide(&scope, NULL), "action", "allow");
+    cr_expect_str_eq(said(execute("cat ../home/note")), "hello");
+
+    EXPECT_TEXT(decide(NULL, NULL), "action", "deny");
+    EXPECT_TEXT(decide(NULL, FILES(RULE("~/note", "ask"))), "action", "ask");
+    EXPECT_NUMBER(rules(NULL), "files", 0);
+    OK(change(NULL, ADD(RULE("~/note", "allow"))));
+    EXPECT_NUMBER(rules(NULL), "files", 1);
+    EXPECT_TEXT(decide(NULL, NULL), "action", "allow");
+}
+
+Test(client, a_change_of_rules_is_refused_by_kind)
+{
+    struct corral_request *fixed = prepare("true"), *live, *other;
+
+    corral_spec_set_text(spec, CORRAL_SPEC_POLICY, "{\"live\": [\"files\"]}");
+    answer(fixed);
+    answer(live = prepare("true"));
+    struct corral_scope scope = {.execution = live};
+    OK(change(&scope, ADD(RULE("~/note", "ask"))));
+    REFUSED(change(&(struct corral_scope){.execution = fixed}, ADD(RULE("~/note", "ask"))),
+            NOT_LIVE, EPERM);
+    REFUSED(change(&scope, ADD(RULE("${workspace}/absent", "deny"))), UNENFORCEABLE, ENOENT);
+    REFUSED(change(&scope, "{\"ad\": []}"), POLICY, EINVAL);
+    REFUSED(change(&scope, "{\"scope\": {}}"), USAGE, EINVAL);
+
+    OK(corral_client_status(client, &other, &failure));
+    OK(change(NULL, "{}"));
+    const struct corral_scope wrong[] = {{"", NULL}, {"both", live}, {NULL, other}};
+    CORRAL_EACH (each, wrong)
+        REFUSED(change(each, "{}"), USAGE, EINVAL);
+    EXPECT_NUMBER(rules(&scope), "revision", 1);
+}
+
+Test(client, a_question_is_answered_or_withdrawn)
+{
+    make_note(FILES(RULE("~/note", "ask")));
+    corral_spec_set_number(spec, CORRAL_SPEC_QUESTIONS, 1);
+    struct corral_request *run = execute("cat ../home/note; echo ,; cat ../home/note");
+    uint32_t id = question(run);
+
+    EXPECT_TEXT(corral_request_event(run), "question.op", "read");
+    OK(corral_client_consent(client, id, CORRAL_CONSENT_NO, &failure));
+    REFUSED(corral_client_consent(client, id, CORRAL_CONSENT_ONCE, &failure), NOT_FOUND, ENOENT);
+    cr_assert_eq(wait_for(run, CORRAL_EVENT_FINISHED), CORRAL_EVENT_ASKED);
+    id = (uint32_t)corral_record_number(corral_request_event(run), "question.id");
+    OK(corral_client_consent(client, id, CORRAL_CONSENT_ONCE, &failure));
+    cr_expect_str_eq(said(run), ",\nhello");
+    cr_expect_null(corral_request_event(run));
+
+    make_note("{\"ask_timeout_ms\": 1, \"files\": [" RULE("~/note", "ask") "]}");
+    id = question(run = execute("cat ../home/note"));
+    EXPECT_NUMBER(event(run, CORRAL_EVENT_WITHDRAWN), "question", id);
+    EXPECT_TEXT(result(run), "denials[0].decided_by", "timeout");
+}
+
+Test(client, a_question_with_nobody_to_answer_gets_a_no)
+{
+    static const char policy[] = FILES(RULE("~/note", "ask"));
+    struct corral_request *run;
+    void *context;
+
+    make_note(policy);
+    OK(corral_run(FILES(RULE("~/note", "allow")), LIST("cat", "../home/note"), &run, &failure));
+    cr_expect_str_eq(said(run), "hello");
+    corral_request_free(run);
+    OK(corral_run(policy, LIST("cat", "../home/note"), &run, &failure));
+    EXPECT_TEXT(result(run), "denials[0].decided_by", "host");
+    corral_request_free(run);
+
+    int fd = corral_client_fd(client, &failure);
+    run = execute("cat ../home/note");
+    while (!corral_request_result(run) && is_readable(fd, -1))
+        OK(corral_client_poll(client, &context, &failure));
+    EXPECT_NUMBER(result(run), "exit_code", 1);
+
+    corral_spec_set_number(spec, CORRAL_SPEC_QUESTIONS, 1);
+    OK(corral_client_run(client, spec, &run, &failure));
+    EXPECT_NUMBER(result(run), "exit_code", 1);
+}
+
+Test(client, decisions_are_events_and_denials_are_explained)
+{
+    make_note(NULL);
+    EXPECT_NUMBER(result(execute("cat ../home/note")), "denials", 0);
+    corral_spec_set_number(spec, CORRAL_SPEC_EXPLAIN, 1);
+    corral_spec_set_number(spec, CORRAL_SPEC_WATCH_DECISIONS, 1);
+    struct corral_request *run = execute("cat ../home/note");
+
+    while (
+        !strstr(corral_record_text(event(run, CORRAL_EVENT_DECIDED), "decision.target"), "/note"))
+        ;
+    EXPECT_TEXT(corral_request_event(run), "decision.action", "deny");
+    cr_expect_str_not_empty(corral_record_text(result(run), "denials[0].remedy"));
+}
+
+Test(client, a_session_hears_about_the_hosts_own_files)
+{
+    make_note(FILES(RULE("~/note", "ask")));
+    struct corral_request *deaf = open_session(), *session, *request;
+
+    corral_spec_set_number(spec, CORRAL_SPEC_QUESTIONS, 1);
+    corral_spec_set_number(spec, CORRAL_SPEC_WATCH_DECISIONS, 1);
+    session = open_session();
+    corral_spec_set_number(spec, CORRAL_SPEC_DETACHED, 1);
+    REFUSED(corral_client_open_session(client, spec, &request, &failure), USAGE, EINVAL);
+
+    request = open_file(enter(deaf), "~/note", CORRAL_OPEN_READ);
+    EXPECT_TEXT(answer(request), "failure", "access_denied");
+    cr_expect_eq(corral_request_take_fd(request), -1);
+
+    struct corral_scope scope = enter(session);
+    request = open_file(scope, "~/note", CORRAL_OPEN_READ);
+    OK(corral_client_consent(client, question(session), CORRAL_CONSENT_SESSION, &failure));
+    EXPECT_TEXT(answer(request), "effect", "opened_existing");
+    EXPECT_TEXT(event(session, CORRAL_EVENT_DECIDED), "decision.decided_by", "host");
+    EXPECT_NUMBER(rules(&scope), "grants", 1);
+
+    cr_expect_str_eq(said(execute("cat ../home/note")), "hello");
+    EXPECT_TEXT(event(session, CORRAL_EVENT_DECIDED), "decision.program", "cat");
+}
+
+Test(client, files_are_opened_renamed_and_removed)
+{
+    struct corral_scope scope = enter(open_session());
+    unsigned flags = CORRAL_OPEN_WRITE | CORRAL_OPEN_CREATE | CORRAL_OPEN_EXCLUSIVE;
+    struct corral_request *request = open_file(scope, "${workspace}/a", flags);
+
+    EXPECT_TEXT(answer(request), "effect", "created");
+    CORRAL_AUTO_CLOSE int fd = corral_request_take_fd(request);
+    cr_expect_eq(corral_request_take_fd(request), -1);
+    cr_expect_eq(fcntl(fd, F_GETFD), FD_CLOEXEC);
+    cr_expect_eq(fcntl(fd, F_GETFL) & O_ACCMODE, O_WRONLY);
+    EXPECT_TEXT(answer(request = open_file(scope, "${workspace}/a", flags)), "failure",
+                "already_exists");
+    EXPECT_TEXT(answer(request), "decision.action", "allow");
+
+    make_file("b");
+    OK(corral_client_rename_file(client, &scope, "${workspace}/a", "${workspace}/b",
+                                 CORRAL_RENAME_NO_REPLACE, &request, &failure));
+    EXPECT_NUMBER(answer(request), "errnum", EEXIST);
+    OK(corral_client_rename_file(client, &scope, "${workspace}/a", "${workspace}/b", 0, &request,
+                                 &failure));
+    EXPECT_TEXT(answer(request), "effect", "renamed");
+    REFUSED(corral_client_remove_file(client, &scope, "${workspace}/b", flags, &request, &failure),
+            UNSUPPORTED, ENOTSUP);
+    OK(corral_client_remove_file(client, &scope, "${workspace}/b", 0, &request, &failure));
+    EXPECT_TEXT(answer(request), "effect", "deleted");
+    cr_expect(!exists("a") && !exists("b"));
+}
+
+Test(client, each_descriptor_reaches_its_own_request_or_is_closed)
+{
+    struct corral_scope scope = enter(open_session());
+    const char *paths[] = {"${workspace}/a", "${workspace}/b", "${workspace}/c", "${workspace}/d"};
+    struct corral_request *opens[CORRAL_COUNT(paths)];
+    size_t fds = count_entries("/proc/self/fd");
+    unsigned flags = CORRAL_OPEN_WRITE | CORRAL_OPEN_CREATE;
+
+    for (size_t i = 0; i < CORRAL_COUNT(paths); i++) {
+        corral_request_free(open_file(scope, "${workspace}/unwanted", flags));
+        opens[i] = open_file(scope, paths[i], flags);
+    }
+    for (size_t i = 0; i < CORRAL_COUNT(paths); i++) {
+        struct stat held, named;
+
+        EXPECT_TEXT(answer(opens[i]), "failure", "");
+        CORRAL_AUTO_CLOSE int fd = corral_request_take_fd(opens[i]);
+        cr_assert(fstat(fd, &held) == 0 && stat(strchr(paths[i], '/') + 1, &named) == 0);
+        cr_expect_eq(held.st_ino, named.st_ino);
+    }
+    answer(opens[0] = open_file(scope, paths[0], flags));
+    corral_request_free(opens[0]);
+    cr_expect_eq(count_entries("/proc/self/fd"), fds);
+
+    struct rlimit limit;
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max}), 0);
+    struct corral_record *outcome = answer(open_file(scope, paths[0], flags));
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    EXPECT_TEXT(outcome, "failure", "delivery_failed");
+    EXPECT_TEXT(answer(open_file(scope, paths[0], flags)), "failure", "");
 }

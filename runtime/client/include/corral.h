@@ -46,7 +46,9 @@ enum corral_failure_kind {
     CORRAL_FAILURE_PROTOCOL = 10,
     CORRAL_FAILURE_STATE = 11,
     CORRAL_FAILURE_NOT_FOUND = 12,
-    CORRAL_FAILURE_MISMATCH = 13
+    CORRAL_FAILURE_MISMATCH = 13,
+    CORRAL_FAILURE_NOT_LIVE = 14,
+    CORRAL_FAILURE_UNENFORCEABLE = 15
 };
 
 /* A plain value, with nothing to free. The text may quote a file name, so escape it for display. */
@@ -63,7 +65,7 @@ struct corral_failure {
 /*
  * Starts a supervisor, runs a command to its end, and stops the supervisor. `policy` is JSON, or
  * NULL for the default. The request holds the result, and the first 64 MiB of each output stream.
- * A command that fails or is not found is a result, not a failure.
+ * A command that fails or is not found is a result, not a failure. Every question gets a no.
  */
 int corral_run(const char *policy, const char *const *argv, struct corral_request **ret_request,
                struct corral_failure *failure);
@@ -128,7 +130,12 @@ enum corral_setting {
 
     /* For a session. */
     CORRAL_SPEC_IDLE_TIMEOUT_MS = 15, /* Number. */
-    CORRAL_SPEC_DETACHED = 16         /* Number: 0 or 1. */
+    CORRAL_SPEC_DETACHED = 16,        /* Number: 0 or 1. */
+
+    /* Numbers, 0 or 1, for an execution or a session. */
+    CORRAL_SPEC_QUESTIONS = 17, /* You will answer its ASKED events. Otherwise each gets a no. */
+    CORRAL_SPEC_WATCH_DECISIONS = 18, /* It has DECIDED events. */
+    CORRAL_SPEC_EXPLAIN = 19          /* For an execution only: the result lists all "denials". */
 };
 
 /* In place of a descriptor. None is -1, so that a failed open() is refused. */
@@ -160,7 +167,7 @@ int corral_client_prepare(struct corral_client *client, const struct corral_spec
 int corral_client_execute(struct corral_client *client, const struct corral_spec *spec,
                           struct corral_request **ret_request, struct corral_failure *failure);
 
-/* Executes, and waits for the result and all the output. */
+/* Executes, and waits for the result and all the output. Every question gets a no. */
 int corral_client_run(struct corral_client *client, const struct corral_spec *spec,
                       struct corral_request **ret_request, struct corral_failure *failure);
 
@@ -190,6 +197,70 @@ int corral_client_status(struct corral_client *client, struct corral_request **r
 int corral_client_shutdown(struct corral_client *client, struct corral_request **ret_request,
                            struct corral_failure *failure);
 
+/* ---- Requests to the file broker. A path starts with "/", "~" or "${workspace}". ---- */
+
+/* Whose rules: set one of the two. With neither, or with no scope, they are the supervisor's. */
+struct corral_scope {
+    const char *session;
+    const struct corral_request *execution; /* This client's, answered and not yet finished. */
+};
+
+/* The answer is a Rules. */
+int corral_client_get_rules(struct corral_client *client, const struct corral_scope *scope,
+                            struct corral_request **ret_request, struct corral_failure *failure);
+
+/*
+ * `change` is JSON: "add" and "remove" are lists of rules, as in a policy's "files", and "replace"
+ * starts from none. It takes full effect or none. The answer is a Rules.
+ */
+int corral_client_change_rules(struct corral_client *client, const struct corral_scope *scope,
+                               const char *change, struct corral_request **ret_request,
+                               struct corral_failure *failure);
+
+enum corral_file_op {
+    CORRAL_FILE_READ = 1,
+    CORRAL_FILE_WRITE = 2,
+    CORRAL_FILE_DELETE = 3,
+    CORRAL_FILE_RENAME = 4
+};
+
+/*
+ * The answer is a Decision, and nothing is done or asked. If the scope names no sandbox, `policy`
+ * decides, as for corral_run(). Otherwise it must be NULL.
+ */
+int corral_client_decide(struct corral_client *client, const struct corral_scope *scope,
+                         const char *policy, enum corral_file_op op, const char *path,
+                         struct corral_request **ret_request, struct corral_failure *failure);
+
+/* OpenFile, RemoveFile and RenameFile in records.proto describe these. */
+enum {
+    CORRAL_OPEN_READ = 1 << 0,
+    CORRAL_OPEN_WRITE = 1 << 1,
+    CORRAL_OPEN_APPEND = 1 << 2,
+    CORRAL_OPEN_TRUNCATE = 1 << 3,
+    CORRAL_OPEN_CREATE = 1 << 4,
+    CORRAL_OPEN_EXCLUSIVE = 1 << 5,
+    CORRAL_OPEN_NO_FOLLOW = 1 << 6,
+    CORRAL_OPEN_DELETE_ON_CLOSE = 1 << 7,
+    CORRAL_REMOVE_FOLDER = 1 << 8,
+    CORRAL_RENAME_NO_REPLACE = 1 << 9,
+    CORRAL_RENAME_EXCHANGE = 1 << 10
+};
+
+/*
+ * These act under a sandbox's rules. The answer is a FileOutcome, even if the operation was denied
+ * or failed, so read its "failure". `mode` is for a new file, and 0 means 0666.
+ */
+int corral_client_open_file(struct corral_client *client, const struct corral_scope *scope,
+                            const char *path, unsigned flags, unsigned mode,
+                            struct corral_request **ret_request, struct corral_failure *failure);
+int corral_client_remove_file(struct corral_client *client, const struct corral_scope *scope,
+                              const char *path, unsigned flags, struct corral_request **ret_request,
+                              struct corral_failure *failure);
+int corral_client_rename_file(struct corral_client *client, const struct corral_scope *scope,
+                              const char *path, const char *destination, unsigned flags,
+                              struct corral_request **ret_request, struct corral_failure *failure);
+
 /* ---- Following a request ---- */
 
 /* Later versions add more, so ignore any that you do not know. */
@@ -199,7 +270,12 @@ enum corral_event {
     CORRAL_EVENT_STARTED = 2,  /* The command's own code is running. */
     CORRAL_EVENT_OUTPUT = 3,   /* corral_request_output() has more, on one stream or both. */
     CORRAL_EVENT_WRITABLE = 4, /* After a write that took less than all: try the rest. */
-    CORRAL_EVENT_FINISHED = 5  /* The last event. */
+    CORRAL_EVENT_FINISHED = 5, /* The last event. */
+
+    /* Only if the spec asked for them. corral_request_event() has a record of the same name. */
+    CORRAL_EVENT_ASKED = 6,     /* A call is held until corral_client_consent(). */
+    CORRAL_EVENT_WITHDRAWN = 7, /* A question needs no answer any more. */
+    CORRAL_EVENT_DECIDED = 8
 };
 
 /*
@@ -210,7 +286,7 @@ enum corral_event {
 int corral_request_next(struct corral_request *request, int timeout_ms,
                         struct corral_failure *failure);
 
-/* Takes events, and keeps all output, until it can return `event`, FINISHED or NONE. */
+/* Takes events, and keeps all output, until it can return `event`, ASKED, FINISHED or NONE. */
 int corral_request_wait(struct corral_request *request, enum corral_event event, int timeout_ms,
                         struct corral_failure *failure);
 
@@ -223,6 +299,15 @@ const char *corral_request_output(struct corral_request *request, int stream, si
 /* NULL until there is one, then valid as long as the request. A refusal may leave a result too. */
 struct corral_record *corral_request_answer(struct corral_request *request);
 struct corral_record *corral_request_result(struct corral_request *request);
+
+/* The record of the event that was taken last, or NULL. It is valid until the next is taken. */
+struct corral_record *corral_request_event(struct corral_request *request);
+
+/*
+ * Hands over the descriptor, which is close-on-exec, that came with the answer to an open. Returns
+ * -1 if there is none, or it has been taken. One that is not taken is closed with the request.
+ */
+int corral_request_take_fd(struct corral_request *request);
 
 /* Has corral_client_poll() return `context` when the request has an event. NULL stops that. */
 void corral_request_watch(struct corral_request *request, void *context);
@@ -248,6 +333,12 @@ enum { CORRAL_SIGNAL_GROUP = 1 };
 /* Signals the command, or its process group. Takes one round trip. */
 int corral_request_signal(struct corral_request *request, int number, unsigned flags,
                           struct corral_failure *failure);
+
+enum corral_consent { CORRAL_CONSENT_NO = 1, CORRAL_CONSENT_ONCE = 2, CORRAL_CONSENT_SESSION = 3 };
+
+/* Answers an Asked's "question.id". One that is no longer open is NOT_FOUND. One round trip. */
+int corral_client_consent(struct corral_client *client, uint32_t question,
+                          enum corral_consent consent, struct corral_failure *failure);
 
 /*
  * Makes the request end soon. A held command never runs, a running one is killed, and a session is
