@@ -47,8 +47,13 @@ static int open_and_unlink(struct corral_file_call *call)
         return corral_call_overrule(call, -EACCES);
 
     struct corral_judgement deleting = call->judgement;
+    char judged[PATH_MAX];
+    stpcpy(judged, call->first.path);
     if ((r = corral_serve_open(call)) != 0)
         return r;
+    /* The open finds the path anew, and a link on the way may have changed. */
+    if (strcmp(judged, call->first.path) != 0)
+        return -ESTALE;
 
     Corral__Effect opening = call->effect;
     call->judgement = deleting;
@@ -70,6 +75,15 @@ static int perform(struct request *request)
     return request->delete_on_close ? open_and_unlink(call) : corral_serve_open(call);
 }
 
+/* A rename also gives ENOENT when the folder of its destination is missing. */
+static bool is_absent(const struct corral_file_call *call, int result)
+{
+    struct stat status;
+
+    return result == -ENOENT && call->kind != CORRAL_CALL_OPEN &&
+           lstat(call->first.path, &status) < 0;
+}
+
 static void run(void *argument)
 {
     struct request *request = argument;
@@ -80,10 +94,13 @@ static void run(void *argument)
     int r = perform(request);
 
     /* There is no kernel to leave it to: it is in /proc or /dev, or is the sandbox's own. */
-    if (r == CORRAL_PASS)
+    if (r == CORRAL_PASS || (r == 0 && call->judgement.origin == CORRAL_ORIGIN_GENERATED))
         r = -ENOTSUP;
     if (r < 0)
         corral_fd_close(&call->opened_fd);
+
+    if (call->second.path[0])
+        call->destination = call->second.path;
 
     /* It may have failed before any rule was asked, and the reply must not read as a denial. */
     const char *target = call->first.path[0] ? call->first.path : call->first.given;
@@ -92,8 +109,7 @@ static void run(void *argument)
         decision.action = call->judgement.action;
 
     outcome.decision = &decision;
-    outcome.effect = r == -ENOENT && call->kind != CORRAL_CALL_OPEN ? CORRAL_EFFECT(TARGET_ABSENT)
-                                                                    : decision.effect;
+    outcome.effect = is_absent(call, r) ? CORRAL_EFFECT(TARGET_ABSENT) : decision.effect;
     outcome.failure = failure_of(r);
     outcome.errnum = -r;
     corral_journal_outcome(call, &outcome, call->opened_fd);

@@ -17,8 +17,7 @@
 enum access { HIDDEN, READ_ONLY, WRITABLE };
 
 struct sight {
-    bool exists;    /* On the host. Otherwise this is about the nearest folder that does. */
-    bool is_inside; /* The sandbox has something there. */
+    bool exists; /* On the host. Otherwise this is about the nearest folder that does. */
     enum access access;
 };
 
@@ -39,7 +38,6 @@ static struct sight look_at(int root_fd, const char *path, struct corral_arena *
         path = corral_path_parent(arena, path);
 
     CORRAL_AUTO_CLOSE int fd = path[0] && path[1] ? corral_mount_point(root_fd, path) : -ENOENT;
-    sight.is_inside = fd >= 0;
     /* What we cannot look at, the target may have closed, and could open again. */
     if (fd == -EACCES)
         sight.access = WRITABLE;
@@ -49,17 +47,44 @@ static struct sight look_at(int root_fd, const char *path, struct corral_arena *
     return sight;
 }
 
-static int visit(const struct corral_revision *revision, int root_fd, const char *path, bool apply,
-                 struct corral_arena *arena, struct corral_error *err)
+/* The broker stands in for a missing mount under a question or a glob, but not under a denial. */
+static bool is_ruled_alike(const struct corral_revision *revision, const char *path)
 {
-    enum access before = access_by(revision->before, path),
-                after = access_by(revision->after, path);
-    const struct corral_rule *rule = corral_rules_decide(revision->after, CORRAL_READ, path).rule;
+    for (Corral__FileOp op = CORRAL_READ; op <= CORRAL_RENAME; op++) {
+        struct corral_ruling before = corral_rules_decide(revision->before, op, path),
+                             after = corral_rules_decide(revision->after, op, path);
 
-    if (before == after)
+        if (before.action != after.action ||
+            (before.rule && before.rule->pattern) != (after.rule && after.rule->pattern))
+            return false;
+    }
+    return access_by(revision->before, path) == access_by(revision->after, path);
+}
+
+/* The broker looks for more than the mounts give only under the policy's rules, and grants. */
+static bool needs_mount(const struct corral_rules *rules, const char *path)
+{
+    const struct corral_rule *rule = corral_rules_decide(rules, CORRAL_READ, path).rule;
+
+    return rule && rule->origin != CORRAL_ORIGIN_POLICY && rule->origin != CORRAL_ORIGIN_GRANT &&
+           rule->origin != CORRAL_ORIGIN_DEVICE && rule->origin != CORRAL_ORIGIN_GENERATED;
+}
+
+/* `top` is the highest path on the way here that has just been mounted over, or NULL. */
+static int visit(const struct corral_revision *revision, int root_fd, const char *path, bool apply,
+                 const char **top, struct corral_arena *arena, struct corral_error *err)
+{
+    enum access after = access_by(revision->after, path);
+    bool alike = is_ruled_alike(revision, path);
+
+    if (*top && !corral_path_below(path, *top))
+        *top = NULL;
+    if (alike && !*top)
         return 0;
 
     struct sight sight = look_at(root_fd, path, arena);
+    if (alike && sight.access != HIDDEN)
+        return 0;
     if (after < sight.access && !sight.exists && sight.access == WRITABLE)
         return CORRAL_FAIL(
             err, UNENFORCEABLE, ENOENT, "create it first, or name the folder above it",
@@ -69,12 +94,11 @@ static int visit(const struct corral_revision *revision, int root_fd, const char
                            "change the rule when the sandbox has no processes",
                            "%s is mounted, and a running process may hold it open", path);
 
-    /* The broker looks for more than the mounts give only under the policy's own rules. */
-    bool uncovered =
-        after > sight.access && sight.is_inside && rule && rule->origin != CORRAL_ORIGIN_POLICY;
+    bool uncovered = after > sight.access && needs_mount(revision->after, path);
     if (!apply || !sight.exists || (after >= sight.access && !uncovered))
         return 0;
 
+    *top = *top ? *top : path;
     int r = corral_graft(revision->sandbox, revision->blueprint, revision->after, path);
     return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot mount %s anew", path) : 0;
 }
@@ -84,6 +108,7 @@ static int visit_all(const struct corral_revision *revision, bool apply, struct 
     CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(revision->sandbox);
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     struct corral_rules both = {0};
+    const char *top = NULL;
     int r = root_fd < 0 ? CORRAL_FAIL_SYSTEM(err, -root_fd, "cannot look into the sandbox") : 0;
 
     CORRAL_EACH_IN (rule, revision->before->items, revision->before->count)
@@ -94,7 +119,7 @@ static int visit_all(const struct corral_revision *revision, bool apply, struct 
 
     for (size_t i = 0; r == 0 && i < both.count; i++)
         if (i == 0 || strcmp(both.items[i].path, both.items[i - 1].path) != 0)
-            r = visit(revision, root_fd, both.items[i].path, apply, &arena, err);
+            r = visit(revision, root_fd, both.items[i].path, apply, &top, &arena, err);
     return r < 0 ? r : corral_arena_check(&arena, err);
 }
 

@@ -14,6 +14,7 @@
 #include "base/frame.h"
 #include "base/message.h"
 #include "server/dispatch.h"
+#include "server/files.h"
 #include "server/hosted.h"
 #include "server/memory.h"
 #include "server/spare.h"
@@ -49,12 +50,17 @@ static void drop(struct corral_connection *connection)
     corral_server_review(connection->server);
 }
 
-bool corral_connection_passes_descriptors(const struct corral_connection *connection)
+static bool is_unix_socket(int fd)
 {
     int domain = AF_UNSPEC;
 
-    getsockopt(connection->in.fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
     return domain == AF_UNIX;
+}
+
+bool corral_connection_passes_descriptors(const struct corral_connection *connection)
+{
+    return is_unix_socket(connection->in.fd) && is_unix_socket(connection->out.fd);
 }
 
 int corral_connection_attach(struct corral_connection *connection, int *fd)
@@ -387,8 +393,10 @@ void corral_connection_end_work(struct corral_connection *connection)
 
 bool corral_connection_tidy(struct corral_connection *connection)
 {
-    if (connection->state >= CORRAL_CONNECTION_LEAVING)
+    if (connection->state >= CORRAL_CONNECTION_LEAVING) {
+        corral_files_refuse_all(connection);
         corral_connection_end_work(connection);
+    }
 
     bool has_tasks = corral_task_tidy(connection);
     return corral_spare_tidy(connection) || has_tasks;

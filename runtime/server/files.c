@@ -133,6 +133,28 @@ static void on_done(struct corral_session *session, uint64_t tag, const Corral__
 
 const struct corral_audience corral_server_audience = {on_asked, on_withdrawn, on_decided, on_done};
 
+void corral_files_end_in(struct corral_session *session)
+{
+    struct corral_error why;
+
+    corral_error_fill(&why, CORRAL_ERROR_STATE, ESHUTDOWN, "look at the file to see what was done",
+                      "the sandbox ended before the outcome was known");
+    CORRAL_LIST_EACH (link, &server_of(session)->connections)
+        corral_promise_break_all(connection_of(link), CORRAL_PROMISE_FILE, session, &why);
+}
+
+void corral_files_refuse_all(struct corral_connection *connection)
+{
+    CORRAL_LIST_EACH (link, &connection->server->sessions) {
+        struct corral_broker *broker =
+            CORRAL_OWNER(link, struct corral_hosted, link)->session->brokerage.broker;
+
+        CORRAL_EACH_IN (question, connection->questions, broker ? connection->n_questions : 0)
+            corral_broker_answer(broker, *question, CORRAL__CONSENT__CONSENT_UNSPECIFIED);
+    }
+    connection->n_questions = 0;
+}
+
 struct corral_sandboxes corral_server_sandboxes(struct corral_server *server,
                                                 struct corral_arena *arena)
 {

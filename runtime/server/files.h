@@ -27,3 +27,9 @@ struct corral_sandboxes {
 
 struct corral_sandboxes corral_server_sandboxes(struct corral_server *server,
                                                 struct corral_arena *arena);
+
+/* For a sandbox that has closed: no request may be left waiting for it. */
+void corral_files_end_in(struct corral_session *session);
+
+/* For a connection that has left. A detached session would otherwise wait for its answers. */
+void corral_files_refuse_all(struct corral_connection *connection);

@@ -71,8 +71,7 @@ int corral_handle_cancel(struct corral_call *call)
     if (broken.kind == CORRAL_PROMISE_OPEN)
         corral_hosted_close(broken.subject, NULL);
     if (broken.kind == CORRAL_PROMISE_FILE)
-        corral_broker_refuse_all(((struct corral_session *)broken.subject)->brokerage.broker,
-                                 broken.mark);
+        corral_session_abandon(broken.subject, broken.mark);
     if (broken.kind == CORRAL_PROMISE_PREPARE)
         corral_task_cancel(broken.subject, &why);
     return corral_call_reply(call, corral_reply_done());

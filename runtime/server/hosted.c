@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "server/files.h"
 #include "server/task.h"
 
 struct drain {
@@ -135,6 +136,7 @@ static void on_closed(struct corral_session *session)
 {
     struct corral_hosted *hosted = session->owner;
 
+    corral_files_end_in(session);
     corral_task_end_in(hosted);
     corral_server_review(hosted->server);
 }

@@ -8,6 +8,7 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "server/files.h"
 #include "server/hosted.h"
 #include "server/memory.h"
 
@@ -204,7 +205,8 @@ static void on_finished(struct corral_execution *execution)
 
 const struct corral_execution_events corral_task_execution_events = {
     .held = on_held, .started = on_started, .finished = on_finished};
-const struct corral_session_events corral_task_session_events = {.ready = on_sandbox_ready};
+const struct corral_session_events corral_task_session_events = {.ready = on_sandbox_ready,
+                                                                 .closed = corral_files_end_in};
 
 struct corral_task *corral_task_new(struct corral_connection *connection, uint32_t id)
 {

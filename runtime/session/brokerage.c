@@ -3,8 +3,11 @@
  */
 #include "session/brokerage.h"
 
+#include "base/fd.h"
+#include "base/text.h"
 #include "launch/graft.h"
 #include "launch/matches.h"
+#include "launch/mount_table.h"
 #include "launch/revision.h"
 #include "session/execution.h"
 
@@ -43,12 +46,30 @@ static int copy_root(void *context, bool writable)
     return corral_graft_copy_root(&((struct corral_session *)context)->sandbox, writable);
 }
 
+void corral_session_abandon(struct corral_session *session, uint64_t tag)
+{
+    struct corral_brokerage *brokerage = &session->brokerage;
+
+    brokerage->abandoned[brokerage->n_abandoned++ % CORRAL_COUNT(brokerage->abandoned)] = tag;
+    if (brokerage->broker)
+        corral_broker_refuse_all(brokerage->broker, tag);
+}
+
+static bool is_abandoned(const struct corral_brokerage *brokerage, uint64_t tag)
+{
+    CORRAL_EACH (abandoned, brokerage->abandoned)
+        if (*abandoned == tag)
+            return true;
+    return false;
+}
+
 static void on_asked(void *context, uint64_t tag, const Corral__Question *question)
 {
     struct corral_session *session = context;
     const struct corral_audience *audience = session->supervisor->audience;
 
-    if (!audience || !audience->asked(session, tagged(session, tag), question))
+    if (!audience || is_abandoned(&session->brokerage, tag) ||
+        !audience->asked(session, tagged(session, tag), question))
         corral_broker_answer(session->brokerage.broker, question->id,
                              CORRAL__CONSENT__CONSENT_UNSPECIFIED);
 }
@@ -156,6 +177,56 @@ static int revise_locked(struct corral_session *session, const struct corral_rul
     return r;
 }
 
+static bool has_vacancy(const struct corral_plan *plan, const char *path)
+{
+    CORRAL_EACH_IN (vacancy, plan->vacancies, plan->n_vacancies)
+        if (corral_text_is(vacancy->path, path))
+            return true;
+    return false;
+}
+
+/* A name that the target has made since is no vacancy to a new plan, but has yet to be settled. */
+static int inherit_vacancies(const struct corral_plan *present, struct corral_plan *plan,
+                             struct corral_error *err)
+{
+    CORRAL_EACH_IN (vacancy, present->vacancies, present->n_vacancies) {
+        if (has_vacancy(plan, vacancy->path) ||
+            corral_rules_decide(&plan->rules, CORRAL_WRITE, vacancy->path).action != CORRAL_DENY)
+            continue;
+
+        struct corral_vacancy copy = {corral_arena_strdup(&plan->arena, vacancy->path),
+                                      corral_arena_strdup(&plan->arena, vacancy->ground),
+                                      vacancy->forbidden};
+        CORRAL_APPEND(&plan->arena, plan->vacancies, plan->n_vacancies, copy);
+    }
+    return corral_arena_check(&plan->arena, err);
+}
+
+static bool guards(const struct corral_blueprint *blueprint, const char *path)
+{
+    CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count)
+        if (entry->guards && corral_text_is(corral_blueprint_text(blueprint, entry->path), path))
+            return true;
+    return false;
+}
+
+/* A graft is read-only as a whole, so not every read-only path of the plan has its own mount. */
+static void protect_anew(struct corral_session *session, struct corral_plan *plan)
+{
+    CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(&session->sandbox);
+    struct corral_landing landing;
+
+    CORRAL_EACH_IN (entry, plan->blueprint->entries, plan->blueprint->count) {
+        const char *path = corral_blueprint_text(plan->blueprint, entry->path);
+
+        if (entry->guards && entry->kind == CORRAL_ENTRY_BIND &&
+            !guards(session->protection.plan->blueprint, path))
+            entry->guards =
+                corral_landing_find(root_fd, path, &landing) == 0 && landing.is_mount_point;
+    }
+    session->protection.plan = plan;
+}
+
 int corral_session_revise(struct corral_session *session, struct corral_plan **plan, bool apply,
                           struct corral_error *err)
 {
@@ -163,7 +234,7 @@ int corral_session_revise(struct corral_session *session, struct corral_plan **p
     struct corral_broker *broker;
     int r = corral_session_broker(session, &broker, err);
 
-    if (r < 0)
+    if (r < 0 || (r = inherit_vacancies(corral_session_policy(session), *plan, err)) < 0)
         return r;
 
     /* A reaper at the gate has no listener yet, but it does have a working directory. */
@@ -173,6 +244,7 @@ int corral_session_revise(struct corral_session *session, struct corral_plan **p
     if (r < 0 || !apply)
         return r;
 
+    protect_anew(session, *plan);
     corral_plan_free(&brokerage->revised);
     brokerage->revised = *plan;
     *plan = NULL;

@@ -16,6 +16,9 @@ struct corral_brokerage {
     struct corral_broker *broker;
     struct corral_plan *revised; /* NULL until the rules change. */
     uint64_t revision, last_tag;
+    /* The latest requests that the host has given up, which may not have asked yet. */
+    uint64_t abandoned[CORRAL_WAITING_CALLS_MAX];
+    size_t n_abandoned;
     /* Where the broker has mounted, which the rules alone would not say. Under its lock. */
     struct corral_arena arena;
     struct corral_rules grafted;
@@ -31,6 +34,9 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
 /* Says whether `plan` could take over in full. With `apply` it then does, and is taken. */
 int corral_session_revise(struct corral_session *session, struct corral_plan **plan, bool apply,
                           struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Answers no to all that a request of the host's has asked, or goes on to ask. */
+void corral_session_abandon(struct corral_session *session, uint64_t tag);
 
 /* Delivers the last records, and stops the broker. */
 void corral_brokerage_stop(struct corral_session *session);
