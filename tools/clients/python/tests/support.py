@@ -6,8 +6,9 @@ import select
 from pathlib import Path
 
 CORRAL = os.environ["CORRAL_EXECUTABLE"]
-# Pipes on both sides, as behind ssh.
-REMOTE = ["bash", "-c", 'exec "$0" serve --stdio < <(exec cat) > >(exec cat)', CORRAL]
+# Pipes on both sides, as behind ssh. Like ssh, neither keeps the connection once the server dies.
+RELAYS = "< <(exec setpriv --pdeathsig KILL cat) > >(exec cat)"
+REMOTE = ["bash", "-c", f'exec "$0" serve --stdio {RELAYS}', CORRAL]
 # A timeout only turns a hang into a failure.
 HANG = 30
 

@@ -13,6 +13,15 @@ def blocking(client: corral.Client) -> None:
     print(data, text, policy)
 
 
+def with_the_broker(session: corral.Session) -> bytes:
+    session.run(["true"], explain=True, on_question=lambda question: "once")
+    session.decide("raed", "/a")  # type: ignore[arg-type]
+    session.change_rules(remove=session.rules().files)
+    with session.open_file("/a", read=True) as file:
+        print(file.outcome.effect)
+        return file.readall()
+
+
 async def with_asyncio(client: corral.aio.Client) -> corral.Result:
     async with await client.start(["true"]) as execution:
         return await execution.wait()

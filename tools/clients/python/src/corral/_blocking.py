@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from . import _handles, _run, records
+from . import _files, _handles, _run, records
+from ._files import OpenedFile
 from ._host import Host
 from ._options import (
     Args,
     ClientOptions,
     CommandOptions,
+    OpenOptions,
     PrepareOptions,
     RunOptions,
     SessionOptions,
+    Word,
 )
 from ._output import Output
+from ._policy_json import PolicySource, RuleSource
 from ._run import CompletedProcess
 from ._steps import drive
+from .policy import FileOp
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -44,7 +49,45 @@ class Reader:
             yield line
 
 
-class Execution(_handles.ExecutionHandle):
+class _Ruled(_handles.Scope):
+    def rules(self) -> records.Rules:
+        """The file rules and their revision. A client's are the server's, added to every policy."""
+        return drive(_files.rules(self._host, self._sandbox))
+
+    def change_rules(
+        self,
+        *,
+        add: Sequence[RuleSource] = (),
+        remove: Sequence[RuleSource] = (),
+        replace: bool = False,
+    ) -> records.Rules:
+        """Takes full effect or none. With `replace`, it starts from no rules."""
+        return drive(_files.change_rules(self._host, self._sandbox, add, remove, replace))
+
+
+class _Sandbox(_Ruled):
+    _sandbox: _files.Sandbox
+
+    def decide(self, op: FileOp, path: Word) -> records.Decision:
+        """What the rules say. Nothing is done, asked or recorded."""
+        return drive(_files.decide(self._host, self._sandbox, op, path))
+
+    def open_file(self, path: Word, **options: Unpack[OpenOptions]) -> OpenedFile:
+        """Opens a regular file under the sandbox's rules, with only the rights that are named."""
+        return drive(_files.open_file(self._sandbox, path, options))
+
+    def remove_file(self, path: Word, *, folder: bool = False) -> records.FileOutcome:
+        """Deletes a file, or an empty folder, under the sandbox's rules."""
+        return drive(_files.remove_file(self._sandbox, path, folder))
+
+    def rename_file(
+        self, path: Word, destination: Word, *, no_replace: bool = False, exchange: bool = False
+    ) -> records.FileOutcome:
+        """The sandbox's rules must allow it at both ends."""
+        return drive(_files.rename_file(self._sandbox, path, destination, no_replace, exchange))
+
+
+class Execution(_handles.ExecutionHandle, _Sandbox):
     """One command. Leaving a `with` block ends it, if it has not ended."""
 
     @property
@@ -137,7 +180,7 @@ class _Place(_handles.Place):
         return Execution(self._host, drive(launch))
 
 
-class Session(_handles.SessionHandle, _Place):
+class Session(_handles.SessionHandle, _Place, _Sandbox):
     """A sandbox that lasts across commands. Leaving a `with` block closes it."""
 
     def close(self) -> None:
@@ -155,7 +198,7 @@ class Session(_handles.SessionHandle, _Place):
         self.close()
 
 
-class Client(_Place):
+class Client(_Place, _Ruled):
     """A connection to a server, which any number of threads may share.
 
     It starts `executable` (by default the installed corral), or runs `command`, which must lead to
@@ -184,6 +227,12 @@ class Client(_Place):
 
     def status(self) -> records.Status:
         return drive(self._host.status())
+
+    def decide(
+        self, op: FileOp, path: Word, *, policy: PolicySource | None = None
+    ) -> records.Decision:
+        """What a sandbox with that policy would say. Nothing is done, asked or recorded."""
+        return drive(_files.decide(self._host, None, op, path, policy))
 
     def shutdown(self) -> None:
         """Stops the server, with every sandbox of every client, and closes this one."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import Any, Callable, Protocol
 
 from . import records
+from ._audience import Asking, Audience
 from ._decode import decode
 from ._errors import CorralError, WaitTimeout, from_record, lost
 from ._link import Link
@@ -21,6 +23,7 @@ class Listener(Protocol):
     """An execution or a session. It hears its events in the link's thread, under the lock."""
 
     bell: Bell
+    audience: Audience
 
     def on_event(self, name: str, event: Message) -> None: ...
 
@@ -50,6 +53,7 @@ class Connection:
         # Executions by the id of their Prepare, and sessions by theirs.
         self.listeners: dict[int | str, Listener] = {}
         self._calls: dict[int, Call] = {}
+        self._questions: dict[int, Asking] = {}
         self._last_id = 0
         self._hello = Call()
 
@@ -129,6 +133,8 @@ class Connection:
             elif name == "error":
                 # It is about a request that could not be told, which would then wait for ever.
                 self.link.hang_up(lost(reply.error.message, reply.error.remedy))
+            elif name in ("asked", "withdrawn", "decided"):
+                self._on_broker_event(name, getattr(reply, name))
             elif name:
                 event = getattr(reply, name)
                 subject = getattr(event, "execution", 0) or getattr(event, "session", "")
@@ -136,6 +142,26 @@ class Connection:
                 if listener:
                     listener.on_event(name, event)
                     listener.bell.ring()
+
+    def _on_broker_event(self, name: str, event: Message) -> None:
+        if name == "withdrawn":
+            if event.question in self._questions:
+                self._questions.pop(event.question).withdraw()
+            return
+        listener = self.listeners.get(event.scope.execution or event.scope.session)
+        if name == "asked":
+            asking = Asking(event, functools.partial(self._consent, event.question.id))
+            self._questions[event.question.id] = asking
+            asking.put_to(listener.audience if listener else None)
+        elif listener:
+            listener.audience.tell(event)
+
+    def _consent(self, question: int, consent: str) -> None:
+        """If it crosses with a Withdrawn the server refuses it, which is of no consequence."""
+        answer = {"question": question, "consent": f"CONSENT_{consent.upper()}"}
+        with self.link.lock:
+            if self._questions.pop(question, None):
+                self.post(Call(), answer=answer)
 
     def _on_reply(self, reply: Message) -> None:
         call = self._calls.pop(reply.id, None)
@@ -147,6 +173,8 @@ class Connection:
 
     def _on_end(self) -> None:
         with self.link.lock:
+            while self._questions:
+                self._questions.popitem()[1].withdraw()
             for call in self._calls.values():
                 call.bell.ring()
             for listener in self.listeners.values():

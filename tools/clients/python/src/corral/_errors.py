@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno as codes
+import os
 import subprocess
 from typing import Any
 
@@ -28,8 +29,8 @@ def _blank(kind: type[Exception]) -> Exception:
 class CorralError(_Portable):
     """Corral refused or failed.
 
-    `kind` is a word of records.ErrorKind, or "connection". `result` is the refusal as a report,
-    with any evidence that there is, if the error kept a command from running.
+    `kind` is a word of records.ErrorKind, "connection" or "file". `result` is the refusal as a
+    report, with any evidence that there is, if the error kept a command from running.
     """
 
     # Any, so that they agree with OSError's however the type checker declares those.
@@ -83,6 +84,32 @@ class ExecNotADirectory(ExecError, NotADirectoryError):
     pass
 
 
+class NotLiveError(CorralError):
+    """The rules cannot change, because a sandbox's policy does not have "files" in `live`."""
+
+
+class UnenforceableError(CorralError):
+    """The change to the rules could not take full effect, so it took none."""
+
+
+class FileError(CorralError, OSError):
+    """The host's own file operation failed. Only `outcome.decision` says if a rule denied it."""
+
+    outcome: records.FileOutcome
+
+
+class FileExists(FileError, FileExistsError):
+    pass
+
+
+class FileNotFound(FileError, FileNotFoundError):
+    pass
+
+
+class FileForbidden(FileError, PermissionError):
+    pass
+
+
 class InputClosed(CorralError, BrokenPipeError):
     pass
 
@@ -109,10 +136,20 @@ _EXEC_ERRORS: dict[int, type[ExecError]] = {
     codes.EPERM: ExecForbidden,
     codes.ENOTDIR: ExecNotADirectory,
 }
+_FILE_ERRORS: dict[str | None, type[FileError]] = {
+    "already_exists": FileExists,
+    "not_found": FileNotFound,
+    "access_denied": FileForbidden,
+}
+_KINDS: dict[str | None, type[CorralError]] = {
+    "policy": PolicyError,
+    "not_live": NotLiveError,
+    "unenforceable": UnenforceableError,
+}
 
 
 def from_record(error: records.Error, result: records.Result | None = None) -> CorralError:
-    kind = PolicyError if error.kind == "policy" else CorralError
+    kind = _KINDS.get(error.kind, CorralError)
     if error.kind == "exec":
         kind = _EXEC_ERRORS.get(error.errnum, ExecError)
     return kind(
@@ -123,6 +160,14 @@ def from_record(error: records.Error, result: records.Result | None = None) -> C
         step=error.step,
         result=result,
     )
+
+
+def file_error(outcome: records.FileOutcome, path: str) -> FileError:
+    kind = _FILE_ERRORS.get(outcome.failure, FileError)
+    remedy = outcome.decision.remedy if outcome.decision else ""
+    error = kind("file", f"{path}: {os.strerror(outcome.errnum)}", remedy, errno=outcome.errnum)
+    error.outcome, error.filename = outcome, path
+    return error
 
 
 def lost(message: str, remedy: str = "make a new client") -> ConnectionLost:

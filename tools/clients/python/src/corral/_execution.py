@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from . import records
+from ._audience import Audience
 from ._connection import Call, Connection, error_in
 from ._decode import decode
 from ._errors import CorralError, ExecError, InputClosed, from_record
@@ -29,8 +30,9 @@ _ABANDON_SECONDS = 5
 
 
 class Execution:
-    def __init__(self, connection: Connection, streams: Sequence[int]) -> None:
+    def __init__(self, connection: Connection, streams: Sequence[int], audience: Audience) -> None:
         self.connection = connection
+        self.audience = audience
         self.bell = Bell()
         self.has_started = False
         self.result: records.Result | None = None
@@ -79,6 +81,9 @@ class Execution:
 
     def _about(self, **fields: object) -> dict[str, object]:
         return {"execution": self._prepare.id, **fields}
+
+    def scope(self) -> dict[str, object]:
+        return self._about()
 
     def launch(self, prepare: dict[str, Any]) -> Steps[None]:
         connection, command = self.connection, prepare["command"]

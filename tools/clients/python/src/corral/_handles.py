@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from . import _execution, _session, records
 from ._decode import decode
+from ._files import Sandbox
 from ._host import Host
 
 
-class Place:
-    """Where commands run: a session, or a client, which gives each a sandbox of its own."""
+class Scope:
+    """Whose rules are meant: a sandbox's, or with none the server's."""
 
     _host: Host
+    _sandbox: Sandbox | None = None
+
+
+class Place(Scope):
+    """Where commands run: a session, or a client, which gives each a sandbox of its own."""
+
     _session: _session.Session | None = None
 
 
 class SessionHandle(Place):
     def __init__(self, host: Host, session: _session.Session) -> None:
         self._host = host
-        self._session = self._state = session
+        self._sandbox = self._session = self._state = session
 
     @property
     def id(self) -> str:
@@ -29,10 +36,10 @@ class SessionHandle(Place):
         return self._state.info
 
 
-class ExecutionHandle:
+class ExecutionHandle(Scope):
     def __init__(self, host: Host, execution: _execution.Execution) -> None:
         self._host = host  # A client that nothing refers to hangs up.
-        self._state = execution
+        self._sandbox = self._state = execution
 
     @property
     def id(self) -> str:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import weakref
+from collections.abc import Mapping
 from typing import Any, cast
 
 from . import _options, _transport, records
+from ._audience import Audience
 from ._connection import Call, Connection
 from ._decode import decode
 from ._errors import CorralError, lost
@@ -23,7 +25,7 @@ _CLOSE_SECONDS = 10
 
 
 class Host:
-    def __init__(self, options: ClientOptions) -> None:
+    def __init__(self, options: ClientOptions, is_async: bool = False) -> None:
         _options.check_names(options, ClientOptions)
         if sum(options.get(way) is not None for way in ("executable", "command", "socket")) > 1:
             raise ValueError("give only one of executable, command and socket")
@@ -31,6 +33,7 @@ class Host:
         if isinstance(command, str) or (command is not None and not command):
             raise ValueError("command must be a list of words")
         self._options = options
+        self._is_async = is_async
         self._connection: Connection | None = None
         self._is_closed = False
 
@@ -116,10 +119,21 @@ class Host:
         reply = yield from (yield from self.connect()).call(get_status={})
         return decode(records.Status, reply.status)
 
+    def _audience(self, options: Mapping[str, Any], session: Session | None = None) -> Audience:
+        loop = None
+        if self._is_async:
+            import asyncio  # It is slow to import, and a blocking host has no use for it.
+
+            loop = asyncio.get_running_loop()
+        if session:
+            return Audience(options, session.audience.on_question, loop, session.audience)
+        return Audience(options, self._options.get("on_question"), loop, None)
+
     def open_session(self, options: SessionOptions) -> Steps[Session]:
         _options.check_names(options, SessionOptions)
         policy = _options.policy(options.get("policy"))
-        session = Session((yield from self.connect(policy)))
+        audience = self._audience(options)
+        session = Session((yield from self.connect(policy)), audience)
         yield from session.open(
             {
                 "policy": policy,
@@ -127,6 +141,7 @@ class Host:
                 "idle_timeout_ms": _options.milliseconds(options.get("idle_timeout")),
                 "detached": options.get("detached", False),
                 "id": options.get("id"),
+                "watch_decisions": audience.watches,
             }
         )
         return session
@@ -138,7 +153,7 @@ class Host:
             return own
         for info in (yield from self.status()).sessions:
             if info.id == id:
-                session = Session(connection)
+                session = Session(connection, self._audience({}))
                 session.info = info
                 return session
         raise CorralError("not_found", f'there is no session "{id}"', "open a new one")
@@ -149,9 +164,10 @@ class Host:
         _options.check_names(options, CommandOptions if commit else PrepareOptions)
         policy = _options.policy(options.get("policy"))
         streams = _options.descriptors(options)
+        audience = self._audience(options, session)
         prepare = {
             "policy": policy,
-            "command": _options.command(args, options),
+            "command": {**_options.command(args, options), "watch_decisions": audience.watches},
             "read_only": options.get("read_only", False),
             "commit": commit,
             "gate_timeout_ms": _options.milliseconds(
@@ -168,6 +184,6 @@ class Host:
         elif connection.is_local:
             prepare["context"] = _options.context(policy)
 
-        execution = Execution(connection, streams)
+        execution = Execution(connection, streams, audience)
         yield from execution.launch(prepare)
         return execution

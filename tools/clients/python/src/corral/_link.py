@@ -23,6 +23,7 @@ from ._steps import Bell
 from ._transport import Transport, copy_descriptor, socket_pair
 
 _READ_SIZE = 256 << 10
+_RIGHTS_SIZE = socket.CMSG_SPACE(array.array("i").itemsize)
 _FRAME_SIZE_MAX = 64 << 20
 _EXIT_SECONDS = 10
 
@@ -74,6 +75,8 @@ class Link:
         self._socket, self._process = transport.socket, transport.process
         self._on_frame, self._on_end = on_frame, on_end
         self._outbox: collections.deque[tuple[memoryview, list[int]]] = collections.deque()
+        # What came with the frame that is being read.
+        self._received: list[int] = []
         self._wake, self._woken = socket_pair()
         for each in (self._socket, self._wake, self._woken):
             each.setblocking(False)
@@ -94,6 +97,11 @@ class Link:
             undo.pop_all()
             self._outbox.append((memoryview(_frame(body)), copies))
             self._nudge()
+
+    def take_descriptors(self) -> list[int]:
+        """For `on_frame`. Whatever came with its frame and is not taken is closed."""
+        taken, self._received = self._received, []
+        return taken
 
     def hang_up(self, why: ConnectionLost) -> None:
         with self.lock:
@@ -133,16 +141,42 @@ class Link:
                     self._woken.recv(4096)
                     continue
                 try:
-                    data = self._socket.recv(_READ_SIZE)
+                    data, fds = self._receive()
                 except BlockingIOError:
                     continue
                 except ConnectionError:
                     return
                 if not data:
                     return
-                inbox += data
-                for body in _take_frames(inbox):
-                    self._on_frame(body)
+                # A descriptor comes with the first byte of its frame, and the read ends there.
+                split = len(data) - bool(fds)
+                try:
+                    self._digest(inbox, data[:split])
+                finally:
+                    self._received += fds
+                self._digest(inbox, data[split:])
+
+    def _receive(self) -> tuple[bytes, list[int]]:
+        data, rights, _, _ = self._socket.recvmsg(_READ_SIZE, _RIGHTS_SIZE, socket.MSG_CMSG_CLOEXEC)
+        fds = []
+        for level, kind, numbers in rights:
+            if (level, kind) == (socket.SOL_SOCKET, socket.SCM_RIGHTS):
+                for fd in array.array("i", numbers):
+                    # With no room for the copy, its request fails and the link goes on.
+                    with contextlib.suppress(OSError):
+                        fds.append(copy_descriptor(fd))
+                    os.close(fd)
+        return data, fds
+
+    def _digest(self, inbox: bytearray, data: bytes) -> None:
+        inbox += data
+        for body in _take_frames(inbox):
+            self._on_frame(body)
+            self._close_received()
+
+    def _close_received(self) -> None:
+        while self._received:
+            os.close(self._received.pop())
 
     def _flush(self) -> None:
         # If the server has gone, its last replies are still to be read.
@@ -178,6 +212,7 @@ class Link:
     def _close_descriptors(self) -> None:
         for each in (self._socket, self._wake, self._woken):
             each.close()
+        self._close_received()
         while self._outbox:
             for fd in self._outbox.pop()[1]:
                 os.close(fd)

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypedDict, Union
 
+from ._audience import OnDecision, OnQuestion
 from ._errors import CorralError
 from ._policy_json import PolicySource, read_policy
 from ._schema import Message, is_text
@@ -34,6 +35,9 @@ class CommandOptions(TypedDict, total=False):
     stdout: Stream
     stderr: Stream
     max_output_bytes: int | None
+    explain: bool
+    on_question: OnQuestion | None
+    on_decision: OnDecision | None
 
 
 class PrepareOptions(CommandOptions, total=False):
@@ -51,6 +55,8 @@ class SessionOptions(TypedDict, total=False):
     idle_timeout: float | None
     detached: bool
     id: str | None
+    on_question: OnQuestion | None
+    on_decision: OnDecision | None
 
 
 class ClientOptions(TypedDict, total=False):
@@ -59,6 +65,19 @@ class ClientOptions(TypedDict, total=False):
     socket: str | os.PathLike[str] | None
     require: Sequence[str]
     connect_timeout: float | None
+    on_question: OnQuestion | None
+
+
+class OpenOptions(TypedDict, total=False):
+    read: bool
+    write: bool
+    append: bool
+    truncate: bool
+    create: bool
+    exclusive: bool
+    no_follow: bool
+    delete_on_close: bool
+    mode: int
 
 
 def check_names(options: Mapping[str, object], known: type) -> None:
@@ -80,6 +99,10 @@ def _text(value: Word, what: str) -> str:
     if not is_text(text):
         raise ValueError(f"{what} holds a NUL, or is not UTF-8")
     return text
+
+
+def path(value: Word) -> str:
+    return _text(value, "the path")
 
 
 def _argv(args: Args, shell: bool) -> list[bytes]:
@@ -106,6 +129,7 @@ def command(args: Args, options: CommandOptions) -> dict[str, Any]:
         "cwd": _text(options.get("cwd") or "", "cwd"),
         "timeout_ms": milliseconds(options.get("timeout")),
         "max_output_bytes": cap or 0,
+        "explain": options.get("explain", False),
     }
 
 

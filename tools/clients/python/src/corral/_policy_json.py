@@ -16,6 +16,7 @@ from . import _schema
 from ._errors import PolicyError
 
 PolicySource = Union[Mapping[str, object], str, "os.PathLike[str]"]
+RuleSource = Mapping[str, object]
 
 _FILE_SIZE_MAX = 16 << 20
 
@@ -30,6 +31,12 @@ def read_policy(source: PolicySource) -> _schema.Message:
     except PolicyError as error:
         raise _bad(os.fspath(source), error.message, error.remedy) from None
     return policy
+
+
+def read_change(document: Mapping[str, object]) -> _schema.Message:
+    change = _schema.ChangeRules()
+    _fill(change, document, "")
+    return change
 
 
 def _bad(place: str, message: str, remedy: str) -> PolicyError:

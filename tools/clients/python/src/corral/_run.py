@@ -12,7 +12,7 @@ from ._errors import CalledProcessError, TimeoutExpired
 from ._host import Host
 from ._options import Args
 from ._session import Session
-from ._steps import Steps
+from ._steps import Steps, until
 
 T = TypeVar("T")
 
@@ -77,6 +77,7 @@ def run(
         yield from execution.abandon(cause)
         raise
     result = yield from execution.wait()
+    yield from until(execution.audience.bell, lambda: not execution.audience.is_telling)
     streams: list[Any] = [
         output if name in execution.piped else None
         for name, output in zip(("stdout", "stderr"), captured)
@@ -96,9 +97,9 @@ def run(
     return completed
 
 
-def run_once(args: Args, options: Any) -> Steps[CompletedProcess[Any]]:
+def run_once(args: Args, options: Any, is_async: bool = False) -> Steps[CompletedProcess[Any]]:
     """With a server of its own, so that nothing of Corral's stays behind in the host."""
-    host = Host({})
+    host = Host({}, is_async)
     try:
         completed = yield from run(host, None, args, options)
     except GeneratorExit:

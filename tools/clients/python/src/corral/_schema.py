@@ -31,7 +31,7 @@ def _load(*names: str) -> list[Any]:
     return [make(pool.FindMessageTypeByName(f"corral.{name}")) for name in names]
 
 
-Request, Reply, Policy = _load("Request", "Reply", "Policy")
+Request, Reply, Policy, ChangeRules = _load("Request", "Reply", "Policy", "ChangeRules")
 
 
 def is_repeated(field: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import records
+from ._audience import Audience
 from ._connection import Call, Connection
 from ._decode import decode
 from ._errors import CorralError
@@ -15,8 +16,9 @@ from ._steps import Bell, Steps
 class Session:
     info: records.SessionInfo
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, audience: Audience) -> None:
         self.connection = connection
+        self.audience = audience
         self.bell = Bell()
         self._has_closed = False
         self._error: records.Error | None = None
@@ -57,6 +59,10 @@ class Session:
             why = f": {self._error.message}" if self._error else ""
             message = f'the session "{self.info.id}" has closed{why}'
             raise CorralError("not_found", message, "open a new session")
+
+    def scope(self) -> dict[str, object]:
+        self.check_open()
+        return {"session": self.info.id}
 
     def close(self) -> Steps[None]:
         try:

@@ -6,22 +6,27 @@ stops the waiting.
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from . import _handles, _run, records
+from . import _files, _handles, _run, records
+from ._files import OpenedFile
 from ._host import Host
 from ._options import (
     Args,
     ClientOptions,
     CommandOptions,
+    OpenOptions,
     PrepareOptions,
     RunOptions,
     SessionOptions,
+    Word,
 )
 from ._output import Output
+from ._policy_json import PolicySource, RuleSource
 from ._run import CompletedProcess
 from ._steps import drive_async
+from .policy import FileOp
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -48,7 +53,49 @@ class Reader:
             yield line
 
 
-class Execution(_handles.ExecutionHandle):
+class _Ruled(_handles.Scope):
+    async def rules(self) -> records.Rules:
+        """The file rules and their revision. A client's are the server's, added to every policy."""
+        return await drive_async(_files.rules(self._host, self._sandbox))
+
+    async def change_rules(
+        self,
+        *,
+        add: Sequence[RuleSource] = (),
+        remove: Sequence[RuleSource] = (),
+        replace: bool = False,
+    ) -> records.Rules:
+        """Takes full effect or none. With `replace`, it starts from no rules."""
+        return await drive_async(
+            _files.change_rules(self._host, self._sandbox, add, remove, replace)
+        )
+
+
+class _Sandbox(_Ruled):
+    _sandbox: _files.Sandbox
+
+    async def decide(self, op: FileOp, path: Word) -> records.Decision:
+        """What the rules say. Nothing is done, asked or recorded."""
+        return await drive_async(_files.decide(self._host, self._sandbox, op, path))
+
+    async def open_file(self, path: Word, **options: Unpack[OpenOptions]) -> OpenedFile:
+        """Opens a regular file under the sandbox's rules, with only the rights that are named."""
+        return await drive_async(_files.open_file(self._sandbox, path, options))
+
+    async def remove_file(self, path: Word, *, folder: bool = False) -> records.FileOutcome:
+        """Deletes a file, or an empty folder, under the sandbox's rules."""
+        return await drive_async(_files.remove_file(self._sandbox, path, folder))
+
+    async def rename_file(
+        self, path: Word, destination: Word, *, no_replace: bool = False, exchange: bool = False
+    ) -> records.FileOutcome:
+        """The sandbox's rules must allow it at both ends."""
+        return await drive_async(
+            _files.rename_file(self._sandbox, path, destination, no_replace, exchange)
+        )
+
+
+class Execution(_handles.ExecutionHandle, _Sandbox):
     """One command. Leaving an `async with` block ends it, if it has not ended."""
 
     @property
@@ -141,7 +188,7 @@ class _Place(_handles.Place):
         return Execution(self._host, await drive_async(launch))
 
 
-class Session(_handles.SessionHandle, _Place):
+class Session(_handles.SessionHandle, _Place, _Sandbox):
     """A sandbox that lasts across commands. Leaving an `async with` block closes it."""
 
     async def close(self) -> None:
@@ -159,7 +206,7 @@ class Session(_handles.SessionHandle, _Place):
         await self.close()
 
 
-class Client(_Place):
+class Client(_Place, _Ruled):
     """A connection to a server, which is made by `async with` or on first use.
 
     It starts `executable` (by default the installed corral), or runs `command`, which must lead to
@@ -167,7 +214,7 @@ class Client(_Place):
     """
 
     def __init__(self, **options: Unpack[ClientOptions]) -> None:
-        self._host = Host(options)
+        self._host = Host(options, is_async=True)
 
     async def open_session(self, **options: Unpack[SessionOptions]) -> Session:
         """Returns when the sandbox is built and checked."""
@@ -187,6 +234,12 @@ class Client(_Place):
 
     async def status(self) -> records.Status:
         return await drive_async(self._host.status())
+
+    async def decide(
+        self, op: FileOp, path: Word, *, policy: PolicySource | None = None
+    ) -> records.Decision:
+        """What a sandbox with that policy would say. Nothing is done, asked or recorded."""
+        return await drive_async(_files.decide(self._host, None, op, path, policy))
 
     async def shutdown(self) -> None:
         """Stops the server, with every sandbox of every client, and closes this one."""
@@ -234,4 +287,4 @@ async def run(
 
 async def run(args: Args, **options: Any) -> CompletedProcess[Any]:
     """Runs a command in a sandbox, as subprocess.run does. For many commands, keep a Client."""
-    return await drive_async(_run.run_once(args, options))
+    return await drive_async(_run.run_once(args, options, is_async=True))

@@ -77,6 +77,19 @@ Liveness = Literal[
     "dead",
     "unverified",
 ]
+Consent = Literal[
+    "no",
+    "once",
+    "session",
+]
+FileFailure = Literal[
+    "already_exists",
+    "not_found",
+    "access_denied",
+    "delivery_failed",
+    "unsupported",
+    "open_failed",
+]
 
 
 @dataclass(frozen=True)
@@ -230,3 +243,48 @@ class Welcome(Record):
     capabilities: tuple[str, ...]
     quotas: Quotas | None
     server: Owner | None
+
+
+@dataclass(frozen=True)
+class Rules(Record):
+    files: tuple[policy_types.FileRule, ...]
+    revision: int
+    effective: policy_types.Policy | None
+    policy_digest: str
+    grants: tuple[policy_types.FileRule, ...]
+
+
+@dataclass(frozen=True)
+class Question(Record):
+    id: int
+    domain: str
+    op: str
+    target: str
+    scope: str
+    rule: str
+    pid: int
+    program: str
+    lasts: bool
+    timeout_ms: int
+    origin: str
+
+
+@dataclass(frozen=True)
+class Scope(Record):
+    session: str
+    execution: int
+
+
+@dataclass(frozen=True)
+class Decided(Record):
+    scope: Scope | None
+    decision: Decision | None
+    skipped: int
+
+
+@dataclass(frozen=True)
+class FileOutcome(Record):
+    decision: Decision | None
+    effect: Effect | None
+    failure: FileFailure | None
+    errnum: int

@@ -1,0 +1,167 @@
+"""The host's handlers for questions and decisions. None of them runs in the link's thread.
+
+The blocking face gives them threads of their own, and the asyncio face runs them on its loop.
+"""
+
+from __future__ import annotations
+
+import collections
+import inspect
+import threading
+import traceback
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Callable, Union, get_args
+
+from . import records
+from ._decode import decode
+from ._record import plain_fields
+from ._schema import Message
+from ._steps import Bell
+
+if TYPE_CHECKING:
+    import asyncio
+
+_BACKLOG_MAX = 10_000
+
+
+@dataclass(frozen=True)
+class Question(records.Question):
+    """A call that is held until the handler returns "once", "session" or "no"."""
+
+    # Empty for a command that has a sandbox to itself.
+    session: str
+    # Set once an answer is of no use: the time ran out, or the caller or the server has gone.
+    withdrawn: threading.Event = field(default_factory=threading.Event, compare=False, repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return plain_fields(dict(vars(self), withdrawn=None))
+
+
+OnQuestion = Callable[[Question], Union[records.Consent, Awaitable[records.Consent]]]
+OnDecision = Callable[[records.Decided], object]
+
+
+def _start(loop: asyncio.AbstractEventLoop | None, work: Callable[[], object]) -> bool:
+    """False if the loop has been closed, or no more threads can be had."""
+    try:
+        if loop:
+            loop.call_soon_threadsafe(work)
+        else:
+            threading.Thread(target=work, name="corral-handler", daemon=True).start()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _consent(answer: Any) -> str:
+    if answer not in get_args(records.Consent):
+        raise ValueError(f'on_question must return "once", "session" or "no", not {answer!r}')
+    return str(answer)
+
+
+class Asking:
+    """One open question. Whatever goes wrong with its handler, the answer is no."""
+
+    def __init__(self, event: Message, answer: Callable[[str], None]) -> None:
+        asked = decode(records.Question, event.question)
+        self._question = Question(**vars(asked), session=event.scope.session)
+        self._answer = answer
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    def put_to(self, audience: Audience | None) -> None:
+        if not audience or not audience.on_question:
+            self._answer("no")
+            return
+        self._handler, self._loop = audience.on_question, audience.loop
+        if not _start(self._loop, self._begin_task if self._loop else self._ask):
+            self._answer("no")
+
+    def _ask(self) -> None:
+        consent = "no"
+        try:
+            consent = _consent(self._handler(self._question))
+        except Exception:
+            traceback.print_exc()
+        finally:
+            self._answer(consent)
+
+    def _begin_task(self) -> None:
+        assert self._loop
+        self._task = self._loop.create_task(self._ask_async())
+        # For a task that is cancelled, even before it began. Only the first answer counts.
+        self._task.add_done_callback(lambda _: self._answer("no"))
+
+    async def _ask_async(self) -> None:
+        try:
+            answer = self._handler(self._question)
+            self._answer(_consent(await answer if inspect.isawaitable(answer) else answer))
+        except Exception:
+            traceback.print_exc()
+
+    def withdraw(self) -> None:
+        self._question.withdrawn.set()
+        if self._loop:
+            _start(self._loop, lambda: self._task and self._task.cancel())
+
+
+class Audience:
+    """The handlers of a session or a command. Its session hears a command's decisions too."""
+
+    def __init__(
+        self,
+        options: Mapping[str, Any],
+        fallback: OnQuestion | None,
+        loop: asyncio.AbstractEventLoop | None,
+        session: Audience | None,
+    ) -> None:
+        self.on_question: OnQuestion | None = options.get("on_question") or fallback
+        self.loop = loop
+        self.bell = Bell()
+        self._on_decision: OnDecision | None = options.get("on_decision")
+        self._session = session
+        self._lock = threading.Lock()
+        self._backlog: collections.deque[tuple[Message, int]] = collections.deque()
+        self._skipped = 0
+        self.is_telling = False
+
+        if inspect.iscoroutinefunction(self.on_question) and not loop:
+            raise TypeError("on_question can be a coroutine function only in corral.aio")
+        if inspect.iscoroutinefunction(self._on_decision):
+            raise TypeError("on_decision cannot be a coroutine function")
+
+    @property
+    def watches(self) -> bool:
+        return bool(self._on_decision or (self._session and self._session.watches))
+
+    def tell(self, event: Message) -> None:
+        if self._session:
+            self._session.tell(event)
+        if not self._on_decision:
+            return
+        with self._lock:
+            self._skipped += event.skipped
+            if len(self._backlog) == _BACKLOG_MAX:
+                self._skipped += 1
+                return
+            self._backlog.append((event, self._skipped))
+            self._skipped = 0
+            self.is_telling = self.is_telling or _start(self.loop, self._drain)
+
+    def _drain(self) -> None:
+        assert self._on_decision
+        while True:
+            with self._lock:
+                if not self._backlog:
+                    self.is_telling = False
+                    break
+                event, skipped = self._backlog.popleft()
+            try:
+                self._on_decision(replace(decode(records.Decided, event), skipped=skipped))
+            except Exception:
+                traceback.print_exc()
+            # A flood of decisions must leave the loop time for its other work.
+            if self.loop and _start(self.loop, self._drain):
+                return
+        self.bell.ring()
