@@ -20,10 +20,11 @@ struct hearing {
 
     /* From the rules. */
     bool revised, by_glob, unlisted, brokered, leads_to_rule;
+    bool singled_out; /* The rule is for this very path, and so beats any for its folder. */
 
     /* From the mounts, about the file or, if neither side has it, about its folder. */
     char parent[PATH_MAX];
-    bool on_host, is_folder;
+    bool on_host, is_folder, is_special;
     bool shown;    /* The sandbox has the host's. */
     bool writable; /* Whatever the sandbox has. */
 };
@@ -49,11 +50,12 @@ static void consult(struct hearing *hearing, Corral__FileOp op)
 
     hearing->revised = broker->revised;
     hearing->by_glob = rule && rule->pattern;
+    hearing->singled_out = ruling.action != CORRAL_ALLOW && rule && corral_rule_names(rule, path);
     hearing->unlisted = corral_ruling_is_unlisted(ruling);
     hearing->brokered = op != CORRAL_READ && corral_rules_are_brokered(&broker->rules, path);
-    hearing->leads_to_rule = ruling.action == CORRAL_DENY &&
-                             hearing->need == CORRAL_NEED_METADATA &&
-                             corral_rules_open_below(&broker->rules, path);
+    hearing->leads_to_rule =
+        ruling.action == CORRAL_DENY && hearing->need == CORRAL_NEED_METADATA &&
+        judgement->origin != CORRAL_ORIGIN_STATE && corral_rules_open_below(&broker->rules, path);
     pthread_mutex_unlock(&broker->lock);
 }
 
@@ -67,6 +69,8 @@ static void observe(struct hearing *hearing)
     *(char *)mempcpy(hearing->parent, operand->path, length) = '\0';
     hearing->on_host = lstat(operand->path, &host) == 0;
     hearing->is_folder = hearing->on_host && S_ISDIR(host.st_mode);
+    hearing->is_special =
+        hearing->on_host && !hearing->is_folder && !S_ISREG(host.st_mode) && !S_ISLNK(host.st_mode);
 
     /* Removing or renaming a file is a change to its folder, but a mount on the file forbids it. */
     const char *subject = operand->is_inside ? operand->path : hearing->parent;
@@ -112,13 +116,16 @@ static const char *remedy_path(const struct hearing *hearing)
 {
     Corral__FileOp op = hearing->call->judgement.op;
 
-    return hearing->on_host && (op == CORRAL_READ || op == CORRAL_WRITE) ? hearing->operand->path
-                                                                         : hearing->parent;
+    if (hearing->singled_out || (hearing->on_host && (op == CORRAL_READ || op == CORRAL_WRITE)))
+        return hearing->operand->path;
+    return hearing->parent;
 }
 
 static int refuse(const struct hearing *hearing, int result)
 {
-    corral_journal_decision(hearing->call, hearing->operand->path, -EACCES, remedy_path(hearing));
+    corral_journal_decision(
+        hearing->call, hearing->operand->path, -EACCES,
+        hearing->is_special && hearing->need == CORRAL_NEED_MOUNTED ? NULL : remedy_path(hearing));
     return result;
 }
 
@@ -127,18 +134,26 @@ static int graft(struct corral_broker *broker, const char *path)
     return broker->config.hooks->graft(broker->config.context, &broker->rules, path);
 }
 
-/* Everything that was a question at that path becomes allowed, or only reading. */
+/* A change needs reading, and writing covers the other changes. */
+static bool implies(Corral__FileOp asked, Corral__FileOp op)
+{
+    return op == asked || op == CORRAL_READ || asked == CORRAL_WRITE;
+}
+
+/* Of what was a question at that path, allows as much as the answer implies. */
 static int add_grant(struct corral_broker *broker, const char *path, Corral__FileOp asked)
 {
     struct corral_rule grant = {.action = CORRAL_ALLOW, .origin = CORRAL_ORIGIN_GRANT};
     struct corral_rules *rules = &broker->rules;
 
-    for (Corral__FileOp op = CORRAL_READ;
-         op <= (asked == CORRAL_READ ? CORRAL_READ : CORRAL_RENAME); op++) {
+    for (Corral__FileOp op = CORRAL_READ; op <= CORRAL_RENAME; op++) {
         struct corral_ruling ruling = corral_rules_decide(rules, op, path);
 
-        if (ruling.action == CORRAL_ASK ||
-            (broker->config.asks_unlisted && corral_ruling_is_unlisted(ruling)))
+        /* For an unlisted path the answer stands for --read or --write. */
+        if (ruling.action == CORRAL_ASK
+                ? implies(asked, op)
+                : broker->config.asks_unlisted && corral_ruling_is_unlisted(ruling) &&
+                      (op == CORRAL_READ || asked != CORRAL_READ))
             grant.ops |= CORRAL_BIT(op);
     }
     if (!grant.ops)
@@ -148,10 +163,11 @@ static int add_grant(struct corral_broker *broker, const char *path, Corral__Fil
 
     grant.modifiers = corral_rules_modifiers(rules, path);
     grant.path = corral_arena_strdup(&broker->rules_arena, path);
+    if (!broker->rules_arena.failed)
+        CORRAL_APPEND(&broker->rules_arena, rules->items, rules->count, grant);
     if (broker->rules_arena.failed)
         return -ENOMEM;
-    CORRAL_APPEND(&broker->rules_arena, rules->items, rules->count, grant);
-    corral_rules_sort(rules);
+    corral_rules_sort_last(rules);
     broker->n_grants++;
     return 0;
 }
@@ -199,6 +215,10 @@ static int ask(struct hearing *hearing)
     bool lasts = hearing->need == CORRAL_NEED_MOUNTED;
     Corral__Consent consent = CORRAL__CONSENT__CONSENT_SESSION;
 
+    /* No rule can grant a socket, a pipe or a device, so no answer can. */
+    if (hearing->is_special && lasts)
+        return refuse(hearing, -EACCES);
+
     call->judgement.action = CORRAL_ASK;
     call->judgement.decider = CORRAL_BY(AUTO_GRANT);
     if (!call->broker->config.auto_grant && !call->may_wait)
@@ -207,8 +227,10 @@ static int ask(struct hearing *hearing)
         consent = corral_ask(call, hearing->operand->path, scope, lasts);
 
     lasts |= consent == CORRAL__CONSENT__CONSENT_SESSION;
-    if (consent == CORRAL__CONSENT__CONSENT_NO ||
-        (lasts ? grant(hearing, scope) < 0 : is_denied_now(hearing)))
+    int r = consent == CORRAL__CONSENT__CONSENT_NO ? -EACCES : lasts ? grant(hearing, scope) : 0;
+    /* With no room to remember a yes, it still holds for this call. */
+    bool once = hearing->need != CORRAL_NEED_MOUNTED && (r == -ENOSPC || (r == 0 && !lasts));
+    if (once ? is_denied_now(hearing) : r < 0)
         return refuse(hearing, -EACCES);
 
     call->judgement.action = CORRAL_ALLOW;
@@ -258,10 +280,13 @@ static int denied(struct hearing *hearing)
 
     /* The mounts refuse it already, unless it matches a glob or the tree is the broker's. */
     bool enforce = hearing->by_glob || hearing->brokered || for_host;
-    if (!enforce && !asks && !call->explain && !hearing->leads_to_rule)
+    bool named = call->judgement.origin == CORRAL_ORIGIN_POLICY;
+    if (!enforce && !named && !asks && !call->explain && !hearing->leads_to_rule)
         return CORRAL_PASS;
 
     observe(hearing);
+    /* What the host has made since its folder was mounted has no mask. */
+    enforce |= named && hearing->shown && call->judgement.op == CORRAL_READ;
     if (for_host)
         return refuse(hearing, -EACCES);
     /* Programs check every folder on the way to a file. */
@@ -270,7 +295,7 @@ static int denied(struct hearing *hearing)
         return hearing->operand->is_inside ? CORRAL_PASS : CORRAL_SERVE;
     if (is_private(hearing) || futility(hearing))
         return CORRAL_PASS;
-    if (asks && corral_path_compare(remedy_path(hearing), "/") != 0)
+    if (asks && !corral_rule_is_impossible(call->judgement.op, remedy_path(hearing)))
         return ask(hearing);
 
     /* A mask answers stat, and a name that did not exist at launch has none. */

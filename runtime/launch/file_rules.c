@@ -157,6 +157,11 @@ static int add_glob(struct corral_draft *draft, const Corral__FileRule *rule, co
                                .modifiers = corral_rule_modifiers(rule),
                                .pattern = corral_arena_strdup(draft->arena, pattern)};
 
+    CORRAL_EACH_IN (other, rules->globs, rules->n_globs)
+        if (other->action == glob.action && other->ops == glob.ops &&
+            other->modifiers == glob.modifiers && corral_text_is(other->path, base) &&
+            corral_text_is(other->pattern, pattern))
+            return 0;
     if (rules->n_globs == CORRAL_POLICY_GLOBS_MAX)
         return CORRAL_FAIL(draft->err, LIMIT, E2BIG, "remove or merge some of them",
                            "the policy has more than the limit of %d globs",
@@ -167,13 +172,21 @@ static int add_glob(struct corral_draft *draft, const Corral__FileRule *rule, co
 
 static int add_globs(struct corral_draft *draft, const Corral__FileRule *rule)
 {
+    const struct corral_rules *rules = &draft->plan->rules;
     size_t length = corral_glob_base_length(rule->path);
     int r = 0;
 
     if (corral_policy_floats(rule)) {
+        /* In a folder that is asked about, it may narrow but must not spare the question. */
         CORRAL_EACH_IN (folder, draft->stated.items, draft->stated.count)
-            if (r == 0 && folder->action != CORRAL_DENY && S_ISDIR(folder->inode.mode))
+            if (r == 0 && folder->action != CORRAL_DENY && folder->action <= rule->action &&
+                S_ISDIR(folder->inode.mode))
                 r = add_glob(draft, rule, folder->path, rule->path);
+
+        /* A denial also reaches what other globs open. */
+        for (size_t i = 0; r == 0 && rule->action == CORRAL_DENY && i < rules->n_globs; i++)
+            if (rules->globs[i].action != CORRAL_DENY)
+                r = add_glob(draft, rule, rules->globs[i].path, rule->path);
         return r;
     }
 
@@ -244,7 +257,10 @@ int corral_draft_file_rules(struct corral_draft *draft)
         if (places[i].path)
             r = check_rule(draft, policy->files[i], &places[i], &rules->items[next++]);
     CORRAL_EACH_IN (rule, policy->files, policy->n_files)
-        if (r == 0 && corral_policy_is_glob(*rule))
+        if (r == 0 && corral_policy_is_glob(*rule) && !corral_policy_floats(*rule))
+            r = add_globs(draft, *rule);
+    CORRAL_EACH_IN (rule, policy->files, policy->n_files)
+        if (r == 0 && corral_policy_floats(*rule))
             r = add_globs(draft, *rule);
     return r < 0 ? r : ensure_state_folder(draft);
 }

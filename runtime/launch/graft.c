@@ -66,6 +66,14 @@ static int is_folder(int fd)
     return fstat(fd, &status) < 0 ? -errno : S_ISDIR(status.st_mode);
 }
 
+/* A read-only mount would not keep data from going into a pipe or a socket. */
+static bool can_be_granted(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode));
+}
+
 static int mask_in_place(int root_fd, const char *path)
 {
     CORRAL_AUTO_CLOSE int point_fd = corral_mount_point(root_fd, path);
@@ -89,6 +97,8 @@ static int assemble(const struct order *order)
         return source_fd;
     if (order->hidden)
         return new_mask(is_folder(source_fd) == 1);
+    if (!can_be_granted(source_fd))
+        return -EACCES;
     return corral_mount_copy(source_fd, "", SEALED & ~(order->writable ? MOUNT_ATTR_RDONLY : 0));
 }
 
@@ -237,15 +247,26 @@ static int plan_masks(struct order *order, const struct corral_rules *rules,
     return r < 0 ? r : mask_kernel_mounts(order, arena);
 }
 
-static bool is_kept(const struct corral_entry *entry, const struct corral_rules *rules,
-                    const char *path)
+static bool is_masked(const struct order *order, const char *path)
+{
+    CORRAL_EACH_IN (mask, order->masks, order->n_masks)
+        if (corral_path_below(path, *mask))
+            return true;
+    return false;
+}
+
+/* Whether the launch's mount gives something that the graft would take away. */
+static bool is_kept(const struct order *order, const struct corral_entry *entry,
+                    const struct corral_rules *rules, const char *path)
 {
     const struct corral_rule *rule = corral_rules_decide(rules, CORRAL_READ, path).rule;
 
     if (entry->kind == CORRAL_ENTRY_TMPFS)
         return entry->writable && rule && rule->origin == CORRAL_ORIGIN_PRIVATE;
-    return entry->kind == CORRAL_ENTRY_BIND && !entry->covered && entry->writable &&
-           corral_rules_write_natively(rules, path);
+    if (entry->kind != CORRAL_ENTRY_BIND || entry->covered)
+        return false;
+    return entry->writable ? corral_rules_write_natively(rules, path)
+                           : corral_rules_allow(rules, CORRAL_READ, path) && is_masked(order, path);
 }
 
 static void plan_neighbours(struct order *order, const struct corral_blueprint *blueprint,
@@ -255,7 +276,7 @@ static void plan_neighbours(struct order *order, const struct corral_blueprint *
         const char *path = corral_blueprint_text(blueprint, entry->path);
 
         if (order->n_kept < KEPT_MAX && corral_path_below(path, order->path) &&
-            is_kept(entry, rules, path) &&
+            is_kept(order, entry, rules, path) &&
             !(order->n_kept && corral_path_within(path, order->kept[order->n_kept - 1])))
             CORRAL_APPEND(arena, order->kept, order->n_kept, path);
     }

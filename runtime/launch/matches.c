@@ -16,6 +16,7 @@
 #include "policy/glob.h"
 
 struct search {
+    const struct corral_rules *rules;
     const struct corral_rule *glob;
     size_t base_length; /* With its slash. */
     size_t entries;
@@ -63,6 +64,16 @@ static int cannot_list(const struct search *search, int dir_fd, const char *name
                               search->path);
 }
 
+/* A match covers all that is in it, unless a rule opens some of that again. */
+static bool is_reopened(const struct search *search)
+{
+    CORRAL_EACH_IN (rule, search->rules->items, search->rules->count)
+        if (rule->action == CORRAL_ALLOW && rule->origin != CORRAL_ORIGIN_MATCH &&
+            corral_path_within(rule->path, search->path))
+            return true;
+    return false;
+}
+
 static int search_folder(struct search *search, int dir_fd, const char *name, size_t depth_left)
 {
     int fd = corral_fd_open(dir_fd, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS), r = 0;
@@ -88,10 +99,13 @@ static int search_folder(struct search *search, int dir_fd, const char *name, si
         }
 
         stpcpy(stpcpy(search->path + used, "/"), entry->d_name);
-        if (corral_glob_matches(search->glob->pattern, search->path + search->base_length,
-                                length - search->base_length))
+        bool matches =
+            corral_glob_matches(search->glob->pattern, search->path + search->base_length,
+                                length - search->base_length);
+        if (matches)
             r = add_match(search, fd, entry->d_name);
-        else if (depth_left > 1 && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN))
+        if (r == 0 && depth_left > 1 && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
+            (!matches || is_reopened(search)))
             r = search_folder(search, fd, entry->d_name, depth_left - 1);
     }
     closedir(listing);
@@ -103,8 +117,8 @@ int corral_matches_find(const struct corral_rules *rules, const char *top,
                         struct corral_error *err)
 {
     CORRAL_EACH_IN (glob, rules->globs, rules->n_globs) {
-        struct search search = {glob, strlen(glob->path) + 1, .arena = arena, .found = found,
-                                .err = err};
+        struct search search = {rules,          glob,           strlen(glob->path) + 1,
+                                .arena = arena, .found = found, .err = err};
         const char *start = corral_path_within(top, glob->path) ? top : glob->path;
 
         if (!corral_rule_narrows(glob) || !corral_path_within(start, top))

@@ -60,6 +60,19 @@ bool corral_rule_narrows(const struct corral_rule *rule)
     return rule->action != CORRAL_ALLOW || rule->ops == CORRAL_OPS_READ || rule->modifiers;
 }
 
+static bool glob_names(const struct corral_rule *glob, const char *path, size_t length)
+{
+    size_t base = strlen(glob->path);
+
+    return length > base + 1 && path[base] == '/' && strncmp(path, glob->path, base) == 0 &&
+           corral_glob_matches(glob->pattern, path + base + 1, length - base - 1);
+}
+
+bool corral_rule_names(const struct corral_rule *rule, const char *path)
+{
+    return rule->pattern ? glob_names(rule, path, strlen(path)) : corral_text_is(rule->path, path);
+}
+
 void corral_rule_spell(const struct corral_rule *rule, char *buffer, size_t size)
 {
     const char *path = rule ? rule->path : "";
@@ -70,13 +83,17 @@ void corral_rule_spell(const struct corral_rule *rule, char *buffer, size_t size
         snprintf(buffer + length, size - length, "/%s", rule->pattern);
 }
 
+bool corral_rule_is_impossible(Corral__FileOp op, const char *path)
+{
+    return corral_text_is(path, "/") || corral_path_within(path, "/proc") ||
+           (op != CORRAL_READ && corral_path_within(path, "/sys")) ||
+           (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm"));
+}
+
 char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *rule,
                          Corral__FileOp op, const char *path)
 {
-    if ((rule && rule->origin == CORRAL_ORIGIN_STATE) || corral_text_is(path, "/") ||
-        corral_path_within(path, "/proc") ||
-        (op != CORRAL_READ && corral_path_within(path, "/sys")) ||
-        (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm")))
+    if ((rule && rule->origin == CORRAL_ORIGIN_STATE) || corral_rule_is_impossible(op, path))
         return "";
     if (rule && rule->origin == CORRAL_ORIGIN_POLICY && rule->action != CORRAL_ALLOW &&
         !rule->pattern && corral_text_is(rule->path, path))
@@ -122,6 +139,18 @@ static size_t lower_bound(const struct corral_rules *rules, const char *path, si
             high = middle;
     }
     return low;
+}
+
+void corral_rules_sort_last(struct corral_rules *rules)
+{
+    struct corral_rules sorted = {rules->items, rules->count - 1};
+    struct corral_rule last = rules->items[sorted.count];
+    size_t place = lower_bound(&sorted, last.path, strlen(last.path));
+
+    while (place < sorted.count && compare_rules(&rules->items[place], &last) <= 0)
+        place++;
+    memmove(rules->items + place + 1, rules->items + place, (sorted.count - place) * sizeof(last));
+    rules->items[place] = last;
 }
 
 static struct corral_rules find(const struct corral_rules *rules, const char *path, size_t length)
@@ -174,29 +203,37 @@ static void enter(struct contest *contest, const struct corral_rule *rule, Corra
         *contest = (struct contest){{action, rule}, standing};
 }
 
-/* Whether a path that the profile protects lies between the glob's start and the match. */
-static bool crosses_protection(const struct corral_rules *rules, const char *path, size_t length,
-                               size_t base_length)
+/* Where the profile only forbids changes, asking before a read opens nothing. */
+static bool protects_from(const struct corral_rule *rule, const struct corral_rule *glob,
+                          Corral__FileOp op)
 {
-    for (; length > base_length; length = corral_path_parent_length(path, length)) {
+    if (rule->origin != CORRAL_ORIGIN_PROTECTED && rule->origin != CORRAL_ORIGIN_STATE &&
+        rule->origin != CORRAL_ORIGIN_GIT)
+        return false;
+    return glob->action == CORRAL_ALLOW || op != CORRAL_READ ||
+           (rule->action == CORRAL_DENY && rule->ops & CORRAL_OPS_READ);
+}
+
+/* Whether a path that the profile protects lies between the glob's start and the match. */
+static bool crosses_protection(const struct corral_rules *rules, const struct corral_rule *glob,
+                               Corral__FileOp op, const char *path, size_t length)
+{
+    for (size_t base = strlen(glob->path); length > base;
+         length = corral_path_parent_length(path, length)) {
         struct corral_rules equals = find(rules, path, length);
 
         CORRAL_EACH_IN (rule, equals.items, equals.count)
-            if (rule->origin == CORRAL_ORIGIN_PROTECTED || rule->origin == CORRAL_ORIGIN_STATE ||
-                rule->origin == CORRAL_ORIGIN_GIT)
+            if (protects_from(rule, glob, op))
                 return true;
     }
     return false;
 }
 
 static bool glob_applies(const struct corral_rules *rules, const struct corral_rule *glob,
-                         const char *path, size_t length)
+                         Corral__FileOp op, const char *path, size_t length)
 {
-    size_t base = strlen(glob->path);
-
-    return length > base + 1 && path[base] == '/' && strncmp(path, glob->path, base) == 0 &&
-           corral_glob_matches(glob->pattern, path + base + 1, length - base - 1) &&
-           (glob->action == CORRAL_DENY || !crosses_protection(rules, path, length, base));
+    return glob_names(glob, path, length) &&
+           (glob->action == CORRAL_DENY || !crosses_protection(rules, glob, op, path, length));
 }
 
 static struct corral_ruling decide_one(const struct corral_rules *rules, Corral__FileOp op,
@@ -212,7 +249,7 @@ static struct corral_ruling decide_one(const struct corral_rules *rules, Corral_
             enter(&contest, rule, op);
         bool spelled_out = contest.highest > OF_PROFILE;
         CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
-            if (!spelled_out && glob_applies(rules, glob, path, length))
+            if (!spelled_out && glob_applies(rules, glob, op, path, length))
                 enter(&contest, glob, op);
     }
     return contest.best;

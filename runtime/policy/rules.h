@@ -89,8 +89,14 @@ unsigned corral_rule_modifiers(const Corral__FileRule *rule);
 /* Whether the rule can give less than a writable mount does. */
 bool corral_rule_narrows(const struct corral_rule *rule);
 
+/* Whether the rule is for the path itself, and not only for a folder above it. */
+bool corral_rule_names(const struct corral_rule *rule, const char *path);
+
 /* Its path, with its pattern. Empty if the rule is NULL. */
 void corral_rule_spell(const struct corral_rule *rule, char *buffer, size_t size);
+
+/* Whether no rule could allow it, because the place is the kernel's or the sandbox's own. */
+bool corral_rule_is_impossible(Corral__FileOp op, const char *path);
 
 /* The option that would allow what the rule, which may be NULL, denies. Empty if there is none. */
 char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *rule,
@@ -98,6 +104,8 @@ char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *r
 
 /* Puts rules in the order of corral_path_compare(), which the functions below rely on. */
 void corral_rules_sort(struct corral_rules *rules);
+/* The same, where only the last one is out of place. */
+void corral_rules_sort_last(struct corral_rules *rules);
 
 /* The rules for exactly that path. */
 struct corral_rules corral_rules_at(const struct corral_rules *rules, const char *path);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "session/result.h"
 #include "session/supervisor.h"
 #include "tools/cli/asker.h"
@@ -170,13 +171,17 @@ static int find_approver(struct exec *exec)
     request.scope = &scope;
     request.op = CORRAL_WRITE;
     request.path = (char *)exec->approver;
-    if ((r = corral_link_call(&exec->link, CORRAL_REQUEST(DECIDE, decide, &request), &reply)) ==
-            0 &&
-        reply->decision->action == CORRAL_ALLOW)
+    if ((r = corral_link_call(&exec->link, CORRAL_REQUEST(DECIDE, decide, &request), &reply)) < 0)
+        return r;
+
+    /* Under an `ask` rule, one answer for its folder would be enough. */
+    if (reply->decision->action == CORRAL_ALLOW ||
+        (reply->decision->action == CORRAL_ASK &&
+         corral_text_is(reply->decision->origin, "policy")))
         return CORRAL_FAIL(&cli->err, USAGE, EPERM,
                            "keep it outside the workspace, or start the session with --read for it",
                            "--approver: the session's commands can change %s", exec->approver);
-    return r;
+    return 0;
 }
 
 int corral_cli_session_exec(struct corral_cli *cli)
