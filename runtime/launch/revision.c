@@ -4,13 +4,16 @@
  */
 #include "launch/revision.h"
 
+#include <sched.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "launch/graft.h"
+#include "launch/helper.h"
 #include "launch/mounts.h"
 
 /* In rising order. */
@@ -70,6 +73,44 @@ static bool needs_mount(const struct corral_rules *rules, const char *path)
            rule->origin != CORRAL_ORIGIN_DEVICE && rule->origin != CORRAL_ORIGIN_GENERATED;
 }
 
+struct place {
+    const char *folder, *name;
+};
+
+static int unmount(const struct corral_sandbox *sandbox, const void *argument)
+{
+    const struct place *place = argument;
+
+    if (setns(sandbox->pidfd, CLONE_NEWNS) < 0)
+        return -errno;
+
+    int root_fd = corral_fd_open(AT_FDCWD, "/", O_PATH, 0);
+    int folder_fd = root_fd < 0 ? root_fd : corral_mount_point(root_fd, place->folder);
+    if (folder_fd < 0 || fchdir(folder_fd) < 0)
+        return folder_fd < 0 ? folder_fd : -errno;
+    while (umount2(place->name, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        ;
+    return 0;
+}
+
+/*
+ * A mount point cannot be removed or replaced. So where a path has become like the writable folder
+ * that it is in, its mounts are taken away. Returns whether that has made it writable.
+ */
+static bool lay_bare(const struct corral_revision *revision, int root_fd, const char *path,
+                     struct corral_arena *arena)
+{
+    struct place place = {corral_path_parent(arena, path), corral_path_base(path)};
+
+    CORRAL_EACH_IN (rule, revision->after->items, revision->after->count)
+        if (corral_path_below(rule->path, path))
+            return false;
+    return access_by(revision->after, place.folder) == WRITABLE &&
+           look_at(root_fd, place.folder, arena).access == WRITABLE &&
+           corral_helper_run(revision->sandbox, unmount, &place, false) == 0 &&
+           look_at(root_fd, path, arena).access == WRITABLE;
+}
+
 /* `top` is the highest path on the way here that has just been mounted over, or NULL. */
 static int visit(const struct corral_revision *revision, int root_fd, const char *path, bool apply,
                  const char **top, struct corral_arena *arena, struct corral_error *err)
@@ -93,6 +134,10 @@ static int visit(const struct corral_revision *revision, int root_fd, const char
         return CORRAL_FAIL(err, UNENFORCEABLE, EBUSY,
                            "change the rule when the sandbox has no processes",
                            "%s is mounted, and a running process may hold it open", path);
+
+    if (apply && sight.exists && after == WRITABLE && sight.access < after &&
+        lay_bare(revision, root_fd, path, arena))
+        return 0;
 
     bool uncovered = after > sight.access && needs_mount(revision->after, path);
     if (!apply || !sight.exists || (after >= sight.access && !uncovered))
