@@ -67,6 +67,15 @@ def ending(result):
     return word(result, "outcome"), result.exit_code
 
 
+def rule(path, action, *ops, modifiers=()):
+    return {
+        "path": str(path),
+        "action": f"ACTION_{action.upper()}",
+        "ops": [f"FILE_OP_{op.upper()}" for op in ops],
+        "modifiers": [f"MODIFIER_{modifier.upper()}" for modifier in modifiers],
+    }
+
+
 def fault(*rules):
     return [program("fault"), *rules, "--"]
 
@@ -111,9 +120,9 @@ class Peer:
         connected.settimeout(HANG)
         self.socket = connected
         self.server = server
-        self.stream = connected.makefile("rb")
         self.last_id = 0
         self.unread = []
+        self.descriptors = {}  # By the id of the reply that each came with.
 
     def greet(self, **fields):
         self.welcome = self.call(hello={"version": 1, **fields}).welcome
@@ -121,7 +130,8 @@ class Peer:
         return self
 
     def close(self):
-        self.stream.close()
+        while self.descriptors:
+            os.close(self.descriptors.popitem()[1])
         self.socket.close()
 
     def encode(self, **body):
@@ -147,12 +157,22 @@ class Peer:
     def read(self):
         """The next message from the server, or None at the end of the stream."""
         length = shift = 0
-        while byte := self.stream.read(1):
+        byte, fds, _, _ = socket.recv_fds(self.socket, 1, 1)
+        while byte:
             length |= (byte[0] & 0x7F) << shift
             shift += 7
             if byte[0] < 0x80:
-                return pb.Reply.FromString(self.stream.read(length))
+                reply = pb.Reply.FromString(self.take(length))
+                self.descriptors.update((reply.id, fd) for fd in fds)
+                return reply
+            byte = self.take(1)
         return None
+
+    def take(self, size):
+        data = b""
+        while len(data) < size and (piece := self.socket.recv(size - len(data))):
+            data += piece
+        return data
 
     def find(self, matches):
         for index, reply in enumerate(self.unread):
@@ -194,8 +214,17 @@ class Peer:
         assert reply.HasField("session"), reply
         return reply.session.id
 
+    def news(self, name):
+        return getattr(self.find(lambda reply: reply.HasField(name)), name)
+
     def session_closed(self):
-        return self.find(lambda reply: reply.HasField("session_closed")).session_closed
+        return self.news("session_closed")
+
+    def answer(self, consent):
+        """Answers the next question, and returns its event."""
+        asked = self.news("asked")
+        self.done(answer={"question": asked.question.id, "consent": f"CONSENT_{consent.upper()}"})
+        return asked
 
     def hold(self, command, **fields):
         """Prepares, and returns the body that would commit."""
