@@ -22,7 +22,9 @@ static const struct trap to_serve[] = {CORRAL_TRAPS_TO_SERVE(ROW) CORRAL_OLD_TRA
 
 static int add(scmp_filter_ctx filter, const struct trap *trap)
 {
-    int number = seccomp_syscall_resolve_name(trap->name);
+    /* The library may be older than that call. */
+    int number = strcmp(trap->name, "fchmodat2") == 0 ? SYS_fchmodat2
+                                                      : seccomp_syscall_resolve_name(trap->name);
 
     /* The C library's fstat() is a stat with an empty path, of a file that is open already. */
     if (strncmp(trap->kind, "STAT", 4) == 0 && trap->flags != CORRAL_NO)

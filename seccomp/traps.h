@@ -10,7 +10,14 @@
  */
 #pragma once
 
+#include <sys/syscall.h>
+
 #define CORRAL_NO (-1)
+
+/* From Linux 6.6, and the same on every architecture. */
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452
+#endif
 
 /* Enough to say why something was blocked. */
 #define CORRAL_TRAPS_TO_EXPLAIN(X)                          \
@@ -39,6 +46,7 @@
 #define CORRAL_TRAPS_TO_SERVE(X)                                                  \
     X(readlinkat, READLINK, 0, 1, CORRAL_NO, AT_SYMLINK_NOFOLLOW, 2)              \
     X(fchmod, CHMOD, 0, CORRAL_NO, CORRAL_NO, 0, 1)                               \
+    X(fchmodat2, CHMOD, 0, 1, 3, 0, 2)                                            \
     X(fchown, CHOWN, 0, CORRAL_NO, CORRAL_NO, 0, 1)                               \
     X(getxattr, GETXATTR, CORRAL_NO, 0, CORRAL_NO, 0, 1)                          \
     X(lgetxattr, GETXATTR, CORRAL_NO, 0, CORRAL_NO, AT_SYMLINK_NOFOLLOW, 1)       \

@@ -9,7 +9,7 @@
 #include <sys/xattr.h>
 
 #include "base/path.h"
-#include "broker/call.h"
+#include "broker/granted.h"
 
 static bool makes_a_name(const struct corral_file_call *call)
 {
@@ -121,15 +121,16 @@ int corral_serve_change(struct corral_file_call *call)
                   (!(call->flags & AT_SYMLINK_NOFOLLOW) || corral_operand_ends_in_slash(file));
     int r;
 
-    if (call->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
+    if (call->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) ||
+        (call->kind == CORRAL_CALL_TRUNCATE && (off_t)call->rest[0] < 0))
         return CORRAL_PASS;
     if ((r = corral_locate(call, file, follow)) != 0)
         return r;
     if ((file->by_descriptor && is_on_writable_mount(call)) || (file->dots && makes_a_name(call)))
         return CORRAL_PASS;
 
-    r = corral_judge(call, file, CORRAL_WRITE,
-                     makes_a_name(call) ? CORRAL_NEED_NEW : CORRAL_NEED_EXISTING);
+    r = corral_judge_from_start(call, CORRAL_WRITE,
+                                makes_a_name(call) ? CORRAL_NEED_NEW : CORRAL_NEED_EXISTING);
     if (r != CORRAL_SERVE)
         return r;
 

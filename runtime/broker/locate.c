@@ -22,6 +22,8 @@ struct walk {
     size_t used;
     char rest[PATH_MAX];
     int links;
+    size_t base; /* How much of `rest` names the folder that a relative path starts from. */
+    bool last_is_too_long;
 };
 
 /* The sandbox's own, and full of links that mean something else to us than to the target. */
@@ -57,6 +59,24 @@ static int look_up(struct walk *walk, struct stat *ret_status)
     if (operand->is_inside)
         *ret_status = operand->inside;
     return operand->is_inside ? 0 : corral_check(lstat(operand->path, ret_status));
+}
+
+/* "." and ".." are looked up like any name, which takes the right to search the folder. */
+static int step_by_dots(struct walk *walk, size_t length)
+{
+    char *path = walk->operand->path;
+    struct stat status;
+
+    if (walk->used + sizeof("/.") > PATH_MAX)
+        return -ENAMETOOLONG;
+    stpcpy(path + walk->used, "/.");
+
+    int r = look_up(walk, &status);
+    path[walk->used] = '\0';
+    if (length == 2 && walk->used > 0)
+        walk->used = (size_t)(strrchr(path, '/') - path);
+    path[walk->used] = '\0';
+    return r;
 }
 
 /* Puts the link's target in front of what is left of the path. */
@@ -101,7 +121,7 @@ static int walk_names(struct walk *walk, bool follow)
     int r;
 
     operand->path[0] = '\0';
-    operand->dots = true;
+    operand->dots = operand->is_inside = true;
     while (*(rest += strspn(rest, "/"))) {
         const char *name = rest;
         size_t length = strcspn(rest, "/"), parent = walk->used;
@@ -110,17 +130,20 @@ static int walk_names(struct walk *walk, bool follow)
 
         operand->slash = last && *rest;
         if ((operand->dots = length <= 2 && strspn(name, ".") == length)) {
-            if (length == 2 && walk->used > 0)
-                walk->used = (size_t)(strrchr(operand->path, '/') - operand->path);
-            operand->path[walk->used] = '\0';
+            if ((r = step_by_dots(walk, length)) < 0)
+                return r;
             continue;
         }
 
+        walk->last_is_too_long = last && length > NAME_MAX && operand->is_inside;
         if ((r = descend(walk, name, length)) != 0)
             return r;
         if ((r = look_up(walk, &status)) < 0)
             return last && r == -ENOENT ? 0 : r;
         if (S_ISLNK(status.st_mode) && (!last || follow)) {
+            /* A descriptor's name holds no link, unless the descriptor is of one. */
+            if (walk->links == 0 && (size_t)(rest - walk->rest) < walk->base)
+                return -ENOTDIR;
             if ((r = follow_link(walk, rest, parent)) < 0)
                 return r;
             rest = walk->rest;
@@ -185,11 +208,15 @@ int corral_locate(const struct corral_file_call *call, struct corral_operand *op
     walk.operand = operand;
     walk.used = 0;
     walk.links = 0;
+    walk.base = 0;
+    walk.last_is_too_long = false;
     operand->slash = operand->dots = false;
     if (call->listener_fd >= 0)
         notice_descriptor(operand, follow);
 
     int r = make_absolute(call, operand, walk.rest);
+    if (r == 0 && !operand->by_descriptor)
+        walk.base = strlen(walk.rest) - strlen(operand->given);
     if (r == 0 && is_kernels(walk.rest) && corral_path_is_tidy(walk.rest))
         r = CORRAL_PASS;
     if (r == 0 && !locate_directly(&walk))
@@ -197,6 +224,9 @@ int corral_locate(const struct corral_file_call *call, struct corral_operand *op
     if (r == 0 && operand->by_descriptor && !is_still_there(call, operand))
         r = CORRAL_PASS;
 
-    /* The kernel finds the same fault in a path, or has nothing there at all. */
-    return r < 0 && call->listener_fd >= 0 ? CORRAL_PASS : r;
+    /*
+     * The kernel finds the same fault in a path, or has nothing there at all. But it would see that
+     * the mount is read-only before it looked at the last name.
+     */
+    return r < 0 && call->listener_fd >= 0 && !walk.last_is_too_long ? CORRAL_PASS : r;
 }

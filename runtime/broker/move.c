@@ -4,13 +4,12 @@
  * They are done in the host's tree, where the sandbox's mounts do not hold anything in place. So we
  * do: a path that a rule names, or that leads to one, gives EBUSY here as it would there.
  */
-#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "broker/call.h"
+#include "broker/granted.h"
 
 /* A name in a folder of the writable copy, with its trailing slash, for the kernel to judge. */
 struct entry {
@@ -39,29 +38,12 @@ static bool has(unsigned modifiers, Corral__Modifier modifier)
     return modifiers & CORRAL_BIT(modifier);
 }
 
-static int check_empty(int dir_fd, const char *name)
-{
-    int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    int r = listing ? 0 : corral_check(-1);
-
-    for (struct dirent *found; r == 0 && listing && (found = readdir(listing));)
-        if (!corral_text_is(found->d_name, ".") && !corral_text_is(found->d_name, ".."))
-            r = -ENOTEMPTY;
-    if (listing)
-        closedir(listing);
-    else
-        corral_fd_close(&fd);
-    return r;
-}
-
 /* rename() would move anything, so it is told first what unlink() and rmdir() would refuse. */
 static int recycle(const struct corral_file_call *call, const struct entry *entry)
 {
     const char *name = corral_path_base(call->first.path);
     bool wants_folder = call->flags & AT_REMOVEDIR;
     struct stat status;
-    int r;
 
     if (fstatat(entry->dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
@@ -71,8 +53,6 @@ static int recycle(const struct corral_file_call *call, const struct entry *entr
         return -errno;
     if (wants_folder != S_ISDIR(status.st_mode))
         return wants_folder ? -ENOTDIR : -EISDIR;
-    if (wants_folder && (r = check_empty(entry->dir_fd, name)) < 0)
-        return r;
     return corral_trash(call->broker, entry->dir_fd, name, call->first.path);
 }
 
@@ -98,13 +78,20 @@ int corral_remove_name(struct corral_file_call *call)
     return corral_check(unlinkat(entry.dir_fd, entry.name, call->flags));
 }
 
+/* Each granted folder is a mount of its own, which the kernel would not remove or move across. */
+static int judge_name(struct corral_file_call *call, const struct corral_operand *operand,
+                      Corral__FileOp op, enum corral_need need)
+{
+    return corral_serve_if_granted(call, corral_judge(call, operand, op, need));
+}
+
 int corral_serve_unlink(struct corral_file_call *call)
 {
     int r = call->flags & ~AT_REMOVEDIR ? CORRAL_PASS : corral_locate(call, &call->first, false);
 
     if (r != 0 || call->first.dots)
         return r != 0 ? r : CORRAL_PASS;
-    if ((r = corral_judge(call, &call->first, CORRAL_DELETE, CORRAL_NEED_EXISTING)) != CORRAL_SERVE)
+    if ((r = judge_name(call, &call->first, CORRAL_DELETE, CORRAL_NEED_EXISTING)) != CORRAL_SERVE)
         return r;
 
     r = corral_remove_name(call);
@@ -122,7 +109,7 @@ struct verdicts {
 static void judge_end(struct corral_file_call *call, const struct corral_operand *operand,
                       Corral__FileOp op, enum corral_need need, struct verdicts *verdicts)
 {
-    int r = verdicts->stop ? verdicts->stop : corral_judge(call, operand, op, need);
+    int r = verdicts->stop ? verdicts->stop : judge_name(call, operand, op, need);
 
     verdicts->modifiers = call->judgement.modifiers;
     verdicts->must_serve |= r == CORRAL_SERVE;
@@ -211,6 +198,24 @@ static int open_nameless(const struct corral_file_call *call)
                                                                       : -ENOENT;
 }
 
+/* Whether one `ask` covers both paths, whatever has been granted below it since. */
+static bool are_asked_as_one(struct corral_broker *broker, const char *first, const char *second)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    const struct corral_rules *all = corral_broker_lock_rules(broker);
+    struct corral_rules rules = {.globs = all->globs, .n_globs = all->n_globs};
+
+    CORRAL_EACH_IN (rule, all->items, all->count)
+        if (rule->origin != CORRAL_ORIGIN_GRANT)
+            CORRAL_APPEND(&arena, rules.items, rules.count, *rule);
+
+    struct corral_ruling ruling = corral_rules_decide(&rules, CORRAL_WRITE, first);
+    bool same = !arena.failed && ruling.action == CORRAL_ASK &&
+                ruling.rule == corral_rules_decide(&rules, CORRAL_WRITE, second).rule;
+    corral_broker_unlock_rules(broker);
+    return same;
+}
+
 int corral_serve_link(struct corral_file_call *call)
 {
     struct corral_operand *from = &call->first, *to = &call->second;
@@ -222,6 +227,9 @@ int corral_serve_link(struct corral_file_call *call)
     CORRAL_AUTO_CLOSE int fd = open_nameless(call);
     if (call->flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH) || (r != 0 && fd < 0) ||
         corral_locate(call, to, false) != 0 || to->dots)
+        return CORRAL_PASS;
+
+    if (fd < 0 && from->slash && from->is_inside && !S_ISDIR(from->inside.st_mode))
         return CORRAL_PASS;
 
     /* A second name can be written through, so it takes the right to write the first. */
@@ -236,7 +244,8 @@ int corral_serve_link(struct corral_file_call *call)
     /* Under another rule it would be a way around this one's modifiers, or its questions. */
     AUTO_ENTRY struct entry entry = open_entry(call->broker, to);
     if (fd < 0)
-        fd = corral_text_is(from_rule, call->judgement.rule)
+        fd = corral_text_is(from_rule, call->judgement.rule) ||
+                     are_asked_as_one(call->broker, from->path, to->path)
                  ? corral_broker_open(call->broker, true, from->path,
                                       O_PATH | O_NOFOLLOW | (from->slash ? O_DIRECTORY : 0), 0)
                  : -EXDEV;

@@ -5,13 +5,21 @@
  */
 #include <linux/openat2.h>
 
-#include "broker/call.h"
+#include "broker/granted.h"
 
 enum {
     /* What open() passes on and openat2() accepts. The rest the kernel ignores too. */
     KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
                   O_DSYNC | O_DIRECT | O_NOATIME | O_NOFOLLOW | O_TMPFILE,
+    /* What has no bearing on the file, or is seen to apart. */
+    OTHER_FLAGS = O_CLOEXEC | O_NOCTTY | O_ASYNC | O_PATH,
     CREATE_ATTEMPTS = 8,
+/* The C library's O_LARGEFILE is 0 where it is implied, but some programs pass the real one. */
+#ifdef __aarch64__
+    KERNELS_LARGEFILE = 0400000,
+#else
+    KERNELS_LARGEFILE = 0100000,
+#endif
 };
 
 static bool is_temporary(int flags)
@@ -22,6 +30,15 @@ static bool is_temporary(int flags)
 static bool writes(int flags)
 {
     return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
+}
+
+/* The kernel says EINVAL to these before it looks at the path. */
+static bool is_contradictory(int flags)
+{
+    if (flags & O_TMPFILE & ~O_DIRECTORY &&
+        (!is_temporary(flags) || (flags & O_ACCMODE) == O_RDONLY))
+        return true;
+    return flags & O_CREAT && flags & O_DIRECTORY;
 }
 
 /* O_NONBLOCK, in case a pipe has taken the file's place since we looked. */
@@ -89,6 +106,10 @@ static int read_how(struct corral_file_call *call)
     /* Its own ways of resolving are for the kernel to honour. */
     if (r != 0 || how.resolve || how.flags > INT_MAX || how.mode > 07777)
         return r < 0 ? r : CORRAL_PASS;
+    /* Unlike open(), it refuses what it would have to ignore. */
+    if (how.flags & ~(uint64_t)(KNOWN_FLAGS | OTHER_FLAGS | KERNELS_LARGEFILE) ||
+        (how.mode && !(how.flags & O_CREAT) && !is_temporary((int)how.flags)))
+        return CORRAL_PASS;
     call->kind = CORRAL_CALL_OPEN;
     call->flags = (int)how.flags;
     call->rest[0] = how.mode;
@@ -105,7 +126,8 @@ static enum corral_need need_of(int flags)
 /* What the kernel says about the kind of file, before it asks about any permission. */
 static int check_type(const struct corral_file_call *call, int flags, mode_t type)
 {
-    if (flags & O_CREAT && (call->first.slash || (type == S_IFDIR && !(flags & O_EXCL))))
+    if (flags & O_CREAT &&
+        ((call->first.slash && !call->first.dots) || (type == S_IFDIR && !(flags & O_EXCL))))
         return -EISDIR;
     if (flags & O_CREAT && flags & O_EXCL && type)
         return -EEXIST;
@@ -130,6 +152,8 @@ int corral_serve_open(struct corral_file_call *call)
     int flags = call->flags & (call->flags & O_PATH ? O_NOFOLLOW | O_DIRECTORY : KNOWN_FLAGS);
     bool follow = !(flags & O_NOFOLLOW) && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL);
 
+    if (r == 0 && call->listener_fd >= 0 && is_contradictory(flags))
+        return CORRAL_PASS;
     if (r != 0 ||
         (r = corral_locate(call, file, follow || corral_operand_ends_in_slash(file))) != 0)
         return r;
@@ -144,10 +168,13 @@ int corral_serve_open(struct corral_file_call *call)
         r = call->listener_fd < 0 ? -ENOTSUP
                                   : corral_judge(call, file, CORRAL_READ, CORRAL_NEED_MOUNTED);
     else
-        r = corral_judge(call, file, changes ? CORRAL_WRITE : CORRAL_READ,
-                         fault ? CORRAL_NEED_METADATA : need_of(flags));
+        r = corral_judge_from_start(call, changes ? CORRAL_WRITE : CORRAL_READ,
+                                    fault ? CORRAL_NEED_METADATA : need_of(flags));
+    /* Made in a granted folder's own mount, it could be given a name in no other. */
+    if (is_temporary(flags))
+        r = corral_serve_if_granted(call, r);
     if (r != CORRAL_SERVE)
-        return r;
+        return r == -ENOENT && fault ? fault : r;
 
     r = fault ? fault : delegate(call, flags, type != 0);
     if (call->judgement.action == CORRAL_ALLOW)

@@ -6,7 +6,6 @@
  * .Trash-UID at the top of its own.
  */
 #include <ctype.h>
-
 #include <stdio.h>
 #include <string.h>
 #include <sys/fsuid.h>
@@ -46,6 +45,33 @@ static char *describe(struct corral_arena *arena, const char *path)
     return corral_arena_printf(arena, "[Trash Info]\nPath=%s\nDeletionDate=%s\n", encoded, date);
 }
 
+/*
+ * A folder is removed, and an empty twin made in the trash. Only rmdir() can tell without a race
+ * that it is empty, and unlike rename() it needs no right to the folder itself.
+ */
+static int move_name(int dir_fd, const char *name, int files_fd, const char *stem)
+{
+    struct stat status;
+
+    if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -errno;
+    if (!S_ISDIR(status.st_mode))
+        return corral_check(renameat2(dir_fd, name, files_fd, stem, RENAME_NOREPLACE));
+    if (mkdirat(files_fd, stem, 0700) < 0)
+        return -errno;
+
+    CORRAL_AUTO_CLOSE int fd =
+        corral_fd_open(files_fd, stem, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+    int r = fd < 0 ? fd : corral_check(unlinkat(dir_fd, name, AT_REMOVEDIR));
+    if (r < 0) {
+        unlinkat(files_fd, stem, AT_REMOVEDIR);
+        return r;
+    }
+    futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim});
+    fchmod(fd, status.st_mode & 07777);
+    return 0;
+}
+
 /* Creating the info file exclusively is how the specification has a name claimed. */
 static int try_name(int files_fd, int info_fd, const char *stem, int dir_fd, const char *name,
                     const char *info, struct corral_arena *arena)
@@ -59,7 +85,7 @@ static int try_name(int files_fd, int info_fd, const char *stem, int dir_fd, con
 
     int r = corral_fd_write_all(fd, info, strlen(info));
     if (r == 0)
-        r = corral_check(renameat2(dir_fd, name, files_fd, stem, RENAME_NOREPLACE));
+        r = move_name(dir_fd, name, files_fd, stem);
     if (r < 0)
         unlinkat(info_fd, info_name, 0);
     return r;
