@@ -48,14 +48,13 @@ static int new_mask(bool folder)
 {
     int fd = corral_mount_new("tmpfs", (const char *[]){"source", "tmpfs", "mode", "0755", NULL},
                               folder ? SEALED : 0);
-    int r = fd;
 
     if (folder || fd < 0)
         return fd;
     /* Older kernels copy only from a mount that is attached. On "/" it is in nobody's way. */
     if (mknodat(fd, "denied", S_IFREG, 0) < 0)
         return -errno;
-    r = corral_mount_attach(fd, AT_FDCWD, "/");
+    int r = corral_mount_attach(fd, AT_FDCWD, "/");
     return r < 0 ? r : corral_mount_copy(fd, "denied", SEALED);
 }
 
@@ -163,6 +162,20 @@ static int copy_inside(int root_fd, const char *path)
     return fd < 0 ? fd : corral_mount_copy(fd, "", MOUNT_ATTR_NOSUID);
 }
 
+/*
+ * A process whose working directory is in the original stays there once that is covered. The two
+ * are made peers, so that it too gets every later mask and graft.
+ */
+static int copy_as_peer(int root_fd, const char *path)
+{
+    struct mount_attr share = {.propagation = MS_SHARED};
+    CORRAL_AUTO_CLOSE int fd = corral_mount_point(root_fd, path);
+
+    if (fd < 0 || mount_setattr(fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &share, sizeof(share)) < 0)
+        return fd < 0 ? fd : -errno;
+    return corral_mount_copy(fd, "", MOUNT_ATTR_NOSUID);
+}
+
 static int pin(int root_fd, const char *path)
 {
     struct corral_landing landing;
@@ -186,7 +199,7 @@ static int carry_out(const struct corral_sandbox *sandbox, const void *argument)
     CORRAL_EACH_IN (ancestor, order->pins, order->n_pins)
         r = r < 0 ? r : pin(root_fd, *ancestor);
     for (size_t i = 0; i < order->n_kept; i++)
-        kept_fds[i] = copy_inside(root_fd, order->kept[i]);
+        kept_fds[i] = copy_as_peer(root_fd, order->kept[i]);
     if (r < 0 || (r = attach(root_fd, tree_fd, order->path)) < 0)
         return r;
 
@@ -247,17 +260,9 @@ static int plan_masks(struct order *order, const struct corral_rules *rules,
     return r < 0 ? r : mask_kernel_mounts(order, arena);
 }
 
-static bool is_masked(const struct order *order, const char *path)
-{
-    CORRAL_EACH_IN (mask, order->masks, order->n_masks)
-        if (corral_path_below(path, *mask))
-            return true;
-    return false;
-}
-
-/* Whether the launch's mount gives something that the graft would take away. */
-static bool is_kept(const struct order *order, const struct corral_entry *entry,
-                    const struct corral_rules *rules, const char *path)
+/* Whether a mount of the launch's, such as the workspace, is to stay on top of the graft. */
+static bool is_kept(const struct corral_entry *entry, const struct corral_rules *rules,
+                    const char *path)
 {
     const struct corral_rule *rule = corral_rules_decide(rules, CORRAL_READ, path).rule;
 
@@ -265,8 +270,9 @@ static bool is_kept(const struct order *order, const struct corral_entry *entry,
         return entry->writable && rule && rule->origin == CORRAL_ORIGIN_PRIVATE;
     if (entry->kind != CORRAL_ENTRY_BIND || entry->covered)
         return false;
-    return entry->writable ? corral_rules_write_natively(rules, path)
-                           : corral_rules_allow(rules, CORRAL_READ, path) && is_masked(order, path);
+    if (corral_rules_write_natively(rules, path))
+        return entry->writable;
+    return !entry->writable && S_ISDIR(entry->mode) && corral_rules_allow(rules, CORRAL_READ, path);
 }
 
 static void plan_neighbours(struct order *order, const struct corral_blueprint *blueprint,
@@ -276,7 +282,7 @@ static void plan_neighbours(struct order *order, const struct corral_blueprint *
         const char *path = corral_blueprint_text(blueprint, entry->path);
 
         if (order->n_kept < KEPT_MAX && corral_path_below(path, order->path) &&
-            is_kept(order, entry, rules, path) &&
+            is_kept(entry, rules, path) &&
             !(order->n_kept && corral_path_within(path, order->kept[order->n_kept - 1])))
             CORRAL_APPEND(arena, order->kept, order->n_kept, path);
     }

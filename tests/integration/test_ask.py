@@ -389,3 +389,15 @@ def test_prompt_shows_a_hostile_name_harmlessly(docs, terminal):  # noqa: F811
     write(docs / "x\x1b[2K\ry")
     terminal.run("cat ~/docs/x$'\\e[2K\\r'y", flags=["--ask", docs])
     assert "\x1b" not in terminal.expect(r"\[n\]o\? ")
+
+
+@pytest.mark.parametrize("profile", ["workspace-write", "read-only"])
+def test_graft_above_the_workspace_leaves_no_process_with_a_stale_view(host, docs, profile):
+    write(host.workspace / "asked/file")
+    write(host.workspace / ".env", "secret")
+    flags = ["--profile", profile, "--hide", ".env", "--ask", "asked", *asking(host, host.home)]
+    steps = ["list:~", "list:asked", "pause", "read:.env"]
+    run = host.start(*PYTHON, TRY, *steps, flags=flags, stdin=PIPE)
+    assert [run.stdout.readline() for _ in range(3)][1:] == ["file\n", "paused\n"]
+    write(host.workspace / "saved", "secret").rename(host.workspace / ".env")
+    assert run.communicate("\n", HANG)[0].split() == ["ok", "EACCES"]

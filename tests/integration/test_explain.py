@@ -48,6 +48,13 @@ def test_remedy_is_narrow_and_works(host, flags, step, errno, option, path):
     assert (done.stdout, done.stderr, left) == ("ok\n", "", [])
 
 
+def test_rename_needs_its_folder_at_both_ends(host):
+    done, found = denials(host, "move:~/docs/a")
+    assert done.stdout == "ENOENT\n"
+    assert [each["remedy"] for each in found] == [f"--write {host.home}/docs"] * 2
+    assert attempt(host, found[0]["remedy"].split(), "move:~/docs/a") == ["ok"]
+
+
 def test_only_what_the_sandbox_blocked_is_a_denial(host):
     steps = ["read:~/docs/none", "write:~/none/x", "write:/tmp/own", "write:x", "read:/etc/passwd"]
     assert denials(host, *steps)[1] == []
