@@ -202,7 +202,7 @@ int corral_broker_merge_rules(struct corral_broker *broker, const struct corral_
             !(grant.ops = ops_still_open(broker, rules, rule)))
             continue;
         grant.path = corral_arena_strdup(arena, rule->path);
-        grant.modifiers = corral_rules_modifiers(rules, rule->path);
+        grant.modifiers = corral_rules_survey(rules, rule->path).modifiers;
         CORRAL_APPEND(arena, merged.items, merged.count, grant);
     }
     if (arena->failed)

@@ -36,7 +36,13 @@ static void consult(struct hearing *hearing, Corral__FileOp op)
     const char *path = hearing->operand->path;
 
     pthread_mutex_lock(&broker->lock);
-    struct corral_ruling ruling = corral_rules_decide(&broker->rules, op, path);
+    struct corral_standing standing = {0};
+    if (op == CORRAL_READ)
+        standing.rulings[op] = corral_rules_decide(&broker->rules, op, path);
+    else
+        standing = corral_rules_survey(&broker->rules, path);
+
+    struct corral_ruling ruling = standing.rulings[op];
     const struct corral_rule *rule = ruling.rule;
 
     judgement->op = op;
@@ -45,14 +51,14 @@ static void consult(struct hearing *hearing, Corral__FileOp op)
         rule && rule->origin == CORRAL_ORIGIN_GRANT ? CORRAL_BY(GRANT) : CORRAL_BY(RULE);
     judgement->has_rule = rule != NULL;
     judgement->origin = rule ? rule->origin : CORRAL_ORIGIN_PRIVATE;
-    judgement->modifiers = op == CORRAL_READ ? 0 : corral_rules_modifiers(&broker->rules, path);
+    judgement->modifiers = standing.modifiers;
     corral_rule_spell(rule, judgement->rule, sizeof(judgement->rule));
 
     hearing->revised = broker->revised;
     hearing->by_glob = rule && rule->pattern;
     hearing->singled_out = ruling.action != CORRAL_ALLOW && rule && corral_rule_names(rule, path);
     hearing->unlisted = corral_ruling_is_unlisted(ruling);
-    hearing->brokered = op != CORRAL_READ && corral_rules_are_brokered(&broker->rules, path);
+    hearing->brokered = standing.brokered;
     hearing->leads_to_rule =
         ruling.action == CORRAL_DENY && hearing->need == CORRAL_NEED_METADATA &&
         judgement->origin != CORRAL_ORIGIN_STATE && corral_rules_open_below(&broker->rules, path);
@@ -161,7 +167,7 @@ static int add_grant(struct corral_broker *broker, const char *path, Corral__Fil
     if (broker->n_grants == CORRAL_GRANTS_MAX)
         return -ENOSPC;
 
-    grant.modifiers = corral_rules_modifiers(rules, path);
+    grant.modifiers = corral_rules_survey(rules, path).modifiers;
     grant.path = corral_arena_strdup(&broker->rules_arena, path);
     if (!broker->rules_arena.failed)
         CORRAL_APPEND(&broker->rules_arena, rules->items, rules->count, grant);

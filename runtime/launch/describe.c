@@ -104,7 +104,7 @@ int corral_describe_decision(const struct corral_plan *plan, const struct corral
     if (decision.action != CORRAL_ALLOW) {
         decision.remedy = corral_rule_remedy(arena, ruling.rule, op, target);
     } else if (op != CORRAL_READ && where.errnum == 0 &&
-               corral_rules_modifiers(rules, target) & CORRAL_BIT(CORRAL_CREATE_ONLY) &&
+               corral_rules_survey(rules, target).modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY) &&
                !(op == CORRAL_WRITE && S_ISDIR(where.inode.mode)) && access(target, F_OK) == 0) {
         decision.action = CORRAL_DENY;
         decision.reason = "it exists, and its rule is create_only";

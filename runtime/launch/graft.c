@@ -255,7 +255,7 @@ static int plan_masks(struct order *order, const struct corral_rules *rules,
             r = -EACCES;
         if (!corral_rules_allow(rules, CORRAL_READ, rule->path))
             add_mask(order, arena, rule->path);
-        order->writable &= corral_rules_write_natively(rules, rule->path);
+        order->writable &= corral_rules_survey(rules, rule->path).native;
     }
     return r < 0 ? r : mask_kernel_mounts(order, arena);
 }
@@ -270,7 +270,7 @@ static bool is_kept(const struct corral_entry *entry, const struct corral_rules 
         return entry->writable && rule && rule->origin == CORRAL_ORIGIN_PRIVATE;
     if (entry->kind != CORRAL_ENTRY_BIND || entry->covered)
         return false;
-    if (corral_rules_write_natively(rules, path))
+    if (corral_rules_survey(rules, path).native)
         return entry->writable;
     return !entry->writable && S_ISDIR(entry->mode) && corral_rules_allow(rules, CORRAL_READ, path);
 }
@@ -292,7 +292,7 @@ static void plan_neighbours(struct order *order, const struct corral_blueprint *
         const char *ancestor =
             corral_arena_strndup(arena, order->path, (size_t)(slash - order->path));
 
-        if (corral_rules_write_natively(rules, ancestor))
+        if (corral_rules_survey(rules, ancestor).native)
             CORRAL_APPEND(arena, order->pins, order->n_pins, ancestor);
     }
 }
@@ -302,7 +302,7 @@ int corral_graft(const struct corral_sandbox *sandbox, const struct corral_bluep
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     struct order order = {path, !corral_rules_allow(rules, CORRAL_READ, path),
-                          corral_rules_write_natively(rules, path)};
+                          corral_rules_survey(rules, path).native};
 
     /* A mount there would cover the sandbox's own /dev and /proc. */
     if (corral_path_within("/dev", path) || corral_path_within(path, "/proc"))

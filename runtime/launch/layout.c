@@ -86,7 +86,7 @@ static void add_rule_site(struct layout *layout, struct corral_rules equals)
 
     site.rule = rule;
     site.entry.inode = inode;
-    site.entry.writable = corral_rules_write_natively(&plan->rules, rule->path);
+    site.entry.writable = corral_rules_survey(&plan->rules, rule->path).native;
 
     CORRAL_EACH_IN (other, equals.items, equals.count) {
         if (other->origin == CORRAL_ORIGIN_PRIVATE) {
@@ -233,7 +233,7 @@ static bool keep_on_host(struct layout *layout, struct site *site)
     if (!entry->inode.mode) {
         /* Where the broker may let it be made, it is not for us to move it aside. */
         if (open_ground && site->rule &&
-            !corral_rules_are_brokered(&layout->draft->plan->rules, site->path))
+            !corral_rules_survey(&layout->draft->plan->rules, site->path).brokered)
             note_vacancy(layout, site);
         return false;
     }

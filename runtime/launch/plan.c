@@ -147,7 +147,7 @@ static void note_brokering(struct corral_draft *draft)
     CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
         plan->brokered |=
             rule->origin == CORRAL_ORIGIN_POLICY &&
-            (rule->action == CORRAL_ASK || corral_rules_are_brokered(&plan->rules, rule->path));
+            (rule->action == CORRAL_ASK || corral_rules_survey(&plan->rules, rule->path).brokered);
 
     /* Only modifiers have a use for it. */
     if (plan->brokered)

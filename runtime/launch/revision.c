@@ -28,7 +28,7 @@ static enum access access_by(const struct corral_rules *rules, const char *path)
 {
     if (!corral_rules_allow(rules, CORRAL_READ, path))
         return HIDDEN;
-    return corral_rules_write_natively(rules, path) ? WRITABLE : READ_ONLY;
+    return corral_rules_survey(rules, path).native ? WRITABLE : READ_ONLY;
 }
 
 static struct sight look_at(int root_fd, const char *path, struct corral_arena *arena)

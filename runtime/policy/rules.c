@@ -236,35 +236,81 @@ static bool glob_applies(const struct corral_rules *rules, const struct corral_r
            (glob->action == CORRAL_DENY || !crosses_protection(rules, glob, op, path, length));
 }
 
-static struct corral_ruling decide_one(const struct corral_rules *rules, Corral__FileOp op,
-                                       const char *path)
+/* Decides each operation from reading up to `last`, in one walk up the path. */
+static void decide_each(const struct corral_rules *rules, Corral__FileOp last, const char *path,
+                        struct corral_ruling *ret_rulings)
 {
-    struct contest contest = {{.action = CORRAL_DENY}, SILENT};
+    unsigned undecided = last;
 
-    for (size_t length = strlen(path); length > 0 && !contest.best.rule;
+    for (Corral__FileOp op = CORRAL_READ; op <= last; op++)
+        ret_rulings[op] = (struct corral_ruling){.action = CORRAL_DENY};
+
+    for (size_t length = strlen(path); length > 0 && undecided > 0;
          length = corral_path_parent_length(path, length)) {
         struct corral_rules equals = find(rules, path, length);
 
-        CORRAL_EACH_IN (rule, equals.items, equals.count)
-            enter(&contest, rule, op);
-        bool spelled_out = contest.highest > OF_PROFILE;
-        CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
-            if (!spelled_out && glob_applies(rules, glob, op, path, length))
-                enter(&contest, glob, op);
+        for (Corral__FileOp op = CORRAL_READ; op <= last; op++) {
+            struct contest contest = {ret_rulings[op], SILENT};
+
+            if (contest.best.rule)
+                continue;
+            CORRAL_EACH_IN (rule, equals.items, equals.count)
+                enter(&contest, rule, op);
+            bool spelled_out = contest.highest > OF_PROFILE;
+            CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
+                if (!spelled_out && glob_applies(rules, glob, op, path, length))
+                    enter(&contest, glob, op);
+            ret_rulings[op] = contest.best;
+            undecided -= contest.best.rule != NULL;
+        }
     }
-    return contest.best;
+}
+
+/* Those of a rule that decides a change, and of its equals. */
+static unsigned modifiers_with(const struct corral_rules *rules, const struct corral_rule *winner)
+{
+    if (!winner || winner->pattern)
+        return winner ? winner->modifiers : 0;
+
+    struct corral_rules equals = corral_rules_at(rules, winner->path);
+    unsigned modifiers = 0;
+    CORRAL_EACH_IN (rule, equals.items, equals.count)
+        modifiers |= rule->modifiers;
+    return modifiers;
+}
+
+struct corral_standing corral_rules_survey(const struct corral_rules *rules, const char *path)
+{
+    struct corral_standing standing = {.native = true};
+    const struct corral_rule *previous = NULL;
+    bool changeable = false;
+
+    decide_each(rules, CORRAL_RENAME, path, standing.rulings);
+
+    struct corral_ruling reading = standing.rulings[CORRAL_READ];
+    for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++) {
+        struct corral_ruling *ruling = &standing.rulings[op];
+
+        if (ruling->rule != previous)
+            standing.modifiers |= modifiers_with(rules, previous = ruling->rule);
+        if (reading.action == CORRAL_DENY || reading.action > ruling->action)
+            *ruling = reading;
+        changeable |= ruling->action != CORRAL_DENY;
+        standing.native &= ruling->action == CORRAL_ALLOW && !standing.modifiers;
+    }
+    standing.brokered = changeable && !standing.native;
+    return standing;
 }
 
 struct corral_ruling corral_rules_decide(const struct corral_rules *rules, Corral__FileOp op,
                                          const char *path)
 {
-    struct corral_ruling reading = decide_one(rules, CORRAL_READ, path);
+    struct corral_ruling rulings[CORRAL_READ + 1];
 
-    if (op == CORRAL_READ || reading.action == CORRAL_DENY)
-        return reading;
-
-    struct corral_ruling changing = decide_one(rules, op, path);
-    return reading.action > changing.action ? reading : changing;
+    if (op != CORRAL_READ)
+        return corral_rules_survey(rules, path).rulings[op];
+    decide_each(rules, CORRAL_READ, path, rulings);
+    return rulings[CORRAL_READ];
 }
 
 bool corral_ruling_is_unlisted(struct corral_ruling ruling)
@@ -272,40 +318,6 @@ bool corral_ruling_is_unlisted(struct corral_ruling ruling)
     return ruling.action == CORRAL_DENY &&
            (!ruling.rule || (ruling.rule->origin != CORRAL_ORIGIN_POLICY &&
                              ruling.rule->origin != CORRAL_ORIGIN_STATE));
-}
-
-unsigned corral_rules_modifiers(const struct corral_rules *rules, const char *path)
-{
-    unsigned modifiers = 0;
-
-    /* Those of each rule that decides a change here, and of its equals. */
-    for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++) {
-        const struct corral_rule *winner = decide_one(rules, op, path).rule;
-        struct corral_rules equals = winner && !winner->pattern
-                                         ? corral_rules_at(rules, winner->path)
-                                         : (struct corral_rules){0};
-
-        modifiers |= winner ? winner->modifiers : 0;
-        CORRAL_EACH_IN (rule, equals.items, equals.count)
-            modifiers |= rule->modifiers;
-    }
-    return modifiers;
-}
-
-bool corral_rules_write_natively(const struct corral_rules *rules, const char *path)
-{
-    for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++)
-        if (!corral_rules_allow(rules, op, path))
-            return false;
-    return corral_rules_modifiers(rules, path) == 0;
-}
-
-bool corral_rules_are_brokered(const struct corral_rules *rules, const char *path)
-{
-    for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++)
-        if (corral_rules_decide(rules, op, path).action != CORRAL_DENY)
-            return !corral_rules_write_natively(rules, path);
-    return false;
 }
 
 /* The rules for the path and for all below it, which follow one another. */

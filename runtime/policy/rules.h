@@ -122,12 +122,16 @@ static inline bool corral_rules_allow(const struct corral_rules *rules, Corral__
 /* Whether it is a denial that the policy did not ask for, and could lift. */
 bool corral_ruling_is_unlisted(struct corral_ruling ruling);
 
-unsigned corral_rules_modifiers(const struct corral_rules *rules, const char *path);
+/* All that the rules say about one path. */
+struct corral_standing {
+    struct corral_ruling rulings[CORRAL_RENAME + 1]; /* By operation. */
+    unsigned modifiers;
+    bool native; /* Every change is allowed as it is, so a writable mount will do. */
+    bool
+        brokered; /* Some changes are possible but not all as they are, so the broker makes them. */
+};
 
-/* Whether every change is allowed as it is, so that a writable mount will do. */
-bool corral_rules_write_natively(const struct corral_rules *rules, const char *path);
-/* Whether some changes are possible but not all as they are, so that the broker must make them. */
-bool corral_rules_are_brokered(const struct corral_rules *rules, const char *path);
+struct corral_standing corral_rules_survey(const struct corral_rules *rules, const char *path);
 
 /* Whether the policy allows, or asks about, anything below the path. */
 bool corral_rules_open_below(const struct corral_rules *rules, const char *path);
