@@ -172,6 +172,9 @@ int corral_judge(struct corral_file_call *call, const struct corral_operand *ope
 /* Whether a rule names the path or something in it, so that it must stay where it is. */
 bool corral_is_held(struct corral_broker *broker, const char *path);
 
+/* Whether no rule and no answer could show the target that the path exists. */
+bool corral_is_concealed(struct corral_broker *broker, const char *path);
+
 /* question.c. Blocks. `scope` is what a grant would cover. Sets the judgement's decider. */
 Corral__Consent corral_ask(struct corral_file_call *call, const char *target, const char *scope,
                            bool lasts);

@@ -348,3 +348,14 @@ bool corral_is_held(struct corral_broker *broker, const char *path)
     pthread_mutex_unlock(&broker->lock);
     return held;
 }
+
+bool corral_is_concealed(struct corral_broker *broker, const char *path)
+{
+    pthread_mutex_lock(&broker->lock);
+    struct corral_ruling ruling = corral_rules_decide(&broker->rules, CORRAL_READ, path);
+    bool concealed = ruling.action == CORRAL_DENY &&
+                     !(broker->config.asks_unlisted && corral_ruling_is_unlisted(ruling)) &&
+                     !corral_rules_open_below(&broker->rules, path);
+    pthread_mutex_unlock(&broker->lock);
+    return concealed;
+}

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -17,6 +18,7 @@
 enum { LINKS_MAX = 40 };
 
 struct walk {
+    struct corral_broker *broker;
     int root_fd;
     struct corral_operand *operand; /* Whose path is how far we have come; "" is the root. */
     size_t used;
@@ -73,10 +75,29 @@ static int step_by_dots(struct walk *walk, size_t length)
 
     int r = look_up(walk, &status);
     path[walk->used] = '\0';
+    /* Or "secret/../allowed" would tell whether the host has such a folder. */
+    if (r == 0 && !walk->operand->is_inside && corral_is_concealed(walk->broker, path))
+        return -ENOENT;
     if (length == 2 && walk->used > 0)
         walk->used = (size_t)(strrchr(path, '/') - path);
     path[walk->used] = '\0';
     return r;
+}
+
+/* A stranger's link in a folder like /tmp, which the kernel may be set not to follow. */
+static bool is_planted(struct walk *walk, const struct stat *link, size_t parent)
+{
+    char *path = walk->operand->path;
+    struct stat folder;
+
+    if (link->st_uid == (uid_t)setfsuid((uid_t)-1))
+        return false;
+    path[parent] = '\0';
+
+    int r = stat(parent ? path : "/", &folder);
+    path[parent] = '/';
+    return r == 0 && folder.st_mode & S_ISVTX && folder.st_mode & S_IWOTH &&
+           folder.st_uid != link->st_uid;
 }
 
 /* Puts the link's target in front of what is left of the path. */
@@ -144,6 +165,8 @@ static int walk_names(struct walk *walk, bool follow)
             /* A descriptor's name holds no link, unless the descriptor is of one. */
             if (walk->links == 0 && (size_t)(rest - walk->rest) < walk->base)
                 return -ENOTDIR;
+            if (last && is_planted(walk, &status, parent))
+                return -EACCES;
             if ((r = follow_link(walk, rest, parent)) < 0)
                 return r;
             rest = walk->rest;
@@ -204,6 +227,7 @@ int corral_locate(const struct corral_file_call *call, struct corral_operand *op
 {
     struct walk walk;
 
+    walk.broker = call->broker;
     walk.root_fd = call->broker->config.root_fd;
     walk.operand = operand;
     walk.used = 0;

@@ -7,7 +7,7 @@ from datetime import datetime
 from urllib.parse import unquote
 
 import pytest
-from harness import write
+from harness import only_root, write
 
 ATTEMPTS = r"""
 import ctypes, errno, json, sys
@@ -195,3 +195,30 @@ def test_records_say_what_an_open_did(host, tree):
         (str(tree / "old"), "allow", "overwritten"),
         (str(tree / "old"), "allow", 17),
     ]
+
+
+def test_dots_do_not_tell_which_hidden_folders_exist(host, tree):
+    (host.outside / "secret").mkdir()
+    write(host.outside / "served" / "deep" / "file.txt", "text")
+    rules = [{"path": f"{host.outside}/served/**", "action": "allow"}]
+
+    def through(folder):
+        return f"open('{host.outside}/{folder}/../served/deep/file.txt', O_RDONLY)"
+
+    expected = {through("served"): "ok", through("secret"): "ENOENT", through("absent"): "ENOENT"}
+    expect(host, rules, expected)
+
+
+@only_root
+def test_a_strangers_link_in_a_shared_folder_is_not_followed_for_a_write(host, tree):
+    (tree / "empty").chmod(0o1777)
+    for name in ("mine", "theirs"):
+        (tree / "empty" / name).symlink_to("../old")
+    os.lchown(tree / "empty/theirs", 4321, 4321)
+
+    done = host.run(
+        "sh", "-c", "echo mine >tree/empty/mine; echo theirs >tree/empty/theirs",
+        flags=host.policy({"files": [allow(tree, "recycle")]}),
+    )  # fmt: skip
+    assert done.returncode != 0
+    assert (tree / "old").read_text() == "mine\n"
