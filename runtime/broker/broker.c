@@ -191,7 +191,10 @@ static unsigned ops_still_open(const struct corral_broker *broker, const struct 
 int corral_broker_merge_rules(struct corral_broker *broker, const struct corral_rules *rules,
                               struct corral_arena *arena, struct corral_rules *ret_merged)
 {
-    struct corral_rules merged = {.globs = rules->globs, .n_globs = rules->n_globs};
+    struct corral_rules merged = {.globs = rules->globs,
+                                  .n_globs = rules->n_globs,
+                                  .links = rules->links,
+                                  .n_links = rules->n_links};
 
     CORRAL_EACH_IN (rule, rules->items, rules->count)
         CORRAL_APPEND(arena, merged.items, merged.count, *rule);

@@ -257,6 +257,9 @@ static int plan_masks(struct order *order, const struct corral_rules *rules,
             add_mask(order, arena, rule->path);
         order->writable &= corral_rules_survey(rules, rule->path).native;
     }
+    /* Nothing in a graft pins a link, so the broker has to. */
+    CORRAL_EACH_IN (link, rules->links, rules->n_links)
+        order->writable &= !corral_path_below(*link, order->path);
     return r < 0 ? r : mask_kernel_mounts(order, arena);
 }
 

@@ -185,6 +185,9 @@ static int run_stages(struct corral_draft *draft)
     corral_draft_system(draft);
     corral_draft_environment(draft);
     corral_draft_toolchains(draft);
+    CORRAL_EACH_IN (link, draft->plan->links, draft->plan->n_links)
+        CORRAL_APPEND(draft->arena, draft->plan->rules.links, draft->plan->rules.n_links,
+                      link->path);
     if ((r = corral_arena_check(draft->arena, draft->err)) < 0)
         return r;
 

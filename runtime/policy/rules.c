@@ -357,5 +357,8 @@ bool corral_rules_hold(const struct corral_rules *rules, const char *path)
     CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
         if (corral_path_within(glob->path, path))
             return true;
+    CORRAL_EACH_IN (link, rules->links, rules->n_links)
+        if (corral_path_within(*link, path))
+            return true;
     return false;
 }

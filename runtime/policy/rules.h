@@ -74,6 +74,8 @@ struct corral_rules {
     size_t count;
     struct corral_rule *globs;
     size_t n_globs;
+    const char **links; /* The symbolic links on the way to a rule's path. */
+    size_t n_links;
 };
 
 struct corral_ruling {

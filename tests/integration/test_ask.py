@@ -401,3 +401,13 @@ def test_graft_above_the_workspace_leaves_no_process_with_a_stale_view(host, doc
     assert [run.stdout.readline() for _ in range(3)][1:] == ["file\n", "paused\n"]
     write(host.workspace / "saved", "secret").rename(host.workspace / ".env")
     assert run.communicate("\n", HANG)[0].split() == ["ok", "EACCES"]
+
+
+def test_a_granted_folder_keeps_a_link_on_the_way_to_a_rule(host):
+    write(host.outside / "secret")
+    write(host.home / "docs/other")
+    (host.home / "docs/way").symlink_to(host.outside / "secret")
+    flags = ["--ask", host.home / "docs", "--hide", host.home / "docs/way", "--auto-grant"]
+    script = "cd ~/docs; chmod 755 .; cd ~/docs; rm way /proc/self/cwd/way; rm other"
+    host.sh(script, flags=flags)
+    assert os.listdir(host.home / "docs") == ["way"]

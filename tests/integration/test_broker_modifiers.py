@@ -222,3 +222,20 @@ def test_a_strangers_link_in_a_shared_folder_is_not_followed_for_a_write(host, t
     )  # fmt: skip
     assert done.returncode != 0
     assert (tree / "old").read_text() == "mine\n"
+
+
+def test_a_link_on_the_way_to_a_rule_stays(host, tree):
+    for name in ["../.claude", "full/way", "other"]:
+        (tree / name).symlink_to(tree / "empty")
+    rules = [
+        allow(host.workspace, "recycle"),
+        allow(tree / "empty", ops=["read"]),
+        {"path": str(tree / "full/way/secret"), "action": "deny"},
+    ]
+    expected = {
+        "unlink('../.claude')": "EBUSY",
+        "rename('old', '../.claude')": "EBUSY",
+        "rename('full', 'moved')": "EBUSY",
+        "unlink('other')": "ok",
+    }
+    expect(host, rules, expected)
