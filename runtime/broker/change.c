@@ -86,6 +86,8 @@ static int change(struct corral_file_call *call)
     const struct corral_operand *file = &call->first;
     char name[NAME_MAX + 2];
 
+    if (call->kind == CORRAL_CALL_SYMLINK && corral_is_reserved(call->broker, file->path))
+        return -EBUSY;
     if (makes_a_name(call)) {
         CORRAL_AUTO_CLOSE int dir_fd = corral_broker_open_parent(call->broker, file->path);
 

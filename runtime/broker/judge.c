@@ -359,3 +359,10 @@ bool corral_is_concealed(struct corral_broker *broker, const char *path)
     pthread_mutex_unlock(&broker->lock);
     return concealed;
 }
+
+bool corral_is_reserved(struct corral_broker *broker, const char *path)
+{
+    struct stat status;
+
+    return corral_is_held(broker, path) && lstat(path, &status) < 0;
+}

@@ -249,7 +249,7 @@ int corral_serve_link(struct corral_file_call *call)
                  ? corral_broker_open(call->broker, true, from->path,
                                       O_PATH | O_NOFOLLOW | (from->slash ? O_DIRECTORY : 0), 0)
                  : -EXDEV;
-    r = fd < 0 ? fd : entry.dir_fd;
+    r = fd < 0 ? fd : corral_is_reserved(call->broker, to->path) ? -EBUSY : entry.dir_fd;
     if (r >= 0)
         r = corral_check(
             linkat(AT_FDCWD, corral_fd_name(fd).text, entry.dir_fd, entry.name, AT_SYMLINK_FOLLOW));

@@ -239,3 +239,15 @@ def test_a_link_on_the_way_to_a_rule_stays(host, tree):
         "unlink('other')": "ok",
     }
     expect(host, rules, expected)
+
+
+def test_no_link_is_made_on_the_way_to_a_missing_rule(host, tree):
+    rules = [allow(tree, "recycle"), {"path": str(tree / "way/inner"), "action": "deny"}]
+    expected = {
+        "symlink('full', 'other')": "ok",
+        "symlink('full', 'way')": "EBUSY",
+        "link('other', 'way', follow_symlinks=False)": "EBUSY",
+        "mkdir('way')": "ok",
+        "symlink('full', 'way')  # again": "EEXIST",
+    }
+    expect(host, rules, expected)
