@@ -33,6 +33,8 @@ struct corral_broker_hooks {
     /* From any thread, with the rules locked. Makes the sandbox show a path as the rules have it.
      */
     int (*graft)(void *context, const struct corral_rules *rules, const char *path);
+    /* Likewise. Whether a glob gives less for something in the folder than for the folder. */
+    bool (*has_matches)(const struct corral_rules *rules, const char *path);
     /* From any thread. A detached copy of the host's whole tree. */
     int (*copy_root)(void *context, bool writable);
 

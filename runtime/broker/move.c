@@ -126,6 +126,15 @@ static int sum_up(const struct verdicts *verdicts)
     return verdicts->must_serve && !verdicts->cannot_serve ? CORRAL_SERVE : CORRAL_PASS;
 }
 
+/* The launch marks a glob's matches only in what it mounts. Those elsewhere must stay put too. */
+static bool has_matches(struct corral_broker *broker, const char *path)
+{
+    bool found = broker->config.hooks->has_matches(corral_broker_lock_rules(broker), path);
+
+    corral_broker_unlock_rules(broker);
+    return found;
+}
+
 static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
                        unsigned to_modifiers, unsigned flags)
 {
@@ -141,7 +150,9 @@ static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
         (has(to_modifiers, CORRAL_CREATE_ONLY) && flags & RENAME_EXCHANGE))
         return corral_call_overrule(call, -EACCES);
     if (corral_is_held(call->broker, call->first.path) ||
-        corral_is_held(call->broker, call->second.path))
+        corral_is_held(call->broker, call->second.path) ||
+        has_matches(call->broker, call->first.path) ||
+        (flags & RENAME_EXCHANGE && has_matches(call->broker, call->second.path)))
         return -EBUSY;
 
     /* Moving a file out from under `recycle` would be a way to delete it for good. `mv` copies. */

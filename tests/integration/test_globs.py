@@ -145,3 +145,15 @@ def test_shown_policy_loads_back_the_same(host):
     assert f"{host.workspace}/**/*.pem" in [each["path"] for each in shown["files"]]
     assert json.loads(host.corral("policy", "show", *host.policy(shown)).stdout) == shown
     assert attempt(host, host.policy(shown), "read:a.pem", "write:b") == ["EACCES", "ok"]
+
+
+@pytest.mark.parametrize("opening", [rule("~/docs", "ask"), rule("~/docs/*", "allow")])
+def test_a_match_that_is_not_mounted_cannot_be_moved_from_under_its_glob(host, opening):
+    fill(host.home, "docs/secrets/key", "docs/plain/key")
+    steps = {
+        "move:~/docs/secrets": "EBUSY",
+        "read:~/docs/secrets.moved/key": "ENOENT",
+        "move:~/docs/plain": "ok",
+    }
+    flags = [*policy(host, opening, rule("**/secrets/*", "deny")), "--auto-grant"]
+    assert attempt(host, flags, *steps) == list(steps.values())
