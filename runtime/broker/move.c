@@ -232,6 +232,7 @@ int corral_serve_link(struct corral_file_call *call)
     struct corral_operand *from = &call->first, *to = &call->second;
     bool follow = call->flags & AT_SYMLINK_FOLLOW || corral_operand_ends_in_slash(from);
     char from_rule[PATH_MAX] = "";
+    unsigned from_modifiers = 0;
     struct verdicts verdicts = {0};
 
     int r = corral_locate(call, from, follow);
@@ -247,6 +248,7 @@ int corral_serve_link(struct corral_file_call *call)
     if (fd < 0) {
         judge_end(call, from, CORRAL_WRITE, CORRAL_NEED_EXISTING, &verdicts);
         stpcpy(from_rule, call->judgement.rule);
+        from_modifiers = verdicts.modifiers;
     }
     judge_end(call, to, CORRAL_WRITE, CORRAL_NEED_NEW, &verdicts);
     if ((r = sum_up(&verdicts)) != CORRAL_SERVE)
@@ -255,8 +257,9 @@ int corral_serve_link(struct corral_file_call *call)
     /* Under another rule it would be a way around this one's modifiers, or its questions. */
     AUTO_ENTRY struct entry entry = open_entry(call->broker, to);
     if (fd < 0)
-        fd = corral_text_is(from_rule, call->judgement.rule) ||
-                     are_asked_as_one(call->broker, from->path, to->path)
+        fd = from_modifiers == verdicts.modifiers &&
+                     (corral_text_is(from_rule, call->judgement.rule) ||
+                      are_asked_as_one(call->broker, from->path, to->path))
                  ? corral_broker_open(call->broker, true, from->path,
                                       O_PATH | O_NOFOLLOW | (from->slash ? O_DIRECTORY : 0), 0)
                  : -EXDEV;

@@ -251,3 +251,8 @@ def test_no_link_is_made_on_the_way_to_a_missing_rule(host, tree):
         "symlink('full', 'way')  # again": "EEXIST",
     }
     expect(host, rules, expected)
+
+
+def test_a_link_does_not_shed_a_modifier_of_the_rule_for_deleting(host, tree):
+    expected = {"link('old', '../alias')": "EXDEV", "link('old', 'alias')": "ok"}
+    expect(host, [allow(tree, "create_only", ops=["delete"])], expected)
