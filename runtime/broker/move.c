@@ -56,6 +56,22 @@ static int recycle(const struct corral_file_call *call, const struct entry *entr
     return corral_trash(call->broker, entry->dir_fd, name, call->first.path);
 }
 
+/* The mount that guards a file goes with its name, and the folder would let in a new one. */
+static bool would_lose_guard(struct corral_broker *broker, const char *path)
+{
+    const struct corral_rules *rules = corral_broker_lock_rules(broker);
+    struct corral_rules own = corral_rules_at(rules, path);
+    char parent[PATH_MAX];
+    bool guarded = false;
+
+    *(char *)mempcpy(parent, path, corral_path_parent_length(path, strlen(path))) = '\0';
+    CORRAL_EACH_IN (rule, own.items, own.count)
+        guarded |= rule->origin == CORRAL_ORIGIN_POLICY && corral_rule_narrows(rule);
+    guarded = guarded && corral_rules_survey(rules, parent).native;
+    corral_broker_unlock_rules(broker);
+    return guarded;
+}
+
 int corral_remove_name(struct corral_file_call *call)
 {
     AUTO_ENTRY struct entry entry = open_entry(call->broker, &call->first);
@@ -68,7 +84,8 @@ int corral_remove_name(struct corral_file_call *call)
         return -errno;
     if (has(modifiers, CORRAL_CREATE_ONLY))
         return corral_call_overrule(call, -EACCES);
-    if (corral_is_held(call->broker, call->first.path))
+    if (corral_is_held(call->broker, call->first.path) ||
+        would_lose_guard(call->broker, call->first.path))
         return -EBUSY;
 
     call->effect =
@@ -151,6 +168,7 @@ static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
         return corral_call_overrule(call, -EACCES);
     if (corral_is_held(call->broker, call->first.path) ||
         corral_is_held(call->broker, call->second.path) ||
+        would_lose_guard(call->broker, call->first.path) ||
         has_matches(call->broker, call->first.path) ||
         (flags & RENAME_EXCHANGE && has_matches(call->broker, call->second.path)))
         return -EBUSY;

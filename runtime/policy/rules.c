@@ -236,9 +236,15 @@ static bool glob_applies(const struct corral_rules *rules, const struct corral_r
            (glob->action == CORRAL_DENY || !crosses_protection(rules, glob, op, path, length));
 }
 
+/* A glob that asks or has a modifier, and so reads as a restriction. */
+static bool is_cautious(const struct corral_rule *rule)
+{
+    return rule && rule->pattern && (rule->action == CORRAL_ASK || rule->modifiers);
+}
+
 /* Decides each operation from reading up to `last`, in one walk up the path. */
-static void decide_each(const struct corral_rules *rules, Corral__FileOp last, const char *path,
-                        struct corral_ruling *ret_rulings)
+static void walk_up(const struct corral_rules *rules, Corral__FileOp last, const char *path,
+                    bool with_cautious, struct corral_ruling *ret_rulings)
 {
     unsigned undecided = last;
 
@@ -258,7 +264,8 @@ static void decide_each(const struct corral_rules *rules, Corral__FileOp last, c
                 enter(&contest, rule, op);
             bool spelled_out = contest.highest > OF_PROFILE;
             CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
-                if (!spelled_out && glob_applies(rules, glob, op, path, length))
+                if (!spelled_out && (with_cautious || !is_cautious(glob)) &&
+                    glob_applies(rules, glob, op, path, length))
                     enter(&contest, glob, op);
             ret_rulings[op] = contest.best;
             undecided -= contest.best.rule != NULL;
@@ -279,13 +286,49 @@ static unsigned modifiers_with(const struct corral_rules *rules, const struct co
     return modifiers;
 }
 
+/* Whether the denial was chosen for a place that the glob only sweeps over. */
+static bool outlasts(struct corral_ruling beneath, const struct corral_rule *glob)
+{
+    const struct corral_rule *rule = beneath.rule;
+
+    if (beneath.action != CORRAL_DENY || !rule ||
+        (rule->origin != CORRAL_ORIGIN_POLICY && rule->origin != CORRAL_ORIGIN_WORKSPACE))
+        return false;
+    return corral_text_is(rule->path, glob->path) ? corral_text_after(glob->pattern, "**/") != NULL
+                                                  : corral_path_within(rule->path, glob->path);
+}
+
+/* Keeps a cautious glob from giving more than there was. Returns the modifiers that it inherits. */
+static unsigned decide_each(const struct corral_rules *rules, Corral__FileOp last, const char *path,
+                            struct corral_ruling *ret_rulings)
+{
+    struct corral_ruling beneath[CORRAL_RENAME + 1];
+    unsigned modifiers = 0;
+    bool walked = false;
+
+    walk_up(rules, last, path, true, ret_rulings);
+    for (Corral__FileOp op = CORRAL_READ; op <= last; op++) {
+        if (!is_cautious(ret_rulings[op].rule))
+            continue;
+        if (!walked)
+            walk_up(rules, last, path, false, beneath);
+        walked = true;
+
+        if (outlasts(beneath[op], ret_rulings[op].rule))
+            ret_rulings[op] = beneath[op];
+        else if (op != CORRAL_READ)
+            modifiers |= modifiers_with(rules, beneath[op].rule);
+    }
+    return modifiers;
+}
+
 struct corral_standing corral_rules_survey(const struct corral_rules *rules, const char *path)
 {
     struct corral_standing standing = {.native = true};
     const struct corral_rule *previous = NULL;
     bool changeable = false;
 
-    decide_each(rules, CORRAL_RENAME, path, standing.rulings);
+    standing.modifiers = decide_each(rules, CORRAL_RENAME, path, standing.rulings);
 
     struct corral_ruling reading = standing.rulings[CORRAL_READ];
     for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++) {

@@ -8,7 +8,8 @@
  *   - Allowing only `read` makes a path read-only, unless a rule for that path allows `write`.
  *   - What cannot be read cannot be changed.
  *   - A glob is as specific as the path that it matches, and loses to a rule that spells that out.
- *     It opens nothing in a protected path unless it starts there.
+ *     It opens nothing in a protected path unless it starts there. One that asks or has a modifier
+ *     lifts no denial that it sweeps over, and keeps the modifiers of the folder.
  *   - A grant, which is made only where there was a question, beats every other rule for its path.
  */
 #pragma once
@@ -128,9 +129,8 @@ bool corral_ruling_is_unlisted(struct corral_ruling ruling);
 struct corral_standing {
     struct corral_ruling rulings[CORRAL_RENAME + 1]; /* By operation. */
     unsigned modifiers;
-    bool native; /* Every change is allowed as it is, so a writable mount will do. */
-    bool
-        brokered; /* Some changes are possible but not all as they are, so the broker makes them. */
+    bool native;   /* Every change is allowed as it is, so a writable mount will do. */
+    bool brokered; /* Changes are possible, but not all as they are. The broker makes them. */
 };
 
 struct corral_standing corral_rules_survey(const struct corral_rules *rules, const char *path);

@@ -411,3 +411,11 @@ def test_a_granted_folder_keeps_a_link_on_the_way_to_a_rule(host):
     script = "cd ~/docs; chmod 755 .; cd ~/docs; rm way /proc/self/cwd/way; rm other"
     host.sh(script, flags=flags)
     assert os.listdir(host.home / "docs") == ["way"]
+
+
+def test_a_file_with_its_own_rule_keeps_its_guard(host):
+    for name in ["file", "folder/file"]:
+        write(host.workspace / name, "text")
+    flags = ["--ask", "file", "--ask", "folder", *Approver(host, "exit 0").flags]
+    steps = {"delete:file": "EBUSY", "move:file": "EBUSY", "delete:folder/file": "ok"}
+    assert attempt(host, flags, *steps) == list(steps.values())

@@ -157,3 +157,27 @@ def test_a_match_that_is_not_mounted_cannot_be_moved_from_under_its_glob(host, o
     }
     flags = [*policy(host, opening, rule("**/secrets/*", "deny")), "--auto-grant"]
     assert attempt(host, flags, *steps) == list(steps.values())
+
+
+@pytest.mark.parametrize(
+    "glob", [rule("**/*.log", "ask"), {**rule("**/*.log", "allow"), "modifiers": ["recycle"]}]
+)
+def test_cautious_glob_gives_no_more_than_there_was(host, glob):
+    fill(host.workspace, "a.log", "hidden/a.log", "shown/a.log", "kept/a.log")
+    rules = [
+        glob,
+        rule("${workspace}/hidden", "deny"),
+        rule("${workspace}/shown", "allow", "read"),
+        {**rule("${workspace}/kept", "allow"), "modifiers": ["create_only"]},
+    ]
+    steps = {
+        "read:hidden/a.log": "ENOENT",
+        "read:shown/a.log": "text",
+        "write:shown/a.log": "EROFS",
+        "write:kept/a.log": "EEXIST",
+        "write:a.log": "ok",
+    }
+    assert attempt(host, [*policy(host, *rules), "--auto-grant"], *steps) == list(steps.values())
+
+    flags = [*policy(host, glob), "--auto-grant", "--profile", "read-only"]
+    assert attempt(host, flags, "read:kept/a.log", "write:kept/a.log") == ["text", "EROFS"]
