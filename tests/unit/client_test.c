@@ -931,10 +931,10 @@ Test(client, a_question_is_answered_or_withdrawn)
     cr_expect_str_eq(said(run), ",\nhello");
     cr_expect_null(corral_request_event(run));
 
-    make_note("{\"ask_timeout_ms\": 1, \"files\": [" RULE("~/note", "ask") "]}");
-    id = question(run = execute("cat ../home/note"));
+    id = question(run = execute("exec cat ../home/note"));
+    OK(corral_request_signal(run, SIGKILL, 0, &failure));
     EXPECT_NUMBER(event(run, CORRAL_EVENT_WITHDRAWN), "question", id);
-    EXPECT_TEXT(result(run), "denials[0].decided_by", "timeout");
+    EXPECT_NUMBER(result(run), "signal", SIGKILL);
 }
 
 Test(client, a_question_with_nobody_to_answer_gets_a_no)
