@@ -41,7 +41,7 @@ def delegated_open(bench: Bench) -> Figure:
         [int(bench.output(*command)) / 1000 for command in (native, confined)]
         for _ in range(max(3, bench.rounds // 100))
     ]
-    plain, brokered = map(statistics.median, zip(*rounds))
+    plain, brokered = (float(statistics.median(each)) for each in zip(*rounds))
     return Figure(
         "delegated open, to a native one",
         brokered / plain,
@@ -72,7 +72,7 @@ def explained_build(bench: Bench) -> Figure:
         (seconds(), seconds(bench.corral, "run", "--explain", "--"))
         for _ in range(max(3, bench.rounds // 100))
     ]
-    plain, explained = map(statistics.median, zip(*rounds))
+    plain, explained = (float(statistics.median(each)) for each in zip(*rounds))
     return Figure(
         "C build with --explain, to no sandbox",
         explained / plain,
