@@ -177,7 +177,10 @@ bool corral_is_concealed(struct corral_broker *broker, const char *path);
 /* Whether a link made at the path would lead a rule's name somewhere else. */
 bool corral_is_reserved(struct corral_broker *broker, const char *path);
 
-/* question.c. Blocks. `scope` is what a grant would cover. Sets the judgement's decider. */
+/*
+ * question.c. Called with the lock, which it gives up while it waits. `scope` is what a grant would
+ * cover. Sets the judgement's decider.
+ */
 Corral__Consent corral_ask(struct corral_file_call *call, const char *target, const char *scope,
                            bool lasts);
 void corral_questions_publish(struct corral_broker *broker);

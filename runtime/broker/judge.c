@@ -188,7 +188,6 @@ static int grant(const struct hearing *hearing, const char *scope)
     bool mounts =
         hearing->need == CORRAL_NEED_MOUNTED || hearing->is_folder || scope == hearing->parent;
 
-    pthread_mutex_lock(&broker->lock);
     int r = add_grant(broker, scope, hearing->call->judgement.op);
     /* The rules may have changed while the question was open. */
     if (r == 0 &&
@@ -197,7 +196,6 @@ static int grant(const struct hearing *hearing, const char *scope)
     if (r == 0 && mounts && hearing->call->kind != CORRAL_CALL_UNLINK &&
         hearing->call->kind != CORRAL_CALL_RENAME)
         r = graft(broker, scope);
-    pthread_mutex_unlock(&broker->lock);
     return r;
 }
 
@@ -229,11 +227,20 @@ static int ask(struct hearing *hearing)
     call->judgement.decider = CORRAL_BY(AUTO_GRANT);
     if (!call->broker->config.auto_grant && !call->may_wait)
         return CORRAL_MUST_WAIT;
+
+    /* One hold of the lock, so that no call asks again what another has just been granted. */
+    pthread_mutex_lock(&call->broker->lock);
+    if (corral_rules_allow(&call->broker->rules, call->judgement.op, hearing->operand->path)) {
+        pthread_mutex_unlock(&call->broker->lock);
+        return corral_judge(call, hearing->operand, call->judgement.op, hearing->need);
+    }
     if (!call->broker->config.auto_grant)
         consent = corral_ask(call, hearing->operand->path, scope, lasts);
 
     lasts |= consent == CORRAL__CONSENT__CONSENT_SESSION;
     int r = consent == CORRAL__CONSENT__CONSENT_NO ? -EACCES : lasts ? grant(hearing, scope) : 0;
+    pthread_mutex_unlock(&call->broker->lock);
+
     /* With no room to remember a yes, it still holds for this call. */
     bool once = hearing->need != CORRAL_NEED_MOUNTED && (r == -ENOSPC || (r == 0 && !lasts));
     if (once ? is_denied_now(hearing) : r < 0)

@@ -106,13 +106,21 @@ static struct question *raise_question(const struct corral_file_call *call, cons
     return question;
 }
 
+/* An answer for the session still serves latecomers, until a waiter has made it a rule. */
+static bool can_be_joined(const struct question *question)
+{
+    return !question->consent ||
+           (question->n_waiters > 0 && question->consent != NO &&
+            (question->consent == CORRAL__CONSENT__CONSENT_SESSION || question->record.lasts));
+}
+
 static struct question *find_same(const struct corral_file_call *call, const char *target,
                                   bool lasts)
 {
     CORRAL_LIST_EACH (link, &call->broker->questions) {
         struct question *open = question_of(link);
 
-        if (!open->consent && open->tag == call->tag && open->op == call->judgement.op &&
+        if (can_be_joined(open) && open->tag == call->tag && open->op == call->judgement.op &&
             open->record.lasts == lasts && corral_text_is(open->record.target, target))
             return open;
     }
@@ -141,8 +149,6 @@ Corral__Consent corral_ask(struct corral_file_call *call, const char *target, co
 {
     struct corral_broker *broker = call->broker;
     Corral__Consent consent = NO;
-
-    pthread_mutex_lock(&broker->lock);
     struct question *question =
         find_same(call, target, lasts) ?: raise_question(call, target, scope, lasts);
 
@@ -158,8 +164,6 @@ Corral__Consent corral_ask(struct corral_file_call *call, const char *target, co
         corral_journal_wake(broker);
         free_if_over(question);
     }
-    pthread_mutex_unlock(&broker->lock);
-
     /* A yes that comes after the caller has gone must not be acted on for it. */
     return corral_caller_is_waiting(call) ? consent : NO;
 }
