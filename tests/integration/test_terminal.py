@@ -95,8 +95,9 @@ def test_output_reaches_the_terminal(terminal, script):
 
 
 def test_all_output_is_shown_before_corral_exits(terminal):
-    terminal.run("seq 20000; echo end")
+    run = terminal.run("seq 20000; echo end")
     assert terminal.expect("end").split() == [*map(str, range(1, 20001)), "end"]
+    assert run.wait(HANG) == 0
 
 
 def test_typing_is_echoed_once_and_can_be_edited(terminal):
