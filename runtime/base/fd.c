@@ -78,12 +78,17 @@ int corral_fd_write_text(int dir_fd, const char *path, const char *text)
     return fd < 0 ? fd : corral_fd_write_all(fd, text, strlen(text));
 }
 
+struct corral_fd_name corral_fd_name(int fd)
+{
+    struct corral_fd_name name;
+
+    snprintf(name.text, sizeof(name.text), "/proc/self/fd/%d", fd);
+    return name;
+}
+
 int corral_fd_chmod(int path_fd, mode_t mode)
 {
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
-    return corral_check(chmod(path, mode & 07777));
+    return corral_check(chmod(corral_fd_name(path_fd).text, mode & 07777));
 }
 
 int corral_fd_from_data(const char *name, const void *data, size_t size)

@@ -73,6 +73,13 @@ int corral_fd_read_text(int dir_fd, const char *path, char *buffer, size_t size)
 /* Writes to a file that exists, such as a setting in /proc. */
 int corral_fd_write_text(int dir_fd, const char *path, const char *text) CORRAL_MUST_CHECK;
 
+/* "/proc/self/fd/N", through which a call that takes no descriptor can act on one. */
+struct corral_fd_name {
+    char text[32];
+};
+
+struct corral_fd_name corral_fd_name(int fd);
+
 /* fchmod() for an O_PATH descriptor. Not for use between clone and exec. */
 int corral_fd_chmod(int path_fd, mode_t mode);
 

@@ -69,6 +69,11 @@ const char *corral_path_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
+void corral_path_copy_parent(const char *path, char *ret_parent)
+{
+    *(char *)mempcpy(ret_parent, path, corral_path_parent_length(path, strlen(path))) = '\0';
+}
+
 char *corral_path_parent(struct corral_arena *arena, const char *path)
 {
     size_t length = corral_path_parent_length(path, strlen(path));

@@ -27,6 +27,8 @@ size_t corral_path_parent_length(const char *path, size_t length);
 /* The last component. Safe between clone and exec. */
 const char *corral_path_base(const char *path);
 char *corral_path_parent(struct corral_arena *arena, const char *path);
+/* Into a buffer that could hold the path. The root's parent is empty. */
+void corral_path_copy_parent(const char *path, char *ret_parent);
 
 /* `name` as seen from `folder`. It may be any path, and an absolute one stands alone. */
 char *corral_path_join(struct corral_arena *arena, const char *folder, const char *name);

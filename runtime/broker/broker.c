@@ -10,7 +10,6 @@
 #include <linux/openat2.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -28,14 +27,6 @@ struct thread {
     void (*run)(void *argument);
     void *argument;
 };
-
-struct corral_fd_name corral_fd_name(int fd)
-{
-    struct corral_fd_name name;
-
-    snprintf(name.text, sizeof(name.text), "/proc/self/fd/%d", fd);
-    return name;
-}
 
 /*
  * We must never succeed where the target's user would fail. Raw calls, because the C library would
@@ -153,12 +144,17 @@ int corral_broker_open(struct corral_broker *broker, bool writable, const char *
 
 int corral_broker_open_parent(struct corral_broker *broker, const char *path)
 {
-    char parent[PATH_MAX] = "/";
-    size_t length = corral_path_parent_length(path, strlen(path));
+    char parent[PATH_MAX] = "";
 
-    if (length > 1)
-        *(char *)mempcpy(parent, path, length) = '\0';
+    corral_path_copy_parent(path, parent);
     return corral_broker_open(broker, true, parent, O_PATH | O_DIRECTORY, 0);
+}
+
+int corral_broker_open_operand(struct corral_broker *broker, bool writable,
+                               const struct corral_operand *operand)
+{
+    return corral_broker_open(broker, writable, operand->path,
+                              O_PATH | O_NOFOLLOW | (operand->slash ? O_DIRECTORY : 0), 0);
 }
 
 const struct corral_rules *corral_broker_lock_rules(struct corral_broker *broker)

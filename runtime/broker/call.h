@@ -145,6 +145,9 @@ int corral_broker_open(struct corral_broker *broker, bool writable, const char *
                        mode_t mode) CORRAL_MUST_CHECK;
 /* The folder that holds the path, in the writable copy. */
 int corral_broker_open_parent(struct corral_broker *broker, const char *path) CORRAL_MUST_CHECK;
+/* The file itself as an O_PATH descriptor, even if it is a link. */
+int corral_broker_open_operand(struct corral_broker *broker, bool writable,
+                               const struct corral_operand *operand) CORRAL_MUST_CHECK;
 
 /* caller.c: the target's memory and state. Each checks afterwards that the call is still there. */
 bool corral_caller_is_waiting(const struct corral_file_call *call);
@@ -214,10 +217,3 @@ int corral_remove_name(struct corral_file_call *call) CORRAL_MUST_CHECK;
 /* trash.c. Moves `name` in `dir_fd`, whose whole path is `path`, to the trash. */
 int corral_trash(struct corral_broker *broker, int dir_fd, const char *name, const char *path)
     CORRAL_MUST_CHECK;
-
-/* "/proc/self/fd/N", through which a call that takes no descriptor can act on one. */
-struct corral_fd_name {
-    char text[32];
-};
-
-struct corral_fd_name corral_fd_name(int fd);

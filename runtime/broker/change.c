@@ -97,8 +97,7 @@ static int change(struct corral_file_call *call)
         return dir_fd < 0 ? dir_fd : make_name(call, dir_fd, name);
     }
 
-    CORRAL_AUTO_CLOSE int fd = corral_broker_open(
-        call->broker, true, file->path, O_PATH | O_NOFOLLOW | (file->slash ? O_DIRECTORY : 0), 0);
+    CORRAL_AUTO_CLOSE int fd = corral_broker_open_operand(call->broker, true, file);
     if (fd < 0)
         return fd;
     if (call->judgement.modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY))

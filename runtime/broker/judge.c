@@ -68,11 +68,10 @@ static void consult(struct hearing *hearing, Corral__FileOp op)
 static void observe(struct hearing *hearing)
 {
     const struct corral_operand *operand = hearing->operand;
-    size_t length = corral_path_parent_length(operand->path, strlen(operand->path));
     struct stat host, inside;
     struct statvfs mount;
 
-    *(char *)mempcpy(hearing->parent, operand->path, length) = '\0';
+    corral_path_copy_parent(operand->path, hearing->parent);
     hearing->on_host = lstat(operand->path, &host) == 0;
     hearing->is_folder = hearing->on_host && S_ISDIR(host.st_mode);
     hearing->is_special =

@@ -96,8 +96,6 @@ int corral_serve_look(struct corral_file_call *call)
                                                CORRAL_NEED_METADATA)) != CORRAL_SERVE)
         return r;
 
-    CORRAL_AUTO_CLOSE int fd =
-        corral_broker_open(call->broker, would_write, file->path,
-                           O_PATH | O_NOFOLLOW | (file->slash ? O_DIRECTORY : 0), 0);
+    CORRAL_AUTO_CLOSE int fd = corral_broker_open_operand(call->broker, would_write, file);
     return fd < 0 ? fd : look(call, fd);
 }

@@ -64,7 +64,7 @@ static bool would_lose_guard(struct corral_broker *broker, const char *path)
     char parent[PATH_MAX];
     bool guarded = false;
 
-    *(char *)mempcpy(parent, path, corral_path_parent_length(path, strlen(path))) = '\0';
+    corral_path_copy_parent(path, parent);
     CORRAL_EACH_IN (rule, own.items, own.count)
         guarded |= rule->origin == CORRAL_ORIGIN_POLICY && corral_rule_narrows(rule);
     guarded = guarded && corral_rules_survey(rules, parent).native;
@@ -278,8 +278,7 @@ int corral_serve_link(struct corral_file_call *call)
         fd = from_modifiers == verdicts.modifiers &&
                      (corral_text_is(from_rule, call->judgement.rule) ||
                       are_asked_as_one(call->broker, from->path, to->path))
-                 ? corral_broker_open(call->broker, true, from->path,
-                                      O_PATH | O_NOFOLLOW | (from->slash ? O_DIRECTORY : 0), 0)
+                 ? corral_broker_open_operand(call->broker, true, from)
                  : -EXDEV;
     r = fd < 0 ? fd : corral_is_reserved(call->broker, to->path) ? -EBUSY : entry.dir_fd;
     if (r >= 0)

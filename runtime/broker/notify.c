@@ -174,6 +174,15 @@ static void take_call(struct corral_file_call *call)
     respond(call, result);
 }
 
+static void drop_listener(struct listener *listener)
+{
+    pthread_mutex_lock(&listener->broker->lock);
+    corral_list_remove(&listener->link);
+    pthread_mutex_unlock(&listener->broker->lock);
+    corral_fd_close(&listener->fd);
+    free(listener);
+}
+
 static void listen_to(void *argument)
 {
     struct listener *listener = argument;
@@ -186,12 +195,7 @@ static void listen_to(void *argument)
 
     while (TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents && fds[0].revents & POLLIN)
         take_call(&call);
-
-    pthread_mutex_lock(&broker->lock);
-    corral_list_remove(&listener->link);
-    pthread_mutex_unlock(&broker->lock);
-    corral_fd_close(&listener->fd);
-    free(listener);
+    drop_listener(listener);
 }
 
 int corral_broker_listen(struct corral_broker *broker, int listener_fd, uint64_t tag, bool explain,
@@ -216,11 +220,7 @@ int corral_broker_listen(struct corral_broker *broker, int listener_fd, uint64_t
     if (r == 0)
         return 0;
 
-    pthread_mutex_lock(&broker->lock);
-    corral_list_remove(&listener->link);
-    pthread_mutex_unlock(&broker->lock);
-    corral_fd_close(&listener->fd);
-    free(listener);
+    drop_listener(listener);
     return CORRAL_FAIL_SYSTEM(err, -r, "cannot start the file broker's thread");
 }
 

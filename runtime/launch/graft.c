@@ -135,7 +135,7 @@ static int open_point(int root_fd, const char *path, bool folder)
     if (fd != -ENOENT)
         return fd;
 
-    *(char *)mempcpy(parent, path, corral_path_parent_length(path, strlen(path))) = '\0';
+    corral_path_copy_parent(path, parent);
     CORRAL_AUTO_CLOSE int parent_fd = open_point(root_fd, parent, true);
     if ((r = parent_fd) < 0 || (r = unshare_mask(root_fd, parent)) < 0)
         return r;
