@@ -19,6 +19,8 @@ struct trap {
 static const struct trap to_explain[] = {CORRAL_TRAPS_TO_EXPLAIN(ROW)
                                              CORRAL_OLD_TRAPS_TO_EXPLAIN(ROW)};
 static const struct trap to_serve[] = {CORRAL_TRAPS_TO_SERVE(ROW) CORRAL_OLD_TRAPS_TO_SERVE(ROW)};
+/* These name no file. The broker has to hear of them for the sake of broker/tether.h. */
+static const struct trap to_hear[] = {{"sched_getaffinity", ""}, {"sched_setaffinity", ""}};
 
 static int add(scmp_filter_ctx filter, const struct trap *trap)
 {
@@ -41,6 +43,8 @@ int corral_filter_add_traps(scmp_filter_ctx filter, bool serving)
     CORRAL_EACH (trap, to_explain)
         r = r < 0 ? r : add(filter, trap);
     CORRAL_EACH (trap, to_serve)
+        r = r < 0 || !serving ? r : add(filter, trap);
+    CORRAL_EACH (trap, to_hear)
         r = r < 0 || !serving ? r : add(filter, trap);
     return r;
 }

@@ -31,6 +31,10 @@ enum {
 #define CORRAL_SECCOMP_IOCTL_NOTIF_SET_FLAGS _IOW('!', 4, uint64_t)
 #define CORRAL_SECCOMP_SYNC_WAKE_UP 1UL
 
+/* A flag of openat2() in Linux 7, and its error for any other kind of file. */
+#define CORRAL_OPENAT2_REGULAR (1ULL << 32)
+#define CORRAL_EFTYPE 134
+
 /* An older kernel accepts the longer struct as long as the members that it lacks are zero. */
 struct corral_landlock_ruleset {
     uint64_t handled_access_fs;

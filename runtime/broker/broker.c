@@ -14,8 +14,10 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include "base/compat.h"
 #include "base/path.h"
 #include "broker/call.h"
 
@@ -122,11 +124,10 @@ static bool is_kernels_file(int fd, bool writable)
     return false;
 }
 
-int corral_broker_open(struct corral_broker *broker, bool writable, const char *path, int flags,
-                       mode_t mode)
+static int open_in_copy(struct corral_broker *broker, bool writable, const char *path,
+                        uint64_t flags, mode_t mode)
 {
-    struct open_how how = {(uint64_t)(flags | O_CLOEXEC), mode,
-                           RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH};
+    struct open_how how = {flags | O_CLOEXEC, mode, RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH};
 
     pthread_mutex_lock(&broker->lock);
     if (broker->copies[writable] < 0 && !broker->stopping)
@@ -137,9 +138,41 @@ int corral_broker_open(struct corral_broker *broker, bool writable, const char *
 
     if (root_fd < 0)
         return root_fd;
-    CORRAL_AUTO_CLOSE int fd =
-        corral_check(syscall(SYS_openat2, root_fd, path[1] ? path + 1 : ".", &how, sizeof(how)));
+    return corral_check(syscall(SYS_openat2, root_fd, path[1] ? path + 1 : ".", &how, sizeof(how)));
+}
+
+int corral_broker_open(struct corral_broker *broker, bool writable, const char *path, int flags,
+                       mode_t mode)
+{
+    CORRAL_AUTO_CLOSE int fd = open_in_copy(broker, writable, path, (uint64_t)flags, mode);
+
     return fd >= 0 && is_kernels_file(fd, writable) ? -EACCES : CORRAL_TAKE_FD(fd);
+}
+
+int corral_broker_open_regular(struct corral_broker *broker, bool writable, const char *path,
+                               int flags, mode_t mode)
+{
+    /* O_TMPFILE names a folder, and makes nothing else. */
+    uint64_t only_regular = flags & O_DIRECTORY ? 0 : broker->only_regular;
+    CORRAL_AUTO_CLOSE int fd =
+        open_in_copy(broker, writable, path, (uint64_t)flags | only_regular, mode);
+    struct stat status;
+
+    if (fd < 0)
+        return fd == -CORRAL_EFTYPE ? -EACCES : fd;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? -EISDIR : -EACCES;
+    /* None of the kernel's own file systems is on a disk. */
+    return major(status.st_dev) == 0 && is_kernels_file(fd, writable) ? -EACCES
+                                                                      : CORRAL_TAKE_FD(fd);
+}
+
+static uint64_t probe_only_regular(void)
+{
+    struct open_how how = {.flags = O_CLOEXEC | CORRAL_OPENAT2_REGULAR};
+    CORRAL_AUTO_CLOSE int fd = corral_check(syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof(how)));
+
+    return fd == -CORRAL_EFTYPE ? CORRAL_OPENAT2_REGULAR : 0;
 }
 
 int corral_broker_open_parent(struct corral_broker *broker, const char *path)
@@ -232,6 +265,7 @@ int corral_broker_new(const struct corral_broker_config *config, const struct co
         return CORRAL_FAIL_MEMORY(err);
     }
     *broker = (struct corral_broker){.config = *config,
+                                     .only_regular = probe_only_regular(),
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER,
                                      .stop_fd = -1,

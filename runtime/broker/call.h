@@ -16,7 +16,8 @@
 
 struct corral_broker {
     struct corral_broker_config config;
-    pthread_mutex_t lock; /* Over everything below. */
+    uint64_t only_regular; /* The flag of openat2(), or 0 if this kernel lacks it. */
+    pthread_mutex_t lock;  /* Over everything below. */
     pthread_cond_t changed;
     bool stopping;
     int stop_fd;
@@ -108,6 +109,8 @@ struct corral_file_call {
     int listener_fd;
     uint64_t id;
     pid_t pid;
+    char program[20]; /* Its name, kept through a run of calls from the same thread. */
+    uint64_t program_until_us;
 
     enum corral_call_kind kind;
     int flags;
@@ -143,6 +146,9 @@ int corral_broker_spawn(struct corral_broker *broker, bool waits, void (*run)(vo
 /* Opens a canonical path in the host's tree, following no link. */
 int corral_broker_open(struct corral_broker *broker, bool writable, const char *path, int flags,
                        mode_t mode) CORRAL_MUST_CHECK;
+/* The same, for a regular file only. */
+int corral_broker_open_regular(struct corral_broker *broker, bool writable, const char *path,
+                               int flags, mode_t mode) CORRAL_MUST_CHECK;
 /* The folder that holds the path, in the writable copy. */
 int corral_broker_open_parent(struct corral_broker *broker, const char *path) CORRAL_MUST_CHECK;
 /* The file itself as an O_PATH descriptor, even if it is a link. */
@@ -163,15 +169,20 @@ int corral_caller_path_of(const struct corral_file_call *call, int fd, char ret_
 int corral_caller_open(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
 /* Gives this thread the caller's umask. */
 int corral_caller_lend_umask(const struct corral_file_call *call) CORRAL_MUST_CHECK;
-void corral_caller_name(const struct corral_file_call *call, char *buffer, size_t size);
+const char *corral_caller_name(struct corral_file_call *call);
 
 /* locate.c. Returns 0, or CORRAL_PASS if the path is none of ours, or a negative errno. */
 int corral_locate(const struct corral_file_call *call, struct corral_operand *operand, bool follow)
     CORRAL_MUST_CHECK;
 
+/* Takes the path at its word, without looking. False if it cannot be canonical as it is spelled. */
+bool corral_locate_literally(const struct corral_file_call *call, struct corral_operand *operand);
+
 /* judge.c. Returns CORRAL_PASS, CORRAL_SERVE, CORRAL_MUST_WAIT or a negative errno. */
 int corral_judge(struct corral_file_call *call, const struct corral_operand *operand,
                  Corral__FileOp op, enum corral_need need) CORRAL_MUST_CHECK;
+/* Whether the rules alone have the broker write the file. It asks and records nothing. */
+bool corral_is_ours_to_write(struct corral_file_call *call, const struct corral_operand *operand);
 /* Whether a rule names the path or something in it, so that it must stay where it is. */
 bool corral_is_held(struct corral_broker *broker, const char *path);
 
@@ -194,12 +205,12 @@ int corral_journal_open(struct corral_broker *broker) CORRAL_MUST_CHECK;
 void corral_journal_close(struct corral_broker *broker);
 void corral_journal_wake(struct corral_broker *broker);
 /* Records the call's latest judgement, and how the call went. `remedy_path` may be NULL. */
-void corral_journal_decision(const struct corral_file_call *call, const char *target, int result,
+void corral_journal_decision(struct corral_file_call *call, const char *target, int result,
                              const char *remedy_path);
 void corral_journal_outcome(const struct corral_file_call *call, Corral__FileOutcome *outcome,
                             int fd);
-void corral_journal_describe(const struct corral_file_call *call, const char *target, int result,
-                             struct corral_arena *arena, Corral__Decision *ret_decision);
+Corral__Decision corral_journal_describe(struct corral_file_call *call, const char *target,
+                                         int result);
 
 /* The operations. Each returns the call's result, a negative errno, CORRAL_PASS or
  * CORRAL_MUST_WAIT. */

@@ -13,6 +13,8 @@
 
 /* Most paths end within this, and no read of this size from its multiple crosses a page. */
 enum { TEXT_PIECE = 256 };
+/* A name is only for records, so a thread that renames itself may be noticed this late. */
+enum { NAME_US = 10000 };
 
 struct proc_path {
     char text[48];
@@ -121,23 +123,16 @@ int corral_caller_lend_umask(const struct corral_file_call *call)
     return confirm(call, 0);
 }
 
-void corral_caller_name(const struct corral_file_call *call, char *buffer, size_t size)
+const char *corral_caller_name(struct corral_file_call *call)
 {
-    /* Only for records, so one lookup may serve a thread's run of calls from the same process. */
-    static _Thread_local struct {
-        pid_t pid;
-        uint64_t until_us;
-        char name[20];
-    } last;
     uint64_t now = corral_now_us();
 
-    if (call->listener_fd >= 0 && (last.pid != call->pid || now > last.until_us)) {
-        int length = corral_fd_read_text(AT_FDCWD, proc_path(call, "comm", -1).text, last.name,
-                                         sizeof(last.name));
+    if (call->listener_fd >= 0 && now > call->program_until_us) {
+        int length = corral_fd_read_text(AT_FDCWD, proc_path(call, "comm", -1).text, call->program,
+                                         sizeof(call->program));
 
-        last.name[length > 0 ? length - 1 : 0] = '\0';
-        last.pid = call->pid;
-        last.until_us = now + 500;
+        call->program[length > 0 ? length - 1 : 0] = '\0';
+        call->program_until_us = now + NAME_US;
     }
-    snprintf(buffer, size, "%s", call->listener_fd < 0 ? "" : last.name);
+    return call->program;
 }

@@ -9,7 +9,6 @@
 #include <time.h>
 
 #include "base/message.h"
-#include "base/schema.h"
 #include "broker/call.h"
 
 enum { ENTRIES_MAX = 4096, BATCH_US = 5000, URGENT = 1 << 20 };
@@ -55,43 +54,43 @@ static void add(const struct corral_file_call *call, const ProtobufCMessage *mes
     pthread_mutex_unlock(&broker->lock);
 }
 
-void corral_journal_describe(const struct corral_file_call *call, const char *target, int result,
-                             struct corral_arena *arena, Corral__Decision *ret_decision)
+Corral__Decision corral_journal_describe(struct corral_file_call *call, const char *target,
+                                         int result)
 {
+    static const char *const ops[] = {[0] = "",
+                                      [CORRAL_READ] = "read",
+                                      [CORRAL_WRITE] = "write",
+                                      [CORRAL_DELETE] = "delete",
+                                      [CORRAL_RENAME] = "rename"};
     const struct corral_judgement *judgement = &call->judgement;
     Corral__Decision decision = CORRAL__DECISION__INIT;
     struct timespec now;
-    char program[32];
 
     clock_gettime(CLOCK_REALTIME, &now);
-    corral_caller_name(call, program, sizeof(program));
-
     decision.action = judgement->action == CORRAL_ALLOW ? CORRAL_ALLOW : CORRAL_DENY;
     decision.domain = "file";
-    decision.op = corral_arena_strdup(
-        arena, corral_schema_word(&corral__file_op__descriptor, judgement->op).text);
+    decision.op = (char *)ops[judgement->op];
     decision.target = (char *)target;
     decision.destination = (char *)(call->destination ?: "");
     decision.rule = (char *)judgement->rule;
     decision.origin = judgement->has_rule ? (char *)corral_origin_name(judgement->origin) : "";
     decision.time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
     decision.pid = (uint32_t)call->pid;
-    decision.program = corral_arena_strdup(arena, program);
+    decision.program = (char *)corral_caller_name(call);
     decision.decided_by = judgement->decider;
     decision.effect = result < 0 ? 0 : call->effect;
     decision.errnum = result < 0 ? -result : 0;
-    *ret_decision = decision;
+    return decision;
 }
 
-void corral_journal_decision(const struct corral_file_call *call, const char *target, int result,
+void corral_journal_decision(struct corral_file_call *call, const char *target, int result,
                              const char *remedy_path)
 {
     const struct corral_judgement *judgement = &call->judgement;
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     struct corral_rule rule = {judgement->rule, judgement->action, .origin = judgement->origin};
-    Corral__Decision decision;
+    Corral__Decision decision = corral_journal_describe(call, target, result);
 
-    corral_journal_describe(call, target, result, &arena, &decision);
     if (remedy_path)
         decision.remedy = corral_rule_remedy(&arena, judgement->has_rule ? &rule : NULL,
                                              judgement->op, remedy_path);

@@ -355,6 +355,18 @@ bool corral_is_held(struct corral_broker *broker, const char *path)
     return held;
 }
 
+bool corral_is_ours_to_write(struct corral_file_call *call, const struct corral_operand *operand)
+{
+    struct hearing hearing;
+
+    hearing.call = call;
+    hearing.operand = operand;
+    hearing.need = CORRAL_NEED_EITHER;
+    consult(&hearing, CORRAL_WRITE);
+    /* Under a glob, the sandbox may have something of its own on the way. */
+    return call->judgement.action == CORRAL_ALLOW && hearing.brokered && !hearing.by_glob;
+}
+
 bool corral_is_concealed(struct corral_broker *broker, const char *path)
 {
     pthread_mutex_lock(&broker->lock);

@@ -223,6 +223,13 @@ static bool is_still_there(const struct corral_file_call *call,
            held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
+bool corral_locate_literally(const struct corral_file_call *call, struct corral_operand *operand)
+{
+    operand->slash = operand->dots = false;
+    return make_absolute(call, operand, operand->path) == 0 && corral_path_is_tidy(operand->path) &&
+           !is_kernels(operand->path);
+}
+
 int corral_locate(const struct corral_file_call *call, struct corral_operand *operand, bool follow)
 {
     struct walk walk;

@@ -10,6 +10,7 @@
 
 #include "base/compat.h"
 #include "broker/call.h"
+#include "broker/tether.h"
 #include "seccomp/traps.h"
 
 struct listener {
@@ -151,21 +152,32 @@ static int hand_to_thread(const struct corral_file_call *call)
     return r;
 }
 
-static void take_call(struct corral_file_call *call)
+static void take_call(struct corral_file_call *call, struct corral_tether *tether)
 {
     struct seccomp_notif notice = {0};
 
     /* It fails if the caller has been killed or interrupted since poll() saw it. */
     if (ioctl(call->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
         return;
+    if (call->pid != (pid_t)notice.pid || call->kind == CORRAL_CALL_ENTER)
+        call->program_until_us = 0;
     call->id = notice.id;
     call->pid = (pid_t)notice.pid;
     call->opened_fd = -1;
 
+    corral_tether_notice(tether, call->pid);
+    if (notice.data.nr == SYS_sched_setaffinity)
+        corral_tether_cut(tether);
+    else if (notice.data.nr == SYS_sched_getaffinity)
+        corral_tether_release(tether, call->pid);
+
     int result = decode(call, &notice.data);
     if (result == 0)
         result = serve(call);
+    if (result == 0 && call->opened_fd >= 0)
+        corral_tether_pull(tether, call->pid);
     if (result == CORRAL_MUST_WAIT) {
+        corral_tether_release(tether, call->pid);
         if (hand_to_thread(call) == 0)
             return;
         call->judgement.decider = CORRAL_BY(RATE_LIMIT);
@@ -183,18 +195,35 @@ static void drop_listener(struct listener *listener)
     free(listener);
 }
 
+/* Returns 1 for a call, 0 when the tether's time is up, and -1 at the end. */
+static int await_call(const struct listener *listener, const struct corral_tether *tether)
+{
+    struct pollfd fds[] = {{listener->fd, POLLIN, 0}, {listener->broker->stop_fd, POLLIN, 0}};
+
+    /* A tethered caller is back before we are, and looking is cheaper than preparing to wait. */
+    int ready = tether->state == CORRAL_TETHER_TIED ? poll(fds, 1, 0) : 0;
+    if (ready <= 0)
+        ready = TEMP_FAILURE_RETRY(poll(fds, 2, corral_tether_patience_ms(tether)));
+    if (ready <= 0)
+        return ready;
+    return !fds[1].revents && fds[0].revents & POLLIN ? 1 : -1;
+}
+
 static void listen_to(void *argument)
 {
     struct listener *listener = argument;
-    struct corral_broker *broker = listener->broker;
-    struct pollfd fds[] = {{listener->fd, POLLIN, 0}, {broker->stop_fd, POLLIN, 0}};
-    struct corral_file_call call = {.broker = broker,
+    struct corral_file_call call = {.broker = listener->broker,
                                     .tag = listener->tag,
                                     .explain = listener->explain,
                                     .listener_fd = listener->fd};
+    struct corral_tether tether = {0};
 
-    while (TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents && fds[0].revents & POLLIN)
-        take_call(&call);
+    for (int r; (r = await_call(listener, &tether)) >= 0;)
+        if (r > 0)
+            take_call(&call, &tether);
+        else
+            corral_tether_release(&tether, 0);
+    corral_tether_cut(&tether);
     drop_listener(listener);
 }
 

@@ -41,37 +41,48 @@ static bool is_contradictory(int flags)
     return flags & O_CREAT && flags & O_DIRECTORY;
 }
 
-/* O_NONBLOCK, in case a pipe has taken the file's place since we looked. */
-static int open_file(struct corral_file_call *call, bool writable, int flags, mode_t mode)
+/*
+ * O_NONBLOCK, in case a pipe has taken the file's place since we looked, or the target holds a
+ * lease. Neither it nor what is in `passing` stays on the descriptor.
+ */
+static int open_file(struct corral_file_call *call, bool writable, int flags, int passing,
+                     mode_t mode)
 {
-    CORRAL_AUTO_CLOSE int fd = corral_broker_open(call->broker, writable, call->first.path,
-                                                  flags | O_NONBLOCK | O_NOCTTY, mode);
-    struct stat status;
+    CORRAL_AUTO_CLOSE int fd = corral_broker_open_regular(
+        call->broker, writable, call->first.path, flags | passing | O_NONBLOCK | O_NOCTTY, mode);
 
     if (fd < 0)
         return fd;
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return S_ISDIR(status.st_mode) ? -EISDIR : -EACCES;
-    if (!(flags & O_NONBLOCK) && fcntl(fd, F_SETFL, flags) < 0)
+    if (fcntl(fd, F_SETFL, flags) < 0)
         return -errno;
     call->opened_fd = CORRAL_TAKE_FD(fd);
     return 0;
 }
 
-static int create(struct corral_file_call *call, int flags)
+static int open_or_create(struct corral_file_call *call, bool writable, int flags)
 {
     int r = corral_caller_lend_umask(call);
 
+    return r < 0 ? r : open_file(call, writable, flags, 0, (mode_t)call->rest[0] & 07777);
+}
+
+static int create(struct corral_file_call *call, int flags)
+{
     call->effect = CORRAL_EFFECT(CREATED);
-    if (r == 0)
-        r = open_file(call, true, flags, (mode_t)call->rest[0] & 07777);
-    return r;
+    return open_or_create(call, true, flags);
 }
 
 static int open_existing(struct corral_file_call *call, int flags)
 {
+    /*
+     * The kernel may be set to refuse O_CREAT on a stranger's file in a folder like /tmp, so there
+     * it has to see that flag. Only a file's owner can use O_NOATIME, which tells the two apart.
+     */
+    int r = open_file(call, writes(flags), flags & ~(O_CREAT | O_EXCL),
+                      flags & O_CREAT ? O_NOATIME : 0, 0);
+
     call->effect = flags & O_TRUNC ? CORRAL_EFFECT(OVERWRITTEN) : CORRAL_EFFECT(OPENED_EXISTING);
-    return open_file(call, writes(flags), flags & ~(O_CREAT | O_EXCL), 0);
+    return r == -EPERM && flags & O_CREAT ? open_or_create(call, writes(flags), flags) : r;
 }
 
 /* O_CREAT alone does not say which happened, and the record has to. */
@@ -145,6 +156,23 @@ static mode_t type_on_host(const struct corral_operand *operand)
     return lstat(operand->path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
+/*
+ * Most opens that we serve are to write a plain file by its own name. If the kernel opens that with
+ * links and other kinds of file forbidden, there was nothing to look up. A failure has changed
+ * nothing, and the long way finds the right errno for it.
+ */
+static bool open_directly(struct corral_file_call *call, int flags)
+{
+    if (!call->broker->only_regular || !writes(flags) || flags & O_DIRECTORY ||
+        !corral_locate_literally(call, &call->first) ||
+        !corral_is_ours_to_write(call, &call->first))
+        return false;
+    if (delegate(call, flags, true) == 0)
+        return true;
+    call->effect = 0;
+    return false;
+}
+
 int corral_serve_open(struct corral_file_call *call)
 {
     struct corral_operand *file = &call->first;
@@ -154,6 +182,10 @@ int corral_serve_open(struct corral_file_call *call)
 
     if (r == 0 && call->listener_fd >= 0 && is_contradictory(flags))
         return CORRAL_PASS;
+    if (r == 0 && call->listener_fd >= 0 && open_directly(call, flags)) {
+        corral_journal_decision(call, file->path, 0, NULL);
+        return 0;
+    }
     if (r != 0 ||
         (r = corral_locate(call, file, follow || corral_operand_ends_in_slash(file))) != 0)
         return r;

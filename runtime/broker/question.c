@@ -68,12 +68,11 @@ static bool is_within_rate(struct corral_broker *broker)
     return true;
 }
 
-static struct question *raise_question(const struct corral_file_call *call, const char *target,
+static struct question *raise_question(struct corral_file_call *call, const char *target,
                                        const char *scope, bool lasts)
 {
     struct corral_broker *broker = call->broker;
     struct question *question = is_within_rate(broker) ? malloc(sizeof(*question)) : NULL;
-    char program[32];
 
     if (!question)
         return NULL;
@@ -84,7 +83,6 @@ static struct question *raise_question(const struct corral_file_call *call, cons
 
     struct corral_arena *arena = &question->arena;
     Corral__Question *record = &question->record;
-    corral_caller_name(call, program, sizeof(program));
     record->domain = "file";
     record->op = corral_arena_strdup(
         arena, corral_schema_word(&corral__file_op__descriptor, question->op).text);
@@ -93,7 +91,7 @@ static struct question *raise_question(const struct corral_file_call *call, cons
     record->rule = corral_arena_strdup(arena, call->judgement.rule);
     record->origin =
         call->judgement.has_rule ? (char *)corral_origin_name(call->judgement.origin) : "";
-    record->program = corral_arena_strdup(arena, program);
+    record->program = corral_arena_strdup(arena, corral_caller_name(call));
     record->pid = (uint32_t)call->pid;
     record->lasts = lasts;
     record->timeout_ms = broker->config.ask_timeout_us / 1000;
@@ -114,8 +112,7 @@ static bool can_be_joined(const struct question *question)
             (question->consent == CORRAL__CONSENT__CONSENT_SESSION || question->record.lasts));
 }
 
-static struct question *find_same(const struct corral_file_call *call, const char *target,
-                                  bool lasts)
+static struct question *find_same(struct corral_file_call *call, const char *target, bool lasts)
 {
     CORRAL_LIST_EACH (link, &call->broker->questions) {
         struct question *open = question_of(link);

@@ -88,9 +88,7 @@ static void run(void *argument)
 {
     struct request *request = argument;
     struct corral_file_call *call = &request->call;
-    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     Corral__FileOutcome outcome = CORRAL__FILE_OUTCOME__INIT;
-    Corral__Decision decision;
     int r = perform(request);
 
     /* There is no kernel to leave it to: it is in /proc or /dev, or is the sandbox's own. */
@@ -104,7 +102,7 @@ static void run(void *argument)
 
     /* It may have failed before any rule was asked, and the reply must not read as a denial. */
     const char *target = call->first.path[0] ? call->first.path : call->first.given;
-    corral_journal_describe(call, target, r, &arena, &decision);
+    Corral__Decision decision = corral_journal_describe(call, target, r);
     if (!call->judgement.decider || (call->judgement.action == CORRAL_ASK && r != -EACCES))
         decision.action = call->judgement.action;
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import statistics
 import time
 from collections.abc import Iterator
 
-from measure import Bench, Figure
+from measure import Bench, Figure, compare
 
 OPENS = 10000
 UNITS = 8
@@ -37,16 +36,17 @@ def delegated_open(bench: Bench) -> Figure:
 
     native = [str(bench.programs / "corral-opens"), str(file), str(OPENS)]
     confined = [bench.corral, "run", "--policy", str(policy), "--", *native]
-    rounds = [
-        [int(bench.output(*command)) / 1000 for command in (native, confined)]
-        for _ in range(max(3, bench.rounds // 100))
-    ]
-    plain, brokered = (float(statistics.median(each)) for each in zip(*rounds))
+    rounds = max(3, bench.rounds // 50)
+    ratio, brokered, plain = compare(
+        lambda: int(bench.output(*confined)) / 1000,
+        lambda: int(bench.output(*native)) / 1000,
+        rounds,
+    )
     return Figure(
         "delegated open, to a native one",
-        brokered / plain,
+        ratio,
         7,
-        f"{brokered:.1f} us and {plain:.1f} us, in {len(rounds)} rounds of {OPENS}",
+        f"{brokered:.1f} us and {plain:.1f} us, in {rounds} rounds of {OPENS}",
     )
 
 
@@ -68,16 +68,15 @@ def explained_build(bench: Bench) -> Figure:
         return time.monotonic() - start
 
     write_project(bench)
-    rounds = [
-        (seconds(), seconds(bench.corral, "run", "--explain", "--"))
-        for _ in range(max(3, bench.rounds // 100))
-    ]
-    plain, explained = (float(statistics.median(each)) for each in zip(*rounds))
+    rounds = max(3, bench.rounds // 50)
+    ratio, explained, plain = compare(
+        lambda: seconds(bench.corral, "run", "--explain", "--"), seconds, rounds
+    )
     return Figure(
         "C build with --explain, to no sandbox",
-        explained / plain,
+        ratio,
         1.1,
-        f"{explained:.2f} s and {plain:.2f} s, in {len(rounds)} rounds",
+        f"{explained:.2f} s and {plain:.2f} s, in {rounds} rounds",
     )
 
 

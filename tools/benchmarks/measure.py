@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +41,18 @@ def medians(samples: str) -> list[float]:
         which, microseconds = map(int, line.split())
         times.setdefault(which, []).append(microseconds)
     return [statistics.median(times[which]) / 1000 for which in sorted(times)]
+
+
+def compare(
+    ours: Callable[[], float], peers: Callable[[], float], rounds: int
+) -> tuple[float, float, float]:
+    """The median ratio within a round, which a slow spell does not move, and each median time."""
+    pairs = [(ours(), peers()) if i % 2 else (peers(), ours())[::-1] for i in range(rounds)]
+    return (
+        statistics.median(a / b for a, b in pairs),
+        statistics.median(a for a, _ in pairs),
+        statistics.median(b for _, b in pairs),
+    )
 
 
 def memory_kb(pid: int, file: str, key: str) -> int:

@@ -1,0 +1,49 @@
+/*
+ * Keeps a thread that opens file after file on the same CPU as the thread that serves it.
+ *
+ * The kernel hands a trapped call to us, and a plain answer back, without leaving the CPU. But
+ * ADDFD wakes the caller on an idle one, and then us in turn, and a virtual CPU takes ten times as
+ * long to wake as a file takes to open. Only an affinity of one CPU prevents that.
+ *
+ * The target must not be able to tell. So the calls that read or set an affinity are trapped and
+ * end the tether, and whatever was forked meanwhile gets the full set back. Trapping fork instead
+ * would let a signal fail it with EINTR. No boundary depends on any of this, and a failure only
+ * costs time. Tested in test_broker_affinity.py.
+ */
+#pragma once
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Starts zeroed, and belongs to one thread. */
+struct corral_tether {
+    enum {
+        CORRAL_TETHER_FREE,
+        CORRAL_TETHER_TIED,
+        CORRAL_TETHER_LOOSE, /* Untied, but a fork that was under way may yet bring an heir. */
+        CORRAL_TETHER_CUT,   /* The target places its threads itself. */
+    } state;
+
+    pid_t pid; /* Who has had the last `run` descriptors. */
+    unsigned run;
+    uint64_t last_us, tied_at_us, due_us;
+
+    cpu_set_t one, theirs, ours;
+    ino_t pid_namespace;
+    pid_t last_pid_before; /* Every heir has a later one. */
+    pid_t forker;          /* While loose: the one task that may be in a fork, or -1 for several. */
+};
+
+/* For each call, before it is served. */
+void corral_tether_notice(struct corral_tether *tether, pid_t pid);
+/* Just before a descriptor is delivered. */
+void corral_tether_pull(struct corral_tether *tether, pid_t pid);
+/* Gives every affinity back. `waiting` is a task known to be in a trapped call, or 0. */
+void corral_tether_release(struct corral_tether *tether, pid_t waiting);
+/* The same, for good. */
+void corral_tether_cut(struct corral_tether *tether);
+
+/* How long to wait for a call before corral_tether_release() is due. -1 is for ever. */
+int corral_tether_patience_ms(const struct corral_tether *tether);
