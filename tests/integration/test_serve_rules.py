@@ -144,6 +144,21 @@ def test_a_bad_rule_or_scope_changes_nothing(peer, live, note):
     assert live.change(add=[good]).revision == 1
 
 
+def test_a_refused_change_makes_no_folder(host, peer, live):
+    folder = host.outside / "new"
+    good = rule(f"{folder}/", "allow")
+    assert live.refusal(add=[good, rule("/", "allow")]) == ("policy", EINVAL)
+    missing = rule("${workspace}/missing", "deny")
+    assert live.refusal(add=[good, missing]) == ("unenforceable", ENOENT)
+    peer.open_session()
+    assert peer.refusal(change_rules={"scope": {}, "add": [good]}) == ("not_live", EPERM)
+    assert not folder.exists()
+
+    live.change(add=[good])
+    live.output(f"touch {folder}/file")
+    assert (folder / "file").exists()
+
+
 def test_a_sandbox_that_is_not_live_refuses_its_own_changes_and_the_servers(peer, live, note):
     fixed, add = {"session": peer.open_session()}, [rule(note, "allow", "read")]
     for scope in (fixed, {}):
