@@ -4,6 +4,7 @@
  */
 #include "policy/rules.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -286,12 +287,12 @@ static unsigned modifiers_with(const struct corral_rules *rules, const struct co
     return modifiers;
 }
 
-/* Whether the denial was chosen for a place that the glob only sweeps over. */
+/* Whether the denial or question was chosen for a place that the glob only sweeps over. */
 static bool outlasts(struct corral_ruling beneath, const struct corral_rule *glob)
 {
     const struct corral_rule *rule = beneath.rule;
 
-    if (beneath.action != CORRAL_DENY || !rule ||
+    if (beneath.action == CORRAL_ALLOW || beneath.action == glob->action || !rule ||
         (rule->origin != CORRAL_ORIGIN_POLICY && rule->origin != CORRAL_ORIGIN_WORKSPACE))
         return false;
     return corral_text_is(rule->path, glob->path) ? corral_text_after(glob->pattern, "**/") != NULL
@@ -314,10 +315,15 @@ static unsigned decide_each(const struct corral_rules *rules, Corral__FileOp las
             walk_up(rules, last, path, false, beneath);
         walked = true;
 
-        if (outlasts(beneath[op], ret_rulings[op].rule))
+        struct corral_ruling loser = beneath[op];
+        if (beneath[op].action >= ret_rulings[op].action &&
+            outlasts(beneath[op], ret_rulings[op].rule)) {
+            loser = ret_rulings[op];
             ret_rulings[op] = beneath[op];
-        else if (op != CORRAL_READ)
-            modifiers |= modifiers_with(rules, beneath[op].rule);
+        }
+        /* Whichever gives way leaves its modifiers, unless nothing is allowed at all. */
+        if (op != CORRAL_READ && ret_rulings[op].action != CORRAL_DENY)
+            modifiers |= modifiers_with(rules, loser.rule);
     }
     return modifiers;
 }

@@ -9,7 +9,7 @@
  *   - What cannot be read cannot be changed.
  *   - A glob is as specific as the path that it matches, and loses to a rule that spells that out.
  *     It opens nothing in a protected path unless it starts there. One that asks or has a modifier
- *     lifts no denial that it sweeps over, and keeps the modifiers of the folder.
+ *     lifts no denial or question that it sweeps over, and keeps the modifiers of the folder.
  *   - A grant, which is made only where there was a question, beats every other rule for its path.
  */
 #pragma once

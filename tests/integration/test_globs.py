@@ -181,3 +181,13 @@ def test_cautious_glob_gives_no_more_than_there_was(host, glob):
 
     flags = [*policy(host, glob), "--auto-grant", "--profile", "read-only"]
     assert attempt(host, flags, "read:kept/a.log", "write:kept/a.log") == ["text", "EROFS"]
+
+
+def test_glob_with_a_modifier_spares_no_question(host):
+    fill(host.workspace, "a.log", "asked/a.log")
+    glob = {**rule("**/*.log", "allow"), "modifiers": ["create_only"]}
+    flags = policy(host, glob, rule("${workspace}/asked", "ask"))
+    steps = ["read:a.log", "read:asked/a.log", "write:asked/a.log"]
+    refusing = Approver(host, "exit 1").flags
+    assert attempt(host, flags + refusing, *steps) == ["text", "EACCES", "EACCES"]
+    assert attempt(host, [*flags, "--auto-grant"], *steps) == ["text", "text", "EEXIST"]
