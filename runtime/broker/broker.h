@@ -8,7 +8,8 @@
  *
  *   notify.c    calls from the kernel      judge.c      what the rules and the mounts say
  *   locate.c    which file a call means    question.c   asking the host
- *   open.c, look.c, change.c, move.c       doing it; trash.c recycles
+ *   open.c, look.c, change.c, remove.c, move.c          doing it
+ *   passage.c   what a move would change   trash.c      recycling
  *   request.c   the same, for the host     journal.c    records, on their way to the event loop
  *
  * The functions here are for the event loop's thread.
@@ -33,8 +34,6 @@ struct corral_broker_hooks {
     /* From any thread, with the rules locked. Makes the sandbox show a path as the rules have it.
      */
     int (*graft)(void *context, const struct corral_rules *rules, const char *path);
-    /* Likewise. Whether a glob gives less for something in the folder than for the folder. */
-    bool (*has_matches)(const struct corral_rules *rules, const char *path);
     /* From any thread. A detached copy of the host's whole tree. */
     int (*copy_root)(void *context, bool writable);
 

@@ -96,6 +96,7 @@ struct corral_judgement {
     Corral__Decider decider;
     unsigned modifiers;
     bool has_rule;
+    bool refused; /* And recorded as a denial. */
     enum corral_origin origin;
     char rule[PATH_MAX];
 };
@@ -183,8 +184,6 @@ int corral_judge(struct corral_file_call *call, const struct corral_operand *ope
                  Corral__FileOp op, enum corral_need need) CORRAL_MUST_CHECK;
 /* Whether the rules alone have the broker write the file. It asks and records nothing. */
 bool corral_is_ours_to_write(struct corral_file_call *call, const struct corral_operand *operand);
-/* Whether a rule names the path or something in it, so that it must stay where it is. */
-bool corral_is_held(struct corral_broker *broker, const char *path);
 
 /* Whether no rule and no answer could show the target that the path exists. */
 bool corral_is_concealed(struct corral_broker *broker, const char *path);
@@ -222,7 +221,7 @@ int corral_serve_unlink(struct corral_file_call *call);
 int corral_serve_link(struct corral_file_call *call);
 int corral_serve_rename(struct corral_file_call *call);
 
-/* move.c. Deletes or recycles the first operand, once that has been judged. */
+/* remove.c. Deletes or recycles the first operand, once that has been judged. */
 int corral_remove_name(struct corral_file_call *call) CORRAL_MUST_CHECK;
 
 /* trash.c. Moves `name` in `dir_fd`, whose whole path is `path`, to the trash. */

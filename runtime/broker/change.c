@@ -3,13 +3,12 @@
  * user. The kernel's own answer is passed back, so the errnos are the native ones.
  */
 #include <linux/limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "base/path.h"
 #include "broker/granted.h"
+#include "broker/name.h"
 
 static bool makes_a_name(const struct corral_file_call *call)
 {
@@ -84,17 +83,14 @@ static int change_file(const struct corral_file_call *call, int fd)
 static int change(struct corral_file_call *call)
 {
     const struct corral_operand *file = &call->first;
-    char name[NAME_MAX + 2];
 
     if (call->kind == CORRAL_CALL_SYMLINK && corral_is_reserved(call->broker, file->path))
         return -EBUSY;
     if (makes_a_name(call)) {
-        CORRAL_AUTO_CLOSE int dir_fd = corral_broker_open_parent(call->broker, file->path);
+        CORRAL_AUTO_NAME struct corral_name name = corral_name_open(call->broker, file);
 
-        snprintf(name, sizeof(name), "%.255s%s", corral_path_base(file->path),
-                 file->slash ? "/" : "");
         call->effect = CORRAL_EFFECT(CREATED);
-        return dir_fd < 0 ? dir_fd : make_name(call, dir_fd, name);
+        return name.dir_fd < 0 ? name.dir_fd : make_name(call, name.dir_fd, name.text);
     }
 
     CORRAL_AUTO_CLOSE int fd = corral_broker_open_operand(call->broker, true, file);

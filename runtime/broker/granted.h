@@ -26,3 +26,11 @@ static inline int corral_judge_from_start(struct corral_file_call *call, Corral_
                ? corral_serve_if_granted(call, r)
                : r;
 }
+
+/* Each granted folder is a mount of its own, which the kernel would not remove or move across. */
+static inline int corral_judge_name(struct corral_file_call *call,
+                                    const struct corral_operand *operand, Corral__FileOp op,
+                                    enum corral_need need)
+{
+    return corral_serve_if_granted(call, corral_judge(call, operand, op, need));
+}

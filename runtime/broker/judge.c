@@ -46,6 +46,7 @@ static void consult(struct hearing *hearing, Corral__FileOp op)
     const struct corral_rule *rule = ruling.rule;
 
     judgement->op = op;
+    judgement->refused = false;
     judgement->action = ruling.action;
     judgement->decider =
         rule && rule->origin == CORRAL_ORIGIN_GRANT ? CORRAL_BY(GRANT) : CORRAL_BY(RULE);
@@ -128,6 +129,7 @@ static const char *remedy_path(const struct hearing *hearing)
 
 static int refuse(const struct hearing *hearing, int result)
 {
+    hearing->call->judgement.refused = true;
     corral_journal_decision(
         hearing->call, hearing->operand->path, -EACCES,
         hearing->is_special && hearing->need == CORRAL_NEED_MOUNTED ? NULL : remedy_path(hearing));
@@ -179,7 +181,8 @@ static int add_grant(struct corral_broker *broker, const char *path, Corral__Fil
 
 /*
  * A folder is grafted at once, so that it works at native speed. A file is not, unless it is to be
- * executed: a mount on it would keep it from being replaced, which is how programs save.
+ * executed: a mount on it would keep it from being replaced, which is how programs save. Called
+ * with the lock.
  */
 static int grant(const struct hearing *hearing, const char *scope)
 {
@@ -347,14 +350,6 @@ int corral_judge(struct corral_file_call *call, const struct corral_operand *ope
     return call->judgement.action == CORRAL_ASK ? questioned(&hearing) : denied(&hearing);
 }
 
-bool corral_is_held(struct corral_broker *broker, const char *path)
-{
-    pthread_mutex_lock(&broker->lock);
-    bool held = corral_rules_hold(&broker->rules, path);
-    pthread_mutex_unlock(&broker->lock);
-    return held;
-}
-
 bool corral_is_ours_to_write(struct corral_file_call *call, const struct corral_operand *operand)
 {
     struct hearing hearing;
@@ -382,5 +377,8 @@ bool corral_is_reserved(struct corral_broker *broker, const char *path)
 {
     struct stat status;
 
-    return corral_is_held(broker, path) && lstat(path, &status) < 0;
+    pthread_mutex_lock(&broker->lock);
+    bool held = corral_rules_hold(&broker->rules, path);
+    pthread_mutex_unlock(&broker->lock);
+    return held && lstat(path, &status) < 0;
 }

@@ -131,20 +131,3 @@ int corral_matches_find(const struct corral_rules *rules, const char *top,
     }
     return corral_arena_check(arena, err);
 }
-
-bool corral_matches_hold(const struct corral_rules *rules, const char *folder)
-{
-    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
-    struct corral_standing outer = corral_rules_survey(rules, folder);
-    struct corral_rules found = {0};
-    struct corral_error ignored;
-    bool held = corral_matches_find(rules, folder, &arena, &found, &ignored) < 0;
-
-    for (size_t i = 0; !held && i < found.count; i++) {
-        struct corral_standing inner = corral_rules_survey(rules, found.items[i].path);
-
-        for (Corral__FileOp op = CORRAL_READ; op <= CORRAL_RENAME; op++)
-            held |= inner.rulings[op].rule != outer.rulings[op].rule;
-    }
-    return held;
-}

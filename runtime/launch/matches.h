@@ -15,6 +15,3 @@ enum { CORRAL_WALK_ENTRIES_MAX = 2000000, CORRAL_MATCHES_MAX = 20000 };
 int corral_matches_find(const struct corral_rules *rules, const char *top,
                         struct corral_arena *arena, struct corral_rules *found,
                         struct corral_error *err) CORRAL_MUST_CHECK;
-
-/* Whether something in the folder is ruled by a narrowing glob that the folder is not. */
-bool corral_matches_hold(const struct corral_rules *rules, const char *folder);

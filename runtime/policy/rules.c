@@ -411,3 +411,16 @@ bool corral_rules_hold(const struct corral_rules *rules, const char *path)
             return true;
     return false;
 }
+
+/* The mount that guards a file goes with its name, and a writable folder would let in a new one. */
+bool corral_rules_pin(const struct corral_rules *rules, const char *path)
+{
+    struct corral_rules own = corral_rules_at(rules, path);
+    char parent[PATH_MAX];
+    bool guarded = false;
+
+    corral_path_copy_parent(path, parent);
+    CORRAL_EACH_IN (rule, own.items, own.count)
+        guarded |= rule->origin == CORRAL_ORIGIN_POLICY && corral_rule_narrows(rule);
+    return (guarded && corral_rules_survey(rules, parent).native) || corral_rules_hold(rules, path);
+}

@@ -139,3 +139,5 @@ struct corral_standing corral_rules_survey(const struct corral_rules *rules, con
 bool corral_rules_open_below(const struct corral_rules *rules, const char *path);
 /* Whether moving the path would move something out from under its rule. */
 bool corral_rules_hold(const struct corral_rules *rules, const char *path);
+/* The same, or whether taking its name away would take a file's guard with it. */
+bool corral_rules_pin(const struct corral_rules *rules, const char *path);

@@ -109,8 +109,8 @@ const struct corral_plan *corral_session_policy(const struct corral_session *ses
 int corral_session_broker(struct corral_session *session, struct corral_broker **ret_broker,
                           struct corral_error *err)
 {
-    static const struct corral_broker_hooks hooks = {
-        graft, corral_matches_hold, copy_root, on_asked, on_withdrawn, on_decided, on_done};
+    static const struct corral_broker_hooks hooks = {graft,        copy_root,  on_asked,
+                                                     on_withdrawn, on_decided, on_done};
     const struct corral_plan *plan = session->plan;
 
     if (session->state != CORRAL_SESSION_READY)

@@ -206,6 +206,13 @@ for source in sys.argv[2:]:
 """
 
 
+def test_a_link_misses_its_source_before_it_finds_its_name_taken(host):
+    calls = ["os.mkdir('new'); os.link('new/absent', 'f')", "os.link('g', 'f')"]
+    top = host.outside / "tree"
+    lines = compare(host, top, {"action": "ask"}, ["--auto-grant"], CORNERS, *calls)
+    assert [line.split()[-1] for line in lines] == ["ENOENT", "EEXIST"]
+
+
 def test_rare_calls_and_faulty_arguments_behave_natively(host):
     calls = [
         "os.unlink('n' * 256)",

@@ -48,10 +48,10 @@ def test_remedy_is_narrow_and_works(host, flags, step, errno, option, path):
     assert (done.stdout, done.stderr, left) == ("ok\n", "", [])
 
 
-def test_rename_needs_its_folder_at_both_ends(host):
+def test_a_blocked_rename_is_one_denial(host):
     done, found = denials(host, "move:~/docs/a")
     assert done.stdout == "ENOENT\n"
-    assert [each["remedy"] for each in found] == [f"--write {host.home}/docs"] * 2
+    assert [each["remedy"] for each in found] == [f"--write {host.home}/docs"]
     assert attempt(host, found[0]["remedy"].split(), "move:~/docs/a") == ["ok"]
 
 

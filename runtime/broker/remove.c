@@ -1,0 +1,71 @@
+/*
+ * Calls that remove a name: unlink and rmdir.
+ *
+ * They are done in the host's tree, where the sandbox's mounts do not hold anything in place. So we
+ * do: a path that a rule names, or that leads to one, gives EBUSY here as it would there.
+ */
+#include "broker/granted.h"
+#include "broker/name.h"
+
+/* rename() would move anything, so it is told first what unlink() and rmdir() would refuse. */
+static int recycle(const struct corral_file_call *call, const struct corral_name *entry)
+{
+    const char *name = corral_path_base(call->first.path);
+    bool wants_folder = call->flags & AT_REMOVEDIR;
+    struct stat status;
+
+    if (fstatat(entry->dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -errno;
+    if (!wants_folder && call->first.slash)
+        return S_ISDIR(status.st_mode) ? -EISDIR : -ENOTDIR;
+    if (faccessat(entry->dir_fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
+        return -errno;
+    if (wants_folder != S_ISDIR(status.st_mode))
+        return wants_folder ? -ENOTDIR : -EISDIR;
+    return corral_trash(call->broker, entry->dir_fd, name, call->first.path);
+}
+
+static bool is_pinned(struct corral_broker *broker, const char *path)
+{
+    bool pinned = corral_rules_pin(corral_broker_lock_rules(broker), path);
+
+    corral_broker_unlock_rules(broker);
+    return pinned;
+}
+
+int corral_remove_name(struct corral_file_call *call)
+{
+    CORRAL_AUTO_NAME struct corral_name entry = corral_name_open(call->broker, &call->first);
+    unsigned modifiers = call->judgement.modifiers;
+    bool recycles = modifiers & CORRAL_BIT(CORRAL_RECYCLE);
+    struct stat status;
+
+    if (entry.dir_fd < 0)
+        return entry.dir_fd;
+    if (fstatat(entry.dir_fd, corral_path_base(call->first.path), &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -errno;
+    if (modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY))
+        return corral_call_overrule(call, -EACCES);
+    if (is_pinned(call->broker, call->first.path))
+        return -EBUSY;
+
+    call->effect = recycles ? CORRAL_EFFECT(RECYCLED) : CORRAL_EFFECT(DELETED);
+    if (recycles)
+        return recycle(call, &entry);
+    return corral_check(unlinkat(entry.dir_fd, entry.text, call->flags));
+}
+
+int corral_serve_unlink(struct corral_file_call *call)
+{
+    int r = call->flags & ~AT_REMOVEDIR ? CORRAL_PASS : corral_locate(call, &call->first, false);
+
+    if (r != 0 || call->first.dots)
+        return r != 0 ? r : CORRAL_PASS;
+    if ((r = corral_judge_name(call, &call->first, CORRAL_DELETE, CORRAL_NEED_EXISTING)) !=
+        CORRAL_SERVE)
+        return r;
+
+    r = corral_remove_name(call);
+    corral_journal_decision(call, call->first.path, r, NULL);
+    return r;
+}
