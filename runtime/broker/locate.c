@@ -36,20 +36,33 @@ static bool is_kernels(const char *path)
             !corral_text_is(path, "/dev"));
 }
 
-/* Most paths hold no link and exist inside, and the kernel can say so in one walk. */
-static bool locate_directly(struct walk *walk)
+static bool only_reads(const struct corral_file_call *call)
+{
+    if (call->kind == CORRAL_CALL_OPEN)
+        return !(call->flags & (O_ACCMODE | O_CREAT | O_TRUNC));
+    return call->kind >= CORRAL_CALL_ENTER && call->kind <= CORRAL_CALL_GETXATTR;
+}
+
+/*
+ * Most paths hold no link, and either exist inside or are a guess from a search path that exists
+ * nowhere. The kernel can say so in one walk. Returns 0, CORRAL_PASS, or -EAGAIN for any other.
+ */
+static int locate_directly(const struct corral_file_call *call, struct walk *walk)
 {
     struct corral_operand *operand = walk->operand;
-
-    if (!corral_path_is_tidy(walk->rest))
-        return false;
-
     CORRAL_AUTO_CLOSE int fd =
-        corral_fd_open(walk->root_fd, walk->rest + 1, O_PATH, RESOLVE_NO_SYMLINKS);
-    operand->is_inside = fd >= 0 && fstat(fd, &operand->inside) == 0;
-    if (operand->is_inside)
-        stpcpy(operand->path, walk->rest);
-    return operand->is_inside;
+        corral_fd_open(walk->root_fd, walk->rest, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+
+    if (fd == -ENOENT && call->listener_fd >= 0 && only_reads(call) &&
+        lstat(walk->rest, &operand->inside) < 0 && errno == ENOENT)
+        return CORRAL_PASS;
+
+    operand->is_inside =
+        fd >= 0 && corral_path_is_tidy(walk->rest) && fstat(fd, &operand->inside) == 0;
+    if (!operand->is_inside)
+        return -EAGAIN;
+    stpcpy(operand->path, walk->rest);
+    return 0;
 }
 
 static int look_up(struct walk *walk, struct stat *ret_status)
@@ -250,7 +263,7 @@ int corral_locate(const struct corral_file_call *call, struct corral_operand *op
         walk.base = strlen(walk.rest) - strlen(operand->given);
     if (r == 0 && is_kernels(walk.rest) && corral_path_is_tidy(walk.rest))
         r = CORRAL_PASS;
-    if (r == 0 && !locate_directly(&walk))
+    if (r == 0 && (r = locate_directly(call, &walk)) == -EAGAIN)
         r = walk_names(&walk, follow && !operand->by_descriptor);
     if (r == 0 && operand->by_descriptor && !is_still_there(call, operand))
         r = CORRAL_PASS;
