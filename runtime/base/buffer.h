@@ -14,6 +14,8 @@ struct corral_buffer {
     size_t start, end, capacity;
 };
 
+#define CORRAL_AUTO_BUFFER __attribute__((cleanup(corral_buffer_free)))
+
 static inline size_t corral_buffer_size(const struct corral_buffer *buffer)
 {
     return buffer->end - buffer->start;

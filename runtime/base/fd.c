@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -52,6 +53,44 @@ int corral_fd_write_all(int fd, const void *data, size_t size)
         done += (size_t)n;
     }
     return 0;
+}
+
+ssize_t corral_fd_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    size_t used = 0;
+
+    while (used < size) {
+        ssize_t n = TEMP_FAILURE_RETRY(
+            pread(fd, (char *)buffer + used, size - used, (off_t)(offset + used)));
+        if (n < 0)
+            return corral_check(n);
+        if (n == 0)
+            break;
+        used += (size_t)n;
+    }
+    return (ssize_t)used;
+}
+
+int corral_fd_write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t n = TEMP_FAILURE_RETRY(
+            pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done)));
+        if (n <= 0)
+            return n < 0 ? corral_check(n) : -EIO;
+        done += (size_t)n;
+    }
+    return 0;
+}
+
+void corral_fd_raise_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }
 
 int corral_fd_read_text(int dir_fd, const char *path, char *buffer, size_t size)

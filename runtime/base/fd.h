@@ -68,6 +68,14 @@ int corral_fd_copy(int fd) CORRAL_MUST_CHECK;
 ssize_t corral_fd_read_all(int fd, void *buffer, size_t size) CORRAL_MUST_CHECK;
 int corral_fd_write_all(int fd, const void *data, size_t size) CORRAL_MUST_CHECK;
 
+/* The same two, at an offset. */
+ssize_t corral_fd_read_at(int fd, void *buffer, size_t size, uint64_t offset) CORRAL_MUST_CHECK;
+int corral_fd_write_at(int fd, const void *data, size_t size, uint64_t offset) CORRAL_MUST_CHECK;
+
+/* Raises this process's limit as far as it goes. A sandbox that it clones afterwards inherits that.
+ */
+void corral_fd_raise_limit(void);
+
 /* Reads a short file as a string and returns its length. A longer one gives -EFBIG. */
 int corral_fd_read_text(int dir_fd, const char *path, char *buffer, size_t size) CORRAL_MUST_CHECK;
 /* Writes to a file that exists, such as a setting in /proc. */

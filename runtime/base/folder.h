@@ -7,3 +7,17 @@
 
 /* mkdir -p for an absolute path, with mode 0700. Returns a negative errno on failure. */
 int corral_make_folders(struct corral_arena *arena, const char *path) CORRAL_MUST_CHECK;
+
+/* Opens a folder in the state folder, which must be this user's and closed to the others. */
+int corral_open_private_folder(const char *path, bool create, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/*
+ * Where one user's processes tell each other of their transactions and sandboxes. No variable moves
+ * it, so that callers with different state folders still meet there. Every plan hides it.
+ */
+struct corral_registry_path {
+    char text[32];
+};
+
+struct corral_registry_path corral_registry_path(void);

@@ -78,6 +78,22 @@ int corral_self_init(struct corral_self *self, struct corral_error *err)
     return corral_id_new(&self->instance, err);
 }
 
+int corral_owner_of_child(const struct corral_self *self, pid_t pid, Corral__Owner *ret_owner)
+{
+    struct process process;
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    int r = read_process(path, &process);
+    if (r < 0)
+        return r;
+
+    *ret_owner = self->record;
+    ret_owner->pid = (uint32_t)pid;
+    ret_owner->start_time = process.start_time;
+    return 0;
+}
+
 static Corral__Liveness look_for(const Corral__Owner *owner)
 {
     struct process process;

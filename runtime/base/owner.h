@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/digest.h"
 
 #define CORRAL_LIVENESS(name) CORRAL__LIVENESS__LIVENESS_##name
@@ -19,5 +21,9 @@ struct corral_self {
 };
 
 int corral_self_init(struct corral_self *self, struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Names a child that has not been reaped. The record points into `self`. */
+int corral_owner_of_child(const struct corral_self *self, pid_t pid, Corral__Owner *ret_owner)
+    CORRAL_MUST_CHECK;
 
 Corral__Liveness corral_owner_liveness(const struct corral_self *self, const Corral__Owner *owner);

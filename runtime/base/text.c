@@ -158,3 +158,16 @@ void corral_guess_offer(struct corral_guess *guess, const char *known)
         guess->distance = apart;
     }
 }
+
+struct corral_size_text corral_text_size(uint64_t bytes)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct corral_size_text size;
+    double value = (double)bytes;
+    size_t unit = 0;
+
+    for (; value >= 1024; unit++)
+        value /= 1024;
+    snprintf(size.text, sizeof(size.text), "%.*f %s", unit > 0, value, units[unit]);
+    return size;
+}

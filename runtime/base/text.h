@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "base/arena.h"
@@ -30,6 +31,13 @@ void corral_text_print(FILE *out, const char *text);
 
 /* The text as one word of a shell command, for remedies that people will paste. */
 const char *corral_text_quote(struct corral_arena *arena, const char *text);
+
+/* A number of bytes for people, such as "1.5 MiB". */
+struct corral_size_text {
+    char text[16];
+};
+
+struct corral_size_text corral_text_size(uint64_t bytes);
 
 /* Finds the known word that is nearest to an unknown one. Start with only `word` set. */
 struct corral_guess {

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "corral/protocol.pb-c.h"
 #include "launch/plan.h"
 
 /* Arguments and environment together. The kernel's own limit is a quarter of the stack's. */
@@ -17,6 +18,10 @@ struct corral_command {
     uint64_t timeout_us; /* From commit. 0 is none. */
     uint64_t gate_timeout_us;
     bool explain;
+
+    Corral__TransactionMode txn; /* These three are as in the protocol's Command. */
+    bool changes;
+    const Corral__Coverage *coverage;
 
     int stream_fds[3]; /* Borrowed, and safe for a target to hold. -1 is /dev/null. */
     bool has_terminal; /* Then stream number `terminal` becomes the controlling one. */

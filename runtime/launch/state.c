@@ -1,9 +1,10 @@
 /*
- * What lies in the folder is trusted, so it must be this user's, and closed to the others.
+ * A relative XDG_STATE_HOME is ignored, as its specification says.
  */
 #include "launch/state.h"
 
-#include "base/fd.h"
+#include <unistd.h>
+
 #include "base/folder.h"
 #include "base/path.h"
 #include "launch/account.h"
@@ -26,18 +27,6 @@ int corral_state_open(const char *const *env, const char *name, bool create,
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     const char *path = corral_path_join(&arena, corral_state_path(&arena, env), name);
-    struct stat status;
 
-    int r = create ? corral_make_folders(&arena, path) : 0;
-    CORRAL_AUTO_CLOSE int fd =
-        r < 0 ? r : corral_fd_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
-    if (fd < 0) {
-        corral_error_fill_system(err, -fd, "cannot use %s", path);
-        corral_error_advise(err, "set XDG_STATE_HOME to a folder that you can write");
-        return fd;
-    }
-    if (fstat(fd, &status) < 0 || status.st_uid != geteuid() || status.st_mode & 077)
-        return CORRAL_FAIL(err, USAGE, EPERM, "make it yours with mode 0700, or set XDG_STATE_HOME",
-                           "%s is another user's, or is open to other users", path);
-    return CORRAL_TAKE_FD(fd);
+    return corral_open_private_folder(path, create, err);
 }

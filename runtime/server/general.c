@@ -32,7 +32,7 @@ int corral_handle_hello(struct corral_call *call)
     welcome.version = CORRAL_MIN(hello->version, CORRAL_PROTOCOL_VERSION);
     welcome.server_version = CORRAL_VERSION;
     welcome.quotas = &call->server->quotas;
-    welcome.server = &call->server->self.record;
+    welcome.server = &call->server->supervisor.self.record;
     welcome.capabilities = capabilities;
     welcome.n_capabilities = 4;
     if (corral_connection_passes_descriptors(call->connection))

@@ -135,7 +135,8 @@ int corral_listener_open(struct corral_listener *listener, struct corral_server 
     snprintf(listener->name, sizeof(listener->name), "%s", name);
     snprintf(listener->lock_name, sizeof(listener->lock_name), "%s.lock", name);
 
-    int r = corral_lock_take(&server->self, dir_fd, listener->lock_name, LOCK_TIMEOUT_US, err);
+    int r = corral_lock_take(&server->supervisor.self, dir_fd, listener->lock_name, LOCK_TIMEOUT_US,
+                             err);
     if (r == 0)
         r = listen_under_lock(listener, err);
     server->listening = r == 0;
@@ -151,5 +152,6 @@ void corral_listener_close(struct corral_listener *listener)
     corral_timer_stop(&listener->pause);
     corral_watch_close(&listener->watch);
     if (*listener->lock_name)
-        corral_lock_release(&listener->server->self, listener->dir_fd, listener->lock_name);
+        corral_lock_release(&listener->server->supervisor.self, listener->dir_fd,
+                            listener->lock_name);
 }

@@ -5,7 +5,6 @@
 #include "server/server.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "base/frame.h"
@@ -79,17 +78,6 @@ static int watch_signals(struct corral_server *server, struct corral_error *err)
     return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot watch for signals") : 0;
 }
 
-/* A session takes four descriptors. Targets keep the old limit, through the launcher. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 int corral_server_init(struct corral_server *server, const char *cwd, struct corral_error *err)
 {
     int r;
@@ -109,12 +97,14 @@ int corral_server_init(struct corral_server *server, const char *cwd, struct cor
 
     if ((r = corral_supervisor_init(&server->supervisor, err)) < 0 ||
         (r = corral_launcher_start(&server->supervisor.launcher, err)) < 0 ||
-        (r = corral_self_init(&server->self, err)) < 0 || (r = watch_signals(server, err)) < 0) {
+        (r = corral_self_init(&server->supervisor.self, err)) < 0 ||
+        (r = watch_signals(server, err)) < 0) {
         corral_server_close(server);
         return r;
     }
     server->supervisor.audience = &corral_server_audience;
-    raise_descriptor_limit();
+    /* A session takes five descriptors. Targets keep the old limit, through the launcher. */
+    corral_fd_raise_limit();
     return 0;
 }
 

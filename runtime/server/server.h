@@ -11,7 +11,6 @@
  */
 #pragma once
 
-#include "base/owner.h"
 #include "corral/protocol.pb-c.h"
 #include "session/probe.h"
 
@@ -19,7 +18,6 @@ enum { CORRAL_CONNECTIONS_MAX = 256, CORRAL_DETACHED_SESSIONS_MAX = 1024 };
 
 struct corral_server {
     struct corral_supervisor supervisor;
-    struct corral_self self;
     struct corral_ambient ambient; /* What a request's context defaults to. */
     Corral__Quotas quotas;
     struct corral_arena rules_arena; /* Holds the file rules in `ambient`. */

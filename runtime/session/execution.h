@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/progress.h"
 #include "launch/command.h"
 #include "launch/gate.h"
 #include "session/result.h"
@@ -26,6 +27,10 @@ struct corral_execution;
 /* Any may be NULL. */
 struct corral_execution_events {
     void (*held)(struct corral_execution *execution);
+    /* The gate has opened, after a commit that returned 1. */
+    void (*opened)(struct corral_execution *execution);
+    /* A few times a second, while a checkpoint before or after the target takes long. */
+    void (*progressed)(struct corral_execution *execution, const struct corral_progress *progress);
     void (*started)(struct corral_execution *execution);
     void (*stopped)(struct corral_execution *execution, int signal);
     /* Comes last. The execution may be freed in it. */
@@ -58,7 +63,11 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
                            struct corral_execution **ret_execution, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
-/* Need not wait for HELD: the verdict can lie in the gate until the reaper gets there. */
+/*
+ * Need not wait for HELD: the verdict can lie in the gate until the reaper gets there. Returns 0 if
+ * the gate is open, or 1 if the execution must first be journalled, after which comes `opened` or
+ * a refusal.
+ */
 int corral_execution_commit(struct corral_execution *execution, struct corral_error *err)
     CORRAL_MUST_CHECK;
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "base/owner.h"
 #include "launch/launcher.h"
 #include "launch/libmount.h"
 
@@ -25,6 +26,7 @@ struct corral_supervisor {
     struct corral_loop loop;
     struct corral_libmount libmount;
     struct corral_launcher launcher;
+    struct corral_self self; /* Zeroed until a server or the first session fills it in. */
     const struct corral_audience *audience; /* May be NULL. */
     uint32_t last_question;
 };

@@ -1,0 +1,49 @@
+/*
+ * Nettle picks the processor's SHA instructions where it has them.
+ */
+#include "workspace/hash.h"
+
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <string.h>
+
+#include "base/text.h"
+
+struct corral_hash corral_hash_of(const void *data, size_t size)
+{
+    struct sha256_ctx context;
+    struct corral_hash hash;
+
+    sha256_init(&context);
+    sha256_update(&context, size, data);
+    sha256_digest(&context, sizeof(hash.bytes), hash.bytes);
+    return hash;
+}
+
+uint64_t corral_hash_short(const void *data, size_t size)
+{
+    uint64_t value;
+
+    memcpy(&value, corral_hash_of(data, size).bytes, sizeof(value));
+    return value ?: 1;
+}
+
+struct corral_digest corral_hash_spell(const struct corral_hash *hash)
+{
+    struct corral_digest digest = {"sha256:"};
+
+    base16_encode_update(digest.text + strlen(digest.text), sizeof(hash->bytes), hash->bytes);
+    return digest;
+}
+
+bool corral_hash_parse(const char *text, struct corral_hash *ret_hash)
+{
+    const char *digits = corral_text_after(text, "sha256:");
+    struct base16_decode_ctx context;
+    size_t size = sizeof(ret_hash->bytes);
+
+    base16_decode_init(&context);
+    return digits && strlen(digits) == 2 * size &&
+           base16_decode_update(&context, &size, ret_hash->bytes, 2 * size, digits) &&
+           size == sizeof(ret_hash->bytes);
+}

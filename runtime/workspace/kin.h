@@ -1,0 +1,33 @@
+/*
+ * The hard links among the files that are being put back. The first name of a file, or one that is
+ * still as it should be, is held open until the others have been linked to it.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macro.h"
+
+struct corral_family {
+    uint64_t inode;   /* As in an entry. */
+    uint32_t awaited; /* Names that have yet to be made. */
+    int fd;
+};
+
+/* Starts zeroed. */
+struct corral_kin {
+    struct corral_family *table;
+    size_t count, capacity;
+};
+
+/* One more name of that file has to be made. Returns a negative errno. */
+int corral_kin_await(struct corral_kin *kin, uint64_t inode) CORRAL_MUST_CHECK;
+
+/* NULL unless names are awaited. */
+struct corral_family *corral_kin_find(const struct corral_kin *kin, uint64_t inode);
+
+/* One has been made. */
+void corral_family_greet(struct corral_family *family);
+
+void corral_kin_free(struct corral_kin *kin);

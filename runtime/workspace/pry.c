@@ -1,0 +1,139 @@
+/*
+ * The notes are records, end to end. One that is cut short was never acted on.
+ */
+#include "workspace/pry.h"
+
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/fd.h"
+#include "corral/store.pb-c.h"
+
+enum { NOTES_MAX = 32 << 20, PATIENCE_US = 50000 };
+
+static mode_t rights_to_read(mode_t mode)
+{
+    return S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_ISREG(mode) ? S_IRUSR : 0;
+}
+
+/* A name at a time, since the whole may be longer than a path can be. */
+static int open_below(const char *root, char *path)
+{
+    int fd = corral_fd_open(AT_FDCWD, root, O_PATH, RESOLVE_NO_SYMLINKS);
+
+    while (fd >= 0 && path) {
+        CORRAL_AUTO_CLOSE int folder_fd = fd;
+
+        fd = corral_fd_open(folder_fd, strsep(&path, "/"), O_PATH,
+                            RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
+    }
+    return fd;
+}
+
+static void mend(const char *root, const Corral__Pried *note)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    const char *path = note->path.len ? (char *)note->path.data : "";
+    CORRAL_AUTO_CLOSE int fd = open_below(root, corral_arena_strndup(&arena, path, note->path.len));
+    struct stat status;
+
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == note->inode &&
+        status.st_mode == (note->mode | rights_to_read(note->mode)))
+        corral_fd_chmod(fd, note->mode);
+}
+
+/* The latest first, while the folders above it are still open. */
+static int mend_all(int notes_fd, const char *root)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    Corral__Pried **notes = NULL, *note;
+    ProtobufCBinaryData file = {0};
+    size_t count = 0;
+    int r = corral_disk_slurp(notes_fd, NOTES_MAX, &arena, &file);
+
+    if (r < 0 || file.len == 0)
+        return r;
+    for (size_t at = 0; (r = corral_record_unpack(&arena, &corral__pried__descriptor,
+                                                  file.data + at, file.len - at, &note)) > 0;
+         at += (size_t)r)
+        CORRAL_APPEND(&arena, notes, count, note);
+    while (count > 0)
+        mend(root, notes[--count]);
+    return corral_check(ftruncate(notes_fd, 0));
+}
+
+int corral_crowbar_take(struct corral_crowbar *crowbar, int scans_fd, const char *name,
+                        const char *root, const struct corral_progress *progress)
+{
+    CORRAL_AUTO_CLOSE int fd =
+        corral_check(openat(scans_fd, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    int r = fd;
+
+    while (fd >= 0 && (r = corral_disk_lock(fd, LOCK_EX, PATIENCE_US)) == -EWOULDBLOCK)
+        if (progress->cancelled)
+            return -ECANCELED;
+    if (r < 0 || (r = mend_all(fd, root)) < 0)
+        return r;
+
+    *crowbar = (struct corral_crowbar){CORRAL_TAKE_FD(fd), .lock = PTHREAD_MUTEX_INITIALIZER};
+    return 0;
+}
+
+void corral_crowbar_drop(struct corral_crowbar *crowbar)
+{
+    if (crowbar->noted)
+        (void)!ftruncate(crowbar->notes_fd, 0);
+    corral_fd_close(&crowbar->notes_fd);
+}
+
+bool corral_is_shut(int dir_fd, const char *name, const struct stat *status)
+{
+    mode_t rights = rights_to_read(status->st_mode);
+
+    return (status->st_mode & rights) != rights && status->st_uid == geteuid() &&
+           faccessat(dir_fd, name, S_ISDIR(status->st_mode) ? R_OK | X_OK : R_OK, AT_EACCESS) < 0;
+}
+
+static int take_note(struct corral_crowbar *crowbar, const char *path, const struct stat *status)
+{
+    CORRAL_AUTO_BUFFER struct corral_buffer record = {0};
+    Corral__Pried note = CORRAL__PRIED__INIT;
+
+    note.path = (ProtobufCBinaryData){strlen(path), (uint8_t *)path};
+    note.inode = status->st_ino;
+    note.mode = status->st_mode;
+
+    int r = corral_record_pack(&record, &note.base);
+    pthread_mutex_lock(&crowbar->lock);
+    if (r == 0 && crowbar->noted + record.end <= NOTES_MAX / 4 &&
+        (r = corral_fd_write_at(crowbar->notes_fd, record.data, record.end, crowbar->noted)) == 0) {
+        crowbar->noted += record.end;
+        r = corral_check(fdatasync(crowbar->notes_fd));
+    }
+    pthread_mutex_unlock(&crowbar->lock);
+    return r;
+}
+
+int corral_pry(struct corral_crowbar *crowbar, int dir_fd, const char *name, const char *path,
+               struct corral_pried *ret_pried)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_fd_open(dir_fd, name, O_PATH, RESOLVE_NO_SYMLINKS);
+    struct stat status;
+    int r = fd < 0 ? fd : corral_check(fstat(fd, &status));
+
+    if (r < 0 || (r = take_note(crowbar, path, &status)) < 0 ||
+        (r = corral_fd_chmod(fd, status.st_mode | rights_to_read(status.st_mode))) < 0)
+        return r;
+    *ret_pried = (struct corral_pried){true, CORRAL_TAKE_FD(fd), status.st_mode};
+    return 0;
+}
+
+void corral_pried_close(struct corral_pried *pried)
+{
+    if (pried->open) {
+        corral_fd_chmod(pried->fd, pried->mode);
+        corral_fd_close(&pried->fd);
+    }
+    pried->open = false;
+}

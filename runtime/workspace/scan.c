@@ -1,0 +1,519 @@
+/*
+ * There are two kinds of chore. One lists a folder, and cuts its names into batches. The other
+ * makes the entries of a batch, and a chore for each folder among them. Whoever ends the last chore
+ * below a folder stores its listing, and writes the digest into the entry above. After a failure
+ * the chores still run, doing nothing, so that everything is closed and freed in the usual way.
+ */
+#include "workspace/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/folder.h"
+#include "base/text.h"
+#include "policy/glob.h"
+#include "workspace/capture.h"
+#include "workspace/crew.h"
+
+enum { BATCH_NAMES = 32, READ_ATTEMPTS = 3 };
+
+struct batch {
+    struct corral_chore chore;
+    struct folder *folder;
+    bool lists; /* It is the first kind of chore, and has no names. */
+    size_t first, count;
+    const struct corral_entry *earlier; /* Where its names start in the folder's earlier listing. */
+    struct corral_buffer entries;
+};
+
+struct folder {
+    struct batch listing;
+    struct folder *parent, *sibling; /* The topmost has only the name ".", and no parent. */
+    const char *name;
+    struct batch *named_in;
+    size_t entry_at;
+    size_t depth;
+    dev_t device;
+    bool unchanged; /* By its stamp, so it has the same names. */
+    bool has_stamps;
+    int fd;
+    struct corral_pried pried;
+
+    const struct corral_entry *earlier_entry;
+    struct corral_buffer earlier;
+    struct corral_arena arena;
+    struct corral_names names;
+    struct batch *batches;
+    size_t n_batches;
+    _Atomic size_t unfinished;
+};
+
+struct walk {
+    struct corral_crew crew;
+    struct corral_scan *scan;
+    dev_t device;
+    struct stat own_folders[2]; /* Ours, which a workspace must not hold. */
+    pthread_mutex_t prying;
+    _Atomic bool failed;
+    struct corral_error *err;
+    struct corral_capture hands[CORRAL_CREW_MAX];
+};
+
+/* One name on its way to an entry. */
+struct item {
+    struct walk *walk;
+    struct corral_capture *hand;
+    struct batch *batch;
+    const char *name;
+    const struct corral_entry *earlier;
+    struct stat status;
+    bool unchanged;
+    struct corral_pried pried;
+    struct corral_error *err;
+};
+
+/* From the workspace, which is itself ".". */
+static const char *path_of(struct corral_arena *arena, const struct folder *folder,
+                           const char *name)
+{
+    size_t size = strlen(name) + 1;
+
+    for (const struct folder *up = folder; up->depth > 1; up = up->parent)
+        size += strlen(up->name) + 1;
+
+    char *path = corral_arena_alloc(arena, size, 1);
+    if (!path)
+        return name;
+    for (const struct folder *up = folder;; name = up->name, up = up->parent) {
+        size -= strlen(name) + 1;
+        memcpy(path + size, name, strlen(name));
+        if (up->depth <= 1)
+            return path;
+        path[size - 1] = '/';
+    }
+}
+
+static void fail(struct walk *walk, const struct folder *folder, const char *name,
+                 const struct corral_error *why)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+
+    if (atomic_exchange(&walk->failed, true))
+        return;
+    *walk->err = *why;
+    if (why->kind == CORRAL_ERROR_CANCELLED)
+        return;
+
+    const char *path = path_of(&arena, folder, name);
+    corral_error_locate(walk->err, "cannot checkpoint %s/%s", walk->scan->survey->root, path);
+    if (why->errnum == EACCES)
+        corral_error_advise(walk->err, "make it readable, or leave it out with --exclude %s",
+                            corral_text_quote(&arena, path));
+}
+
+static bool is_excluded(const struct item *item)
+{
+    const Corral__Coverage *coverage = item->walk->scan->survey->coverage;
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+
+    if (!coverage || coverage->n_exclude == 0 || !item->batch->folder->parent)
+        return false;
+
+    const char *path = path_of(&arena, item->batch->folder, item->name);
+    CORRAL_EACH_IN (pattern, coverage->exclude, coverage->n_exclude)
+        if (corral_glob_matches(*pattern, path, strlen(path)))
+            return true;
+    return false;
+}
+
+static int check_size(const struct item *item, uint64_t size)
+{
+    static const char remedy[] = "leave large folders out with --exclude, or raise the limit";
+    const struct corral_scan *scan = item->walk->scan;
+    const Corral__Coverage *coverage = scan->survey->coverage;
+    uint64_t most =
+        coverage && coverage->max_bytes ? coverage->max_bytes : CORRAL_COVERAGE_BYTES_DEFAULT;
+
+    if (!scan->survey->limited)
+        return 0;
+    if (coverage && coverage->max_file_bytes && size > coverage->max_file_bytes)
+        return CORRAL_FAIL(item->err, LIMIT, EFBIG, remedy,
+                           "it is larger than the limit of %s (--max-file-size)",
+                           corral_text_size(coverage->max_file_bytes).text);
+    if (scan->bytes + size > most)
+        return CORRAL_FAIL(item->err, LIMIT, EFBIG, remedy,
+                           "with it the workspace holds more than the limit of %s (--max-size)",
+                           corral_text_size(most).text);
+    return 0;
+}
+
+static int check_folder(const struct item *item)
+{
+    if (item->batch->folder->depth >= CORRAL_DEPTH_MAX)
+        return CORRAL_FAIL(item->err, LIMIT, ENAMETOOLONG, "move that folder out, or remove it",
+                           "it is more than %d folders deep", CORRAL_DEPTH_MAX);
+    CORRAL_EACH (own, item->walk->own_folders)
+        if (own->st_ino == item->status.st_ino && own->st_dev == item->status.st_dev)
+            return CORRAL_FAIL(item->err, USAGE, EINVAL,
+                               "leave it out with --exclude, or set XDG_STATE_HOME to a folder "
+                               "outside the workspace",
+                               "it holds Corral's own data");
+    return 0;
+}
+
+static bool has_stamps(const struct item *item)
+{
+    const struct folder *folder = item->batch->folder;
+
+    return folder->has_stamps && item->status.st_dev == folder->device;
+}
+
+static bool is_unchanged(const struct item *item)
+{
+    struct corral_scan *scan = item->walk->scan;
+    const struct corral_entry *earlier = item->earlier;
+
+    return earlier && earlier->stamp == corral_stamp_of(&scan->stamper, &item->status) &&
+           (scan->survey->outline || !corral_entry_has_content(earlier) ||
+            corral_store_has(scan->store, &earlier->content));
+}
+
+static struct corral_entry describe(const struct item *item)
+{
+    const struct corral_stamper *stamper = &item->walk->scan->stamper;
+    const struct stat *status = &item->status;
+    struct corral_entry entry = corral_entry_of(status);
+
+    /* A device's number may be another after the next boot, so the workspace's own is left out. */
+    const uint64_t inode[] = {status->st_dev == item->walk->device ? 0 : status->st_dev,
+                              status->st_ino};
+    if (status->st_nlink > 1 && !S_ISDIR(status->st_mode))
+        entry.inode = corral_hash_short(inode, sizeof(inode));
+    if (has_stamps(item) && !item->pried.open && corral_stamp_is_settled(stamper, status))
+        entry.stamp = corral_stamp_of(stamper, status);
+    return entry;
+}
+
+static int cannot_read(const struct item *item, int code)
+{
+    return CORRAL_FAIL_SYSTEM(item->err, -code, "cannot read it");
+}
+
+/* Gives -EAGAIN if the name has come to mean something else. */
+static int read_item(struct item *item)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct folder *folder = item->batch->folder;
+    struct stat opened;
+    int r;
+
+    if (corral_is_shut(folder->fd, item->name, &item->status) &&
+        (r = corral_pry(&item->walk->scan->crowbar, folder->fd, item->name,
+                        path_of(&arena, folder, item->name), &item->pried)) < 0)
+        return cannot_read(item, r);
+
+    CORRAL_AUTO_CLOSE int fd = corral_capture_open(folder->fd, item->name, item->status.st_mode);
+    if (fd < 0 || fstat(fd, &opened) < 0)
+        return cannot_read(item, fd == -ENOENT || fd == -ELOOP || fd == -ENOTDIR ? -EAGAIN
+                                 : fd < 0                                        ? fd
+                                                                                 : -errno);
+    if (opened.st_ino != item->status.st_ino || (opened.st_mode ^ item->status.st_mode) & S_IFMT)
+        return cannot_read(item, -EAGAIN);
+    return corral_capture(item->hand, fd, &item->status, describe(item), item->name,
+                          &item->batch->entries, item->err);
+}
+
+/* While one name of a file is pried open, another must not be taken to have that mode. */
+static bool needs_to_be_alone(const struct item *item)
+{
+    return S_ISREG(item->status.st_mode) && item->status.st_nlink > 1 &&
+           (item->walk->scan->crowbar.noted || !(item->status.st_mode & S_IRUSR));
+}
+
+/* Appends its entry, unless it has gone. */
+static int take_item(struct item *item, bool alone)
+{
+    struct corral_buffer *entries = &item->batch->entries;
+    const struct stat *status = &item->status;
+    int r;
+
+    if (fstatat(item->batch->folder->fd, item->name, &item->status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? 0 : cannot_read(item, -errno);
+    if (S_ISDIR(status->st_mode) && (r = check_folder(item)) < 0)
+        return r;
+    if ((item->unchanged = is_unchanged(item)))
+        return corral_buffer_append(entries, item->earlier, corral_entry_size(item->earlier)) < 0
+                   ? CORRAL_FAIL_MEMORY(item->err)
+                   : 0;
+
+    if (!alone && needs_to_be_alone(item)) {
+        pthread_mutex_lock(&item->walk->prying);
+        r = take_item(item, true);
+        pthread_mutex_unlock(&item->walk->prying);
+        return r;
+    }
+    /* Before it is read, as far as that can be known. */
+    if (S_ISREG(status->st_mode) &&
+        (r = check_size(item, (uint64_t)CORRAL_MIN(status->st_size, status->st_blocks * 512))) < 0)
+        return r;
+
+    r = read_item(item);
+    if (r < 0 || !S_ISDIR(status->st_mode))
+        corral_pried_close(&item->pried);
+    return r;
+}
+
+static struct folder *new_folder(struct item *item, size_t entry_at)
+{
+    struct folder *parent = item->batch->folder, *folder = malloc(sizeof(*folder));
+
+    if (!folder) {
+        corral_pried_close(&item->pried);
+        return NULL;
+    }
+    *folder = (struct folder){
+        .listing = {.folder = folder, .lists = true},
+        .parent = parent,
+        .name = item->name,
+        .named_in = item->batch,
+        .entry_at = entry_at,
+        .depth = parent->depth + 1,
+        .device = item->status.st_dev,
+        .unchanged = item->unchanged,
+        .fd = -1,
+        .pried = item->pried,
+        .earlier_entry = corral_entry_is_folder(item->earlier) ? item->earlier : NULL,
+        .unfinished = 1,
+    };
+    return folder;
+}
+
+static int add_item(struct item *item, struct folder **subfolders)
+{
+    struct corral_buffer *entries = &item->batch->entries;
+    size_t at = entries->end;
+    int r = -EAGAIN;
+
+    if (is_excluded(item))
+        return corral_listing_append(entries, (struct corral_entry){0}, item->name, NULL, NULL) < 0
+                   ? CORRAL_FAIL_MEMORY(item->err)
+                   : 0;
+    for (int i = 0; r == -EAGAIN && i < READ_ATTEMPTS; i++)
+        r = take_item(item, false);
+    if (r == -EAGAIN)
+        return CORRAL_FAIL(item->err, BUSY, EAGAIN, "stop whatever is changing it, or exclude it",
+                           "it keeps being replaced");
+    if (r < 0 || entries->end == at)
+        return r;
+
+    const struct corral_entry *entry = (void *)(entries->data + at);
+    uint64_t size = corral_entry_data_size(entry);
+    if (!S_ISDIR(entry->mode)) {
+        r = check_size(item, size);
+        item->walk->scan->bytes += size;
+        return r;
+    }
+
+    struct folder *folder = new_folder(item, at);
+    if (!folder)
+        return CORRAL_FAIL_MEMORY(item->err);
+    folder->sibling = *subfolders;
+    *subfolders = folder;
+    return 0;
+}
+
+/* The first entry from `entry` on whose name is not before this one. */
+static const struct corral_entry *catch_up(const struct corral_buffer *listing,
+                                           const struct corral_entry *entry, const char *name)
+{
+    while (entry && strcmp(corral_entry_name(entry), name) < 0)
+        entry = corral_listing_next(listing, entry);
+    return entry;
+}
+
+static void take_batch(struct walk *walk, struct corral_capture *hand, struct batch *batch)
+{
+    struct folder *folder = batch->folder, *subfolders = NULL;
+    const struct corral_entry *earlier = batch->earlier;
+    struct corral_error err;
+
+    for (size_t i = 0; i < batch->count && !walk->failed; i++) {
+        struct item item = {walk, hand, batch, folder->names.items[batch->first + i], .err = &err};
+
+        earlier = catch_up(&folder->earlier, earlier, item.name);
+        if (earlier && corral_text_is(corral_entry_name(earlier), item.name))
+            item.earlier = earlier;
+        if (add_item(&item, &subfolders) < 0)
+            fail(walk, folder, item.name, &err);
+    }
+    hand->progress->files += batch->count;
+
+    /* Only now, when the entries that they will write to can no longer move. */
+    for (struct folder *next; subfolders; subfolders = next) {
+        next = subfolders->sibling;
+        folder->unfinished++;
+        corral_crew_add(&walk->crew, &subfolders->listing.chore);
+    }
+}
+
+static int cut_into_batches(struct walk *walk, struct folder *folder)
+{
+    const struct corral_entry *earlier = corral_listing_next(&folder->earlier, NULL);
+    size_t count = (folder->names.count + BATCH_NAMES - 1) / BATCH_NAMES;
+
+    if (count > 0 && !(folder->batches = calloc(count, sizeof(*folder->batches))))
+        return -ENOMEM;
+    folder->n_batches = count;
+    folder->unfinished += count;
+    for (size_t i = 0, first = 0; i < count; i++, first += BATCH_NAMES) {
+        earlier = catch_up(&folder->earlier, earlier, folder->names.items[first]);
+        folder->batches[i] =
+            (struct batch){.folder = folder,
+                           .first = first,
+                           .count = CORRAL_MIN(folder->names.count - first, BATCH_NAMES),
+                           .earlier = earlier};
+        corral_crew_add(&walk->crew, &folder->batches[i].chore);
+    }
+    return 0;
+}
+
+static void recall_listing(struct corral_capture *hand, struct folder *folder)
+{
+    const struct corral_entry *entry = folder->earlier_entry;
+    struct corral_error ignored;
+
+    if (entry && corral_store_has(hand->codec.store, &entry->content) &&
+        corral_listing_load(&hand->codec, &entry->content, &folder->earlier, &ignored) == 0)
+        return;
+    corral_buffer_free(&folder->earlier);
+    folder->earlier_entry = NULL;
+    folder->unchanged = false;
+}
+
+static int list_folder(struct walk *walk, struct corral_capture *hand, struct folder *folder)
+{
+    const struct folder *parent = folder->parent;
+    struct corral_names *names = &folder->names;
+    int r = folder->fd = corral_capture_open(parent->fd, folder->name, S_IFDIR);
+
+    /* One that has gone since we saw it is taken as empty. */
+    if (r < 0)
+        return r == -ENOENT || r == -ENOTDIR || r == -ELOOP ? 0 : r;
+    folder->has_stamps =
+        folder->device == parent->device ? parent->has_stamps : corral_stamps_hold_on(folder->fd);
+
+    recall_listing(hand, folder);
+    if (!folder->unchanged && (r = corral_disk_list(folder->fd, &folder->arena, names)) < 0)
+        return r == -ENOENT ? 0 : r;
+    for (const struct corral_entry *entry = NULL;
+         folder->unchanged && (entry = corral_listing_next(&folder->earlier, entry));)
+        CORRAL_APPEND(&folder->arena, names->items, names->count, (char *)corral_entry_name(entry));
+    return folder->arena.failed ? -ENOMEM : cut_into_batches(walk, folder);
+}
+
+static int store_listing(struct corral_capture *hand, const struct folder *folder,
+                         struct corral_hash *ret_hash, struct corral_error *err)
+{
+    CORRAL_AUTO_BUFFER struct corral_buffer listing = {0};
+
+    CORRAL_EACH_IN (batch, folder->batches, folder->n_batches) {
+        if (corral_buffer_append(&listing, batch->entries.data, batch->entries.end) < 0)
+            return CORRAL_FAIL_MEMORY(err);
+        corral_buffer_free(&batch->entries);
+    }
+    if (listing.end > CORRAL_LISTING_SIZE_MAX)
+        return CORRAL_FAIL(err, LIMIT, EFBIG, "exclude it", "it holds too many names");
+
+    if (folder->earlier_entry && listing.end == folder->earlier.end &&
+        (listing.end == 0 || memcmp(listing.data, folder->earlier.data, listing.end) == 0)) {
+        *ret_hash = folder->earlier_entry->content;
+        return 0;
+    }
+    return corral_object_put(&hand->codec, listing.data, listing.end, ret_hash, err);
+}
+
+static void finish_folder(struct walk *walk, struct corral_capture *hand, struct folder *folder)
+{
+    struct corral_hash *hash = &walk->scan->hash;
+    struct corral_error err;
+
+    if (folder->parent)
+        hash = &((struct corral_entry *)(void *)(folder->named_in->entries.data + folder->entry_at))
+                    ->content;
+    if (!walk->failed && store_listing(hand, folder, hash, &err) < 0)
+        fail(walk, folder->parent ?: folder, folder->name, &err);
+
+    CORRAL_EACH_IN (batch, folder->batches, folder->n_batches)
+        corral_buffer_free(&batch->entries);
+    free(folder->batches);
+    if (!folder->parent)
+        return;
+    corral_pried_close(&folder->pried);
+    corral_fd_close(&folder->fd);
+    corral_buffer_free(&folder->earlier);
+    corral_arena_free(&folder->arena);
+    free(folder);
+}
+
+static void perform(struct corral_crew *crew, struct corral_chore *chore, size_t number)
+{
+    struct walk *walk = CORRAL_OWNER(crew, struct walk, crew);
+    struct corral_capture *hand = &walk->hands[number];
+    struct batch *batch = CORRAL_OWNER(chore, struct batch, chore);
+    struct folder *folder = batch->folder;
+    struct corral_error err;
+    int r = 0;
+
+    if (hand->progress->cancelled) {
+        corral_error_fill(&err, CORRAL_ERROR_CANCELLED, ECANCELED, NULL,
+                          "the checkpoint was cancelled");
+        fail(walk, folder, "", &err);
+    }
+    if (!batch->lists)
+        take_batch(walk, hand, batch);
+    else if (!walk->failed)
+        r = folder->parent ? list_folder(walk, hand, folder) : cut_into_batches(walk, folder);
+    if (r < 0) {
+        corral_error_fill_system(&err, -r, "cannot list it");
+        fail(walk, folder->parent ?: folder, folder->name, &err);
+    }
+
+    for (struct folder *parent; folder && --folder->unfinished == 0; folder = parent) {
+        parent = folder->parent;
+        finish_folder(walk, hand, folder);
+    }
+}
+
+int corral_scan_run(struct corral_scan *scan, int root_fd, struct corral_error *err)
+{
+    CORRAL_AUTO_FREE struct walk *walk = calloc(1, sizeof(*walk));
+    struct stat root;
+
+    if (!walk || fstat(root_fd, &root) < 0)
+        return CORRAL_FAIL_SYSTEM(err, errno, "cannot start the checkpoint");
+    walk->crew.perform = perform;
+    walk->scan = scan;
+    walk->device = root.st_dev;
+    walk->prying = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    walk->err = err;
+    stat(scan->store->state, &walk->own_folders[0]);
+    stat(corral_registry_path().text, &walk->own_folders[1]);
+    CORRAL_EACH (hand, walk->hands)
+        *hand =
+            (struct corral_capture){{scan->store}, scan->survey->progress, scan->survey->outline};
+
+    struct folder top = {.listing = {.folder = &top, .lists = true},
+                         .name = ".",
+                         .device = root.st_dev,
+                         .has_stamps = corral_stamps_hold_on(root_fd),
+                         .fd = root_fd,
+                         .earlier = scan->earlier,
+                         .names = {(char *[]){"."}, 1},
+                         .unfinished = 1};
+    corral_crew_run(&walk->crew, &top.listing.chore);
+
+    CORRAL_EACH (hand, walk->hands)
+        corral_capture_free(hand);
+    return walk->failed ? corral_error_code(err) : 0;
+}

@@ -1,0 +1,51 @@
+/*
+ * Tested in test_undo_checkpoints.py.
+ */
+#include "workspace/stamp.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "workspace/hash.h"
+
+enum {
+    /* File times come from a clock that may lag by one tick of the scheduler. */
+    TICK_US = 20000,
+    /* A time with no fraction may be from a file system that has none. */
+    COARSE_TICK_US = 2000000,
+};
+
+bool corral_stamps_hold_on(int dir_fd)
+{
+    static const uint32_t zfs = 0x2fc12fc1, bcachefs = 0xca451a4e;
+    const uint32_t known[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,
+                              F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, zfs,
+                              bcachefs};
+    struct statfs system;
+
+    if (fstatfs(dir_fd, &system) == 0)
+        CORRAL_EACH (type, known)
+            if (*type == (uint32_t)system.f_type)
+                return true;
+    return false;
+}
+
+uint64_t corral_stamp_of(const struct corral_stamper *stamper, const struct stat *status)
+{
+    const uint64_t facts[] = {stamper->boot,
+                              status->st_dev,
+                              status->st_ino,
+                              (uint64_t)status->st_size,
+                              (uint64_t)status->st_ctim.tv_sec,
+                              (uint64_t)status->st_ctim.tv_nsec};
+
+    return corral_hash_short(facts, sizeof(facts));
+}
+
+bool corral_stamp_is_settled(const struct corral_stamper *stamper, const struct stat *status)
+{
+    const struct timespec *changed = &status->st_ctim;
+    uint64_t changed_us = (uint64_t)changed->tv_sec * 1000000 + (uint64_t)changed->tv_nsec / 1000;
+
+    return changed_us + (changed->tv_nsec ? TICK_US : COARSE_TICK_US) < stamper->quiet_before_us;
+}
