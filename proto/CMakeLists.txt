@@ -1,6 +1,6 @@
 find_program(PROTOC_C protoc-c REQUIRED)
 
-set(schemas corral/policy.proto corral/protocol.proto corral/records.proto
+set(schemas corral/backup.proto corral/policy.proto corral/protocol.proto corral/records.proto
     corral/store.proto corral/undo.proto)
 list(TRANSFORM schemas REPLACE "\\.proto$" ".pb-c.c" OUTPUT_VARIABLE sources)
 list(TRANSFORM schemas REPLACE "\\.proto$" ".pb-c.h" OUTPUT_VARIABLE headers)

@@ -187,6 +187,8 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
     if (network && (network->n_rules || (network->unlisted && network->unlisted != CORRAL_DENY)))
         return unsupported(PLACE(NULL, "network"), "network rules are",
                            "remove them; the sandbox has loopback and no other network", err);
+    if (policy->backup)
+        return unsupported(PLACE(NULL, "backup"), "backups are", "remove them", err);
     if (commands && (commands->n_forbidden || commands->n_rules))
         return unsupported(PLACE(NULL, "commands"), "command rules are", "remove them", err);
     if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
