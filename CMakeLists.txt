@@ -57,6 +57,7 @@ corral_find_library(libcap-ng cap-ng)
 corral_find_library(libprotobuf-c protobuf-c)
 corral_find_library(nettle nettle)
 corral_find_library(libzstd zstd)
+corral_find_library(zlib z)
 
 add_subdirectory(proto)
 add_subdirectory(seccomp)

@@ -5,6 +5,12 @@
 
 #include "workspace/changes.h"
 
-/* What a patch cannot express, such as a folder or a pipe, adds nothing. */
+/* For one file: its size, and that of its part of the patch, which with a page must fit a frame. */
+enum { CORRAL_PATCH_FILE_MAX = 16 << 20, CORRAL_PATCH_PART_MAX = 4 << 20 };
+
+/*
+ * What a patch cannot express adds nothing: a folder, a pipe, or whatever is in or is named ".git".
+ * A file over a limit gets the line "Binary files ... differ", which `git apply` refuses by name.
+ */
 int corral_patch_append(const struct corral_change *change, struct corral_buffer *patch,
                         struct corral_error *err) CORRAL_MUST_CHECK;
