@@ -40,14 +40,13 @@ enum corral_option_id {
     CORRAL_OPTION_COUNT,
 };
 
-/* Sets of options, as CORRAL_BIT of each id. */
-enum {
-    CORRAL_TAKES_POLICY = CORRAL_BIT(CORRAL_OPTION_ENV + 1) - 1,
-    CORRAL_TAKES_RUN = CORRAL_BIT(CORRAL_OPTION_CWD) | CORRAL_BIT(CORRAL_OPTION_TIMEOUT) |
-                       CORRAL_BIT(CORRAL_OPTION_REPORT) | CORRAL_BIT(CORRAL_OPTION_EXPLAIN) |
-                       CORRAL_BIT(CORRAL_OPTION_APPROVER),
-    CORRAL_TAKES_JSON = CORRAL_BIT(CORRAL_OPTION_JSON),
-};
+/* Sets of options, with a bit for each id. */
+#define CORRAL_TAKES(name) (UINT64_C(1) << CORRAL_OPTION_##name)
+#define CORRAL_TAKES_RANGE(first, last) (2 * CORRAL_TAKES(last) - CORRAL_TAKES(first))
+#define CORRAL_TAKES_POLICY CORRAL_TAKES_RANGE(WORKSPACE, ENV)
+#define CORRAL_TAKES_RUN CORRAL_TAKES_RANGE(CWD, APPROVER)
+
+_Static_assert(CORRAL_OPTION_COUNT <= 64, "a set of options is one word");
 
 struct corral_option_use {
     enum corral_option_id id;
@@ -72,7 +71,7 @@ struct corral_verb {
     const char *name; /* One word or two. */
     const char *synopsis, *summary, *example;
     size_t least_operands, most_operands;
-    unsigned options;
+    uint64_t options;
     bool takes_command; /* After its other operands. The command's own options are not ours. */
     int (*run)(struct corral_cli *cli);
 };

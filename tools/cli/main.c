@@ -27,7 +27,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "[--json]",
         .summary = "Start a real sandbox, and say what works here and how to mend what does not.",
         .example = "corral doctor",
-        .options = CORRAL_TAKES_JSON,
+        .options = CORRAL_TAKES(JSON),
         .run = corral_cli_doctor,
     },
     {
@@ -35,7 +35,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "[--json] FILE",
         .summary = "Say whether a policy file is valid.",
         .example = "corral policy check policy.json",
-        .options = CORRAL_TAKES_JSON,
+        .options = CORRAL_TAKES(JSON),
         .least_operands = 1,
         .most_operands = 1,
         .run = corral_cli_policy_check,
@@ -45,7 +45,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "[OPTIONS]",
         .summary = "Print the policy that a run would have, with every path spelled out.",
         .example = "corral policy show --read /opt/sdk",
-        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_JSON | CORRAL_BIT(CORRAL_OPTION_PLAN),
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES(JSON) | CORRAL_TAKES(PLAN),
         .run = corral_cli_policy_show,
     },
     {
@@ -53,8 +53,8 @@ static const struct corral_verb verbs[] = {
         .synopsis = "[OPTIONS] -- COMMAND [ARG...]",
         .summary = "Run a command, ask before each widening, and write a policy that lets it pass.",
         .example = "corral policy learn -o policy.json -- make test",
-        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_RUN | CORRAL_TAKES_JSON |
-                   CORRAL_BIT(CORRAL_OPTION_OUTPUT),
+        .options =
+            CORRAL_TAKES_POLICY | CORRAL_TAKES_RUN | CORRAL_TAKES(JSON) | CORRAL_TAKES(OUTPUT),
         .least_operands = 1,
         .most_operands = SIZE_MAX,
         .takes_command = true,
@@ -65,7 +65,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "[OPTIONS] file read|write|delete|rename PATH",
         .summary = "Say whether a run could do that to a path, and why. Runs nothing.",
         .example = "corral decide file write .git/config",
-        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_JSON,
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES(JSON),
         .least_operands = 1,
         .most_operands = SIZE_MAX,
         .run = corral_cli_decide,
@@ -75,7 +75,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "[OPTIONS]",
         .summary = "Start a sandbox that lasts for many commands, and print its id.",
         .example = "id=$(corral session start --hide .env)",
-        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_JSON | CORRAL_BIT(CORRAL_OPTION_IDLE),
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES(JSON) | CORRAL_TAKES(IDLE),
         .run = corral_cli_session_start,
     },
     {
@@ -83,7 +83,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "ID [OPTIONS] -- COMMAND [ARG...]",
         .summary = "Run a command in a session.",
         .example = "corral session exec \"$id\" --timeout 60 -- make test",
-        .options = CORRAL_TAKES_RUN | CORRAL_BIT(CORRAL_OPTION_READ_ONLY),
+        .options = CORRAL_TAKES_RUN | CORRAL_TAKES(READ_ONLY),
         .least_operands = 2,
         .most_operands = SIZE_MAX,
         .takes_command = true,
@@ -94,7 +94,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "[--json]",
         .summary = "List this user's sessions.",
         .example = "corral session list",
-        .options = CORRAL_TAKES_JSON,
+        .options = CORRAL_TAKES(JSON),
         .run = corral_cli_session_list,
     },
     {
@@ -111,8 +111,7 @@ static const struct corral_verb verbs[] = {
         .synopsis = "--fd N | --stdio | --socket PATH",
         .summary = "Run sandboxes for a program that speaks Corral's protocol.",
         .example = "ssh build-machine corral serve --stdio",
-        .options = CORRAL_BIT(CORRAL_OPTION_FD) | CORRAL_BIT(CORRAL_OPTION_STDIO) |
-                   CORRAL_BIT(CORRAL_OPTION_SOCKET),
+        .options = CORRAL_TAKES(FD) | CORRAL_TAKES(STDIO) | CORRAL_TAKES(SOCKET),
         .run = corral_cli_serve,
     },
 };

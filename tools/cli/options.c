@@ -72,7 +72,7 @@ static const char *const unsupported[] = {
 
 static bool takes(const struct corral_verb *verb, const struct option *option)
 {
-    return (verb->options | CORRAL_BIT(CORRAL_OPTION_HELP)) & CORRAL_BIT(option - options);
+    return (verb->options | CORRAL_TAKES(HELP)) >> (option - options) & 1;
 }
 
 static int misuse(struct corral_cli *cli, const char *what, const char *problem)
