@@ -76,6 +76,13 @@ class Limits(TypedDict, total=False):
     cpus: int
 
 
+class BackupPolicy(TypedDict, total=False):
+    workspace: bool
+    max_file_bytes: int
+    max_commit_bytes: int
+    exclude: Sequence[str]
+
+
 class Policy(TypedDict, total=False):
     profile: str
     workspace: str
@@ -90,3 +97,4 @@ class Policy(TypedDict, total=False):
     auto_grant: bool
     ask_timeout_ms: int
     unlisted_files: Action
+    backup: BackupPolicy

@@ -39,6 +39,9 @@ ErrorKind = Literal[
     "mismatch",
     "not_live",
     "unenforceable",
+    "conflict",
+    "busy",
+    "damaged",
 ]
 NoticeKind = Literal[
     "protected_name_created",
@@ -64,6 +67,11 @@ Effect = Literal[
     "recycled",
     "renamed",
     "target_absent",
+]
+ChangeKind = Literal[
+    "added",
+    "modified",
+    "deleted",
 ]
 CheckStatus = Literal[
     "ok",
@@ -157,6 +165,30 @@ class Decision(Record):
 
 
 @dataclass(frozen=True)
+class Version(Record):
+    type: str
+    mode: int
+    size: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class Change(Record):
+    path: str
+    kind: ChangeKind | None
+    before: Version | None
+    after: Version | None
+    path_base64: str
+
+
+@dataclass(frozen=True)
+class Attribution(Record):
+    uncertain: bool
+    overlapped: tuple[str, ...]
+    left_running: bool
+
+
+@dataclass(frozen=True)
 class Result(Record):
     id: str
     outcome: Outcome | None
@@ -175,6 +207,11 @@ class Result(Record):
     denials: tuple[Decision, ...]
     decisions: tuple[Decision, ...]
     decisions_omitted: int
+    changes: tuple[Change, ...]
+    changes_omitted: int
+    attribution: Attribution | None
+    transactions: tuple[str, ...]
+    rolled_back: bool
 
 
 @dataclass(frozen=True)
