@@ -91,6 +91,26 @@ static int walk(struct corral_scan *scan, const char *name, struct corral_arena 
     return r;
 }
 
+/* What the workspace's files in "caches" and "scans" are called. */
+static struct corral_id name_of(const char *root)
+{
+    struct corral_id name;
+
+    snprintf(name.text, sizeof(name.text), "%016" PRIx64, corral_hash_short(root, strlen(root)));
+    return name;
+}
+
+void corral_checkpoint_mend(const struct corral_store *store, const char *root,
+                            const struct corral_progress *progress)
+{
+    CORRAL_AUTO_CLOSE int scans_fd = corral_disk_folder(store->dir_fd, "scans", false);
+    struct corral_crowbar crowbar;
+
+    if (scans_fd >= 0 &&
+        corral_crowbar_take(&crowbar, scans_fd, name_of(root).text, root, progress) == 0)
+        corral_crowbar_drop(&crowbar);
+}
+
 int corral_checkpoint_take(struct corral_store *store, const struct corral_survey *survey,
                            struct corral_arena *arena, Corral__Checkpoint **ret_checkpoint,
                            struct corral_error *err)
@@ -98,12 +118,10 @@ int corral_checkpoint_take(struct corral_store *store, const struct corral_surve
     Corral__Checkpoint *checkpoint = corral_schema_new(arena, &corral__checkpoint__descriptor);
     CORRAL_AUTO_CLOSE int scans_fd = corral_store_folder(store, "scans", err);
     struct corral_scan scan = {store, survey};
-    struct corral_id name;
+    struct corral_id name = name_of(survey->root);
 
     if (scans_fd < 0 || !checkpoint)
         return scans_fd < 0 ? scans_fd : CORRAL_FAIL_MEMORY(err);
-    snprintf(name.text, sizeof(name.text), "%016" PRIx64,
-             corral_hash_short(survey->root, strlen(survey->root)));
 
     /* A walk holds a descriptor for each level of the tree. */
     corral_fd_raise_limit();

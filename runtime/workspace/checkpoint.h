@@ -29,3 +29,8 @@ int corral_coverage_check(const Corral__Coverage *coverage, struct corral_error 
 int corral_checkpoint_take(struct corral_store *store, const struct corral_survey *survey,
                            struct corral_arena *arena, Corral__Checkpoint **ret_checkpoint,
                            struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Closes again whatever a checkpoint that was killed had pried open (pry.h), as the next one would.
+ */
+void corral_checkpoint_mend(const struct corral_store *store, const char *root,
+                            const struct corral_progress *progress);

@@ -110,6 +110,32 @@ int corral_object_check(struct corral_codec *codec, const struct corral_pack *pa
                                                     : read_piece(codec, pack, slot);
 }
 
+int corral_object_chunks(struct corral_codec *codec, const struct corral_hash *hash,
+                         struct corral_buffer *list)
+{
+    int r = -EBADMSG;
+
+    CORRAL_EACH_IN (pack, codec->store->packs, codec->store->n_packs) {
+        const struct corral_slot *slot = corral_pack_find(pack, hash);
+
+        empty(list);
+        if (slot && (slot->encoding != CORRAL_ENCODING_CHUNKS ||
+                     (r = read_list(codec, pack, slot, list)) == 0))
+            return 0;
+    }
+    return r;
+}
+
+bool corral_object_is_whole(struct corral_codec *codec, const struct corral_hash *hash)
+{
+    CORRAL_AUTO_BUFFER struct corral_buffer list = {0};
+    bool whole = corral_object_chunks(codec, hash, &list) == 0;
+
+    for (size_t at = 0; whole && at < list.end; at += sizeof(*hash))
+        whole = corral_store_has(codec->store, (void *)(list.data + at));
+    return whole;
+}
+
 static int cannot_read(const struct corral_codec *codec, const struct corral_hash *hash, int code,
                        struct corral_error *err)
 {

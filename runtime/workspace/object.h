@@ -50,6 +50,17 @@ int corral_object_read(struct corral_codec *codec, const struct corral_hash *has
 int corral_object_load(struct corral_codec *codec, const struct corral_hash *hash, size_t limit,
                        struct corral_buffer *out, struct corral_error *err) CORRAL_MUST_CHECK;
 
+/*
+ * The digests of its chunks, end to end, or nothing if it is in one piece. It reads no content, and
+ * returns a negative errno: -EBADMSG if the object is missing.
+ */
+int corral_object_chunks(struct corral_codec *codec, const struct corral_hash *hash,
+                         struct corral_buffer *list) CORRAL_MUST_CHECK;
+
+/* By the indexes alone. Pruning may have taken the chunks of an object, and left the list of them.
+ */
+bool corral_object_is_whole(struct corral_codec *codec, const struct corral_hash *hash);
+
 /* Checks one copy of an object, and returns a negative errno: -EBADMSG if it is damaged. */
 int corral_object_check(struct corral_codec *codec, const struct corral_pack *pack,
                         const struct corral_slot *slot) CORRAL_MUST_CHECK;

@@ -174,9 +174,13 @@ static bool is_unchanged(const struct item *item)
     struct corral_scan *scan = item->walk->scan;
     const struct corral_entry *earlier = item->earlier;
 
-    return earlier && earlier->stamp == corral_stamp_of(&scan->stamper, &item->status) &&
-           (scan->survey->outline || !corral_entry_has_content(earlier) ||
-            corral_store_has(scan->store, &earlier->content));
+    if (!earlier || earlier->stamp != corral_stamp_of(&scan->stamper, &item->status))
+        return false;
+    if (scan->survey->outline || !corral_entry_has_content(earlier))
+        return true;
+    return earlier->size > CORRAL_CHUNK_SIZE
+               ? corral_object_is_whole(&item->hand->codec, &earlier->content)
+               : corral_store_has(scan->store, &earlier->content);
 }
 
 static struct corral_entry describe(const struct item *item)
