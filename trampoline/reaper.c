@@ -83,7 +83,10 @@ static void wait_at_gate(const struct reaper *reaper)
         ready = corral_poll(&gate, 1, deadline);
     }
     must(reaper, CORRAL_STEP_GATE, ready == 0 ? -ETIMEDOUT : ready);
-    if (SYS(read, gate.fd, &verdict, 1) != 1 || verdict != CORRAL_GATE_COMMIT)
+    do
+        ready = SYS(read, gate.fd, &verdict, 1);
+    while (ready == 1 && verdict == CORRAL_GATE_HOLD);
+    if (ready != 1 || verdict != CORRAL_GATE_COMMIT)
         refuse(reaper, CORRAL_STEP_GATE, -ECANCELED);
     SYS(close, gate.fd);
 }
@@ -195,8 +198,6 @@ static void report(struct reaper *reaper)
     struct corral_wire message = {CORRAL_WIRE_ENDED, .ended = reaper->ended};
     struct rusage usage = {0};
 
-    if (reaper->reported)
-        return;
     SYS(getrusage, RUSAGE_CHILDREN, &usage);
     message.ended.cpu_us = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
                            (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
@@ -237,6 +238,7 @@ static void watch(struct reaper *reaper, int children_fd)
     struct pollfd fds[] = {{children_fd, POLLIN, 0}, {reaper->spawn->channel_fd, POLLIN, 0}};
     uint64_t timeout = reaper->command.header->timeout_us;
     uint64_t deadline = timeout ? corral_clock_us() + timeout : 0;
+    bool leaves_nothing = reaper->spawn->sole || reaper->command.header->leaves_nothing;
 
     for (;;) {
         long r = corral_poll(fds, 2, reaper->target ? deadline : 0);
@@ -250,10 +252,12 @@ static void watch(struct reaper *reaper, int children_fd)
             r = reap_one(reaper, WNOHANG | WUNTRACED);
         while (r > 0 && (!deadline || !reaper->target || corral_clock_us() < deadline));
 
-        if (r < 0 || (!reaper->target && reaper->spawn->sole))
+        if (r < 0 || (!reaper->target && leaves_nothing))
             return;
-        if (!reaper->target)
+        if (!reaper->target && !reaper->reported) {
+            reaper->ended.left_running = true;
             report(reaper);
+        }
     }
 }
 
@@ -268,6 +272,9 @@ void corral_reaper_run(const struct corral_spawn *spawn, struct corral_command_r
     watch(&reaper, children_fd);
     if (spawn->sole || reap_one(&reaper, WNOHANG) != -ECHILD)
         kill_everything(&reaper);
-    report(&reaper);
+    if (reaper.reported)
+        corral_tell(spawn->channel_fd, &(struct corral_wire){.type = CORRAL_WIRE_GONE});
+    else
+        report(&reaper);
     corral_exit(0);
 }

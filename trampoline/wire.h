@@ -7,7 +7,8 @@
  * get at the processes that do, which is why a result cannot be forged.
  *
  *   control   <- BUILT, CONFINED, READY    or FAILED     -> MAPPED, SPAWN
- *   channel   <- HELD, LISTENER, STARTED, STOPPED, ENDED or FAILED -> SIGNAL, FOREGROUND, END
+ *   channel   <- HELD, LISTENER, STARTED, STOPPED, ENDED or FAILED, GONE
+ *             -> SIGNAL, FOREGROUND, END
  */
 #pragma once
 
@@ -23,6 +24,9 @@ enum {
     /* The one byte that opens the gate. Anything else, or nothing, keeps it shut. */
     CORRAL_GATE_COMMIT = 'C',
     CORRAL_GATE_ABORT = 'A',
+    /* May come first, and lifts the deadline: the host has committed, and a checkpoint is running.
+     */
+    CORRAL_GATE_HOLD = 'H',
 };
 
 enum corral_wire_type {
@@ -37,6 +41,7 @@ enum corral_wire_type {
     CORRAL_WIRE_STARTED,    /* execve() has succeeded. */
     CORRAL_WIRE_STOPPED,    /* Job control has stopped a target that has a terminal. */
     CORRAL_WIRE_ENDED,      /* The target is gone, and so is all that had to end with it. */
+    CORRAL_WIRE_GONE,       /* So is all that it had left running. */
     CORRAL_WIRE_SIGNAL,     /* Signal the target. */
     CORRAL_WIRE_FOREGROUND, /* Hand the target its terminal. */
     CORRAL_WIRE_END,        /* Kill the execution's processes. */
@@ -83,6 +88,7 @@ struct corral_wire_ended {
     int32_t status; /* As from wait(). */
     bool timed_out;
     bool reaper_lost; /* The true status is unknown, and the processes were killed. */
+    bool left_running;
     uint64_t cpu_us;
     uint64_t peak_memory_bytes;
 };
@@ -113,8 +119,9 @@ struct corral_wire_command {
     uint32_t size;
     uint32_t filter_size; /* 0 unless file calls go to the broker. */
     uint32_t argc, envc;
-    int32_t terminal; /* The stream that is the controlling terminal, or -1. */
-    bool foreground;  /* Whether the target starts with the terminal in hand. */
+    int32_t terminal;    /* The stream that is the controlling terminal, or -1. */
+    bool foreground;     /* Whether the target starts with the terminal in hand. */
+    bool leaves_nothing; /* Its other processes end with the target. */
     uint64_t gate_timeout_us;
     uint64_t timeout_us; /* From commit. 0 is none. */
 };

@@ -67,6 +67,7 @@ static int pack(struct strings *strings, const struct corral_command *command,
         .envc = (uint32_t)(strings->count - 1 - command->argc),
         .terminal = command->has_terminal ? command->terminal : -1,
         .foreground = command->foreground,
+        .leaves_nothing = command->txn != CORRAL__TRANSACTION_MODE__TRANSACTION_MODE_UNSPECIFIED,
         .gate_timeout_us = command->gate_timeout_us,
         .timeout_us = command->timeout_us,
     };

@@ -14,7 +14,8 @@ struct corral_draft {
 
     const char *user;         /* The name that goes with the sandbox's uid. */
     const char *account_home; /* From /etc/passwd; "/" if that has none. */
-    const char *state;        /* Where Corral stores things. */
+    /* Where Corral stores things: by the host's environment, by our own, and the registry. */
+    const char *own_folders[3];
     struct corral_rules
         stated; /* Sorted: the workspace, the state folder and the policy's rules. */
 };
@@ -30,6 +31,9 @@ struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const ch
 void corral_draft_add(struct corral_draft *draft, const struct corral_resolved *where,
                       Corral__Action action, unsigned ops, enum corral_origin origin);
 void corral_draft_add_links(struct corral_draft *draft, const struct corral_resolved *where);
+
+/* Whether the path is in one of `own_folders`. */
+bool corral_draft_is_own(const struct corral_draft *draft, const char *path);
 
 /* Whether the policy or the workspace already decides the path, so that defaults stay out. */
 bool corral_draft_is_stated(const struct corral_draft *draft, const char *path);

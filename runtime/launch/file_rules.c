@@ -39,7 +39,7 @@ static int check_place(struct corral_draft *draft, const Corral__FileRule *rule,
 
     if (corral_text_is(path, "/"))
         return refuse(draft, path, "is the whole file system", "name the folders that are needed");
-    if (corral_path_within(path, draft->state))
+    if (corral_draft_is_own(draft, path))
         return refuse(draft, path, "is Corral's own data, which no sandbox may see",
                       "remove the rule");
     if (corral_path_within(path, "/sys") && corral_rule_ops(rule) != CORRAL_OPS_READ)
@@ -213,17 +213,19 @@ static int state_rules(struct corral_draft *draft)
     return 0;
 }
 
-/* Only what exists can be masked, and the state folder must never appear in a granted one. */
-static int ensure_state_folder(struct corral_draft *draft)
+/* Only what exists can be masked, and Corral's own folders must never appear in a granted one. */
+static int ensure_own_folders(struct corral_draft *draft)
 {
-    const char *parent = corral_path_parent(draft->arena, draft->state);
+    CORRAL_EACH_IN (rule, draft->plan->rules.items, draft->plan->rules.count) {
+        if (rule->origin != CORRAL_ORIGIN_STATE || rule->inode.mode)
+            continue;
 
-    CORRAL_EACH_IN (rule, draft->plan->rules.items, draft->plan->rules.count)
-        if (rule->origin == CORRAL_ORIGIN_STATE && !rule->inode.mode &&
-            corral_rules_allow(&draft->stated, CORRAL_READ, parent) &&
+        const char *parent = corral_path_parent(draft->arena, rule->path);
+        if (corral_rules_allow(&draft->stated, CORRAL_READ, parent) &&
             create(draft, rule, false) < 0 &&
             corral_rules_allow(&draft->stated, CORRAL_WRITE, parent))
             return corral_error_code(draft->err);
+    }
     return 0;
 }
 
@@ -262,5 +264,5 @@ int corral_draft_file_rules(struct corral_draft *draft)
     CORRAL_EACH_IN (rule, policy->files, policy->n_files)
         if (r == 0 && corral_policy_floats(*rule))
             r = add_globs(draft, *rule);
-    return r < 0 ? r : ensure_state_folder(draft);
+    return r < 0 ? r : ensure_own_folders(draft);
 }

@@ -17,6 +17,13 @@ int corral_gate_open(struct corral_gate *ret_gate, struct corral_error *err)
     return 0;
 }
 
+int corral_gate_hold(struct corral_gate *gate, struct corral_error *err)
+{
+    int r = corral_fd_write_all(gate->supervisor_fd, &(char){CORRAL_GATE_HOLD}, 1);
+
+    return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot hold the launch gate") : 0;
+}
+
 static int send_verdict_and_close(struct corral_gate *gate, char verdict)
 {
     /* Holding the read end across the write rules out SIGPIPE without touching signal state. */

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/account.h"
@@ -67,6 +68,30 @@ static void find_home(struct corral_draft *draft)
     corral_draft_add_links(draft, &found);
 }
 
+bool corral_draft_is_own(const struct corral_draft *draft, const char *path)
+{
+    CORRAL_EACH (folder, draft->own_folders)
+        if (*folder && corral_path_within(path, *folder))
+            return true;
+    return false;
+}
+
+static void hide_own_folders(struct corral_draft *draft)
+{
+    const char *const paths[] = {corral_state_path(draft->arena, draft->ambient->env),
+                                 corral_state_path(draft->arena, (const char *const *)environ),
+                                 corral_arena_strdup(draft->arena, corral_registry_path().text)};
+
+    for (size_t i = 0; i < CORRAL_COUNT(paths); i++) {
+        if (i > 0 && corral_text_is(paths[i], paths[0]))
+            continue;
+
+        struct corral_resolved where = corral_draft_resolve(draft, paths[i]);
+        draft->own_folders[i] = where.path;
+        corral_draft_add(draft, &where, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_STATE);
+    }
+}
+
 static int check_workspace(struct corral_draft *draft, const struct corral_resolved *where)
 {
     static const char remedy[] = "change to a project's folder, or name one with --workspace DIR";
@@ -84,7 +109,7 @@ static int check_workspace(struct corral_draft *draft, const struct corral_resol
         what = "the home folder itself";
     else if (system)
         what = corral_arena_printf(draft->arena, "in the system folder %s", system);
-    else if (corral_path_within(path, draft->state))
+    else if (corral_draft_is_own(draft, path))
         what = "where Corral stores its own data";
 
     if (what)
@@ -138,12 +163,9 @@ int corral_draft_workspace(struct corral_draft *draft)
         return CORRAL_FAIL(draft->err, USAGE, ENOENT, "name the workspace with --workspace DIR",
                            "the current directory is unknown, or no longer exists");
     find_home(draft);
+    hide_own_folders(draft);
 
-    struct corral_resolved state =
-        corral_draft_resolve(draft, corral_state_path(draft->arena, draft->ambient->env));
     struct corral_resolved workspace = corral_draft_resolve(draft, path);
-    draft->state = state.path;
-
     int r = check_workspace(draft, &workspace);
     if (r < 0)
         return r;
@@ -154,6 +176,5 @@ int corral_draft_workspace(struct corral_draft *draft)
     corral_draft_add(draft, &workspace, CORRAL_ALLOW,
                      draft->plan->profile->writable ? CORRAL_OPS_ALL : CORRAL_OPS_READ,
                      CORRAL_ORIGIN_WORKSPACE);
-    corral_draft_add(draft, &state, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_STATE);
     return 0;
 }

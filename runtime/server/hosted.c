@@ -280,6 +280,7 @@ int corral_handle_open_session(struct corral_call *call)
         free_hosted(hosted);
         return r;
     }
+    hosted->session->name = hosted->id;
     if (!request->detached) {
         hosted->owner = call->connection;
         hosted->owner->n_sessions++;

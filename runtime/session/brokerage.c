@@ -234,7 +234,8 @@ int corral_session_revise(struct corral_session *session, struct corral_plan **p
     struct corral_broker *broker;
     int r = corral_session_broker(session, &broker, err);
 
-    if (r < 0 || (r = inherit_vacancies(corral_session_policy(session), *plan, err)) < 0)
+    if (r < 0 || (r = inherit_vacancies(corral_session_policy(session), *plan, err)) < 0 ||
+        (apply && (r = corral_binding_announce(session, *plan, err)) < 0))
         return r;
 
     /* A reaper at the gate has no listener yet, but it does have a working directory. */

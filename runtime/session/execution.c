@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
@@ -29,6 +30,22 @@ static void detach(struct corral_execution *execution)
     corral_list_remove(&execution->link);
 }
 
+static void announce_result(struct corral_execution *execution)
+{
+    execution->state = CORRAL_EXECUTION_FINISHED;
+    if (execution->events->finished)
+        execution->events->finished(execution);
+}
+
+void corral_execution_on_settled(struct corral_execution *execution)
+{
+    struct corral_session *session = execution->session;
+
+    session->n_settling--;
+    announce_result(execution);
+    corral_session_on_settled(session);
+}
+
 static void finish(struct corral_execution *execution)
 {
     struct corral_session *session = execution->session;
@@ -47,9 +64,11 @@ static void finish(struct corral_execution *execution)
     record->n_notices = protection->n_notices - execution->earlier_notices;
     record->notices = record->n_notices ? protection->notices + execution->earlier_notices : NULL;
     detach(execution);
-    execution->state = CORRAL_EXECUTION_FINISHED;
-    if (execution->events->finished)
-        execution->events->finished(execution);
+    execution->state = CORRAL_EXECUTION_SETTLING;
+    if (corral_binding_settle(execution))
+        session->n_settling++;
+    else
+        announce_result(execution);
 }
 
 static void conclude(struct corral_execution *execution, const struct corral_wire *last_word)
@@ -143,12 +162,16 @@ static bool receive(struct corral_execution *execution, struct corral_wire *ret_
 static void on_channel(struct corral_watch *watch, uint32_t events)
 {
     struct corral_execution *execution = CORRAL_OWNER(watch, struct corral_execution, channel);
-    struct corral_wire message;
+    struct corral_wire message = {0};
 
     /* pid 1 holds the other end too, so end of file means that the whole sandbox is ending. */
     (void)events;
     if (receive(execution, &message) && hear(execution, &message))
         return;
+    if (message.type == CORRAL_WIRE_ENDED && message.ended.left_running) {
+        corral_watch_for(watch, 0);
+        execution->binding.lingering_fd = CORRAL_TAKE_FD(watch->fd);
+    }
     corral_watch_close(watch);
     if (execution->has_outcome && !execution->sole)
         finish(execution);
@@ -213,13 +236,8 @@ static void on_overdue(struct corral_timer *timer)
     corral_session_close(execution->session, NULL);
 }
 
-int corral_execution_commit(struct corral_execution *execution, struct corral_error *err)
+static int open_gate(struct corral_execution *execution, struct corral_error *err)
 {
-    if (execution->state > CORRAL_EXECUTION_HELD ||
-        execution->session->state != CORRAL_SESSION_READY)
-        return CORRAL_FAIL(err, STATE, EALREADY, "prepare the command again",
-                           "the command is not waiting at the gate");
-
     execution->committed_us = corral_now_us();
     int r = corral_gate_commit(&execution->gate, err);
     if (r < 0)
@@ -231,6 +249,32 @@ int corral_execution_commit(struct corral_execution *execution, struct corral_er
         corral_timer_start(execution->channel.loop, &execution->overdue,
                            execution->timeout_us + OVERDUE_US, on_overdue);
     return 0;
+}
+
+void corral_execution_on_bound(struct corral_execution *execution, const struct corral_error *why)
+{
+    struct corral_error err;
+
+    if (execution->state != CORRAL_EXECUTION_BINDING ||
+        execution->session->state != CORRAL_SESSION_READY)
+        return;
+    if (why || open_gate(execution, &err) < 0)
+        corral_execution_end(execution, why ?: &err);
+    else if (execution->events->opened)
+        execution->events->opened(execution);
+}
+
+int corral_execution_commit(struct corral_execution *execution, struct corral_error *err)
+{
+    if (execution->state > CORRAL_EXECUTION_HELD || execution->binding.seat >= 0 ||
+        execution->session->state != CORRAL_SESSION_READY)
+        return CORRAL_FAIL(err, STATE, EALREADY, "prepare the command again",
+                           "the command is not waiting at the gate");
+
+    int r = corral_binding_start(execution, err);
+    if (r > 0)
+        execution->state = CORRAL_EXECUTION_BINDING;
+    return r ?: open_gate(execution, err);
 }
 
 void corral_execution_end(struct corral_execution *execution, const struct corral_error *why)
@@ -247,6 +291,7 @@ void corral_execution_end(struct corral_execution *execution, const struct corra
         tell(execution, (struct corral_wire){.type = CORRAL_WIRE_END});
         return;
     }
+    execution->binding.worker.progress.cancelled = true;
     corral_gate_abort(&execution->gate);
     corral_result_set_refused(&execution->result, why);
     execution->has_outcome = true;
@@ -256,8 +301,17 @@ void corral_execution_end(struct corral_execution *execution, const struct corra
 
 void corral_execution_signal(struct corral_execution *execution, int number, bool group)
 {
-    if (execution->committed)
+    bool ends = number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGKILL ||
+                number == SIGTERM;
+    struct corral_error why;
+
+    if (execution->committed) {
         tell(execution, (struct corral_wire){CORRAL_WIRE_SIGNAL, .signal = {number, group}});
+    } else if (ends && execution->state == CORRAL_EXECUTION_BINDING) {
+        corral_error_fill(&why, CORRAL_ERROR_CANCELLED, EINTR, NULL,
+                          "interrupted by SIG%s before the command started", sigabbrev_np(number));
+        corral_execution_end(execution, &why);
+    }
 }
 
 void corral_execution_foreground(struct corral_execution *execution)
@@ -326,7 +380,8 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
     };
 
     int r;
-    if ((r = corral_result_init(&execution->result, corral_session_policy(session), err)) < 0 ||
+    if ((r = corral_binding_init(&execution->binding, command, err)) < 0 ||
+        (r = corral_result_init(&execution->result, corral_session_policy(session), err)) < 0 ||
         (r = corral_gate_open(&execution->gate, err)) < 0 ||
         (r = send_spawn(execution, command, err)) < 0) {
         corral_execution_free(&execution);
@@ -346,6 +401,8 @@ void corral_execution_free(struct corral_execution **execution)
     /* A reaper that has not reported takes the end of its channel as an order to kill. */
     if (*execution) {
         detach(*execution);
+        corral_binding_free(*execution);
+        (*execution)->session->n_settling -= (*execution)->state == CORRAL_EXECUTION_SETTLING;
         corral_arena_free(&(*execution)->result.arena);
     }
     free(*execution);

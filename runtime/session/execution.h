@@ -1,7 +1,8 @@
 /*
- * One command in a session: PREPARING, HELD at the gate, COMMITTED, RUNNING once exec is
- * established, ENDING, and FINISHED with a result. It can fail or be ended at any of them, and the
- * target runs only if corral_execution_commit() was called before that, in a ready session.
+ * One command in a session: PREPARING, HELD at the gate, BINDING while it is journalled, COMMITTED,
+ * RUNNING once exec is established, ENDING, SETTLING while its changes are found, and FINISHED with
+ * a result. It can fail or be ended at any of them, and the target runs only if
+ * corral_execution_commit() was called before that, in a ready session.
  *
  * Events come from the event loop, never from inside a call made here.
  */
@@ -16,9 +17,11 @@
 enum corral_execution_state {
     CORRAL_EXECUTION_PREPARING,
     CORRAL_EXECUTION_HELD,
+    CORRAL_EXECUTION_BINDING,
     CORRAL_EXECUTION_COMMITTED,
     CORRAL_EXECUTION_RUNNING,
     CORRAL_EXECUTION_ENDING,
+    CORRAL_EXECUTION_SETTLING,
     CORRAL_EXECUTION_FINISHED,
 };
 
@@ -52,6 +55,7 @@ struct corral_execution {
     char program[256]; /* For messages. */
 
     struct corral_gate gate;
+    struct corral_binding binding;
     struct corral_watch channel;
     struct corral_timer overdue;
     struct corral_result result; /* Points into the session. */
@@ -74,7 +78,8 @@ int corral_execution_commit(struct corral_execution *execution, struct corral_er
 /* Before commit the target then never runs, and `why` is the result. After, its processes die. */
 void corral_execution_end(struct corral_execution *execution, const struct corral_error *why);
 
-/* These do nothing before commit. */
+/* These do nothing before the gate opens, but that a signal to end it does end one that is BINDING.
+ */
 void corral_execution_signal(struct corral_execution *execution, int number, bool group);
 void corral_execution_foreground(struct corral_execution *execution);
 
@@ -84,3 +89,7 @@ void corral_execution_free(struct corral_execution **execution);
 /* For the session. */
 void corral_execution_on_session_ready(struct corral_execution *execution);
 void corral_execution_on_session_closed(struct corral_execution *execution);
+
+/* For the binding. `why` is NULL if the gate may open. */
+void corral_execution_on_bound(struct corral_execution *execution, const struct corral_error *why);
+void corral_execution_on_settled(struct corral_execution *execution);

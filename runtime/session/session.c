@@ -113,7 +113,17 @@ static void release_sandbox(struct corral_session *session)
     corral_watch_for(&session->exit, 0);
     corral_protection_stop(&session->protection);
     corral_sandbox_close(&session->sandbox);
+    corral_binding_forget_stragglers(session);
     session->state = CORRAL_SESSION_CLOSED;
+}
+
+void corral_session_on_settled(struct corral_session *session)
+{
+    if (session->state != CORRAL_SESSION_CLOSED || session->n_settling > 0)
+        return;
+    corral_presence_close(&session->presence);
+    if (session->events->closed)
+        session->events->closed(session);
 }
 
 static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
@@ -132,8 +142,7 @@ static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
         session->error = err;
     while (!corral_list_empty(&session->executions))
         corral_execution_on_session_closed(execution_of(session->executions.next));
-    if (session->events->closed)
-        session->events->closed(session);
+    corral_session_on_settled(session);
 }
 
 static void on_deadline(struct corral_timer *timer)
@@ -155,10 +164,11 @@ static int start(struct corral_session *session, const struct corral_plan *plan,
     corral_evidence_init(&session->evidence, plan, &session->sandbox);
     corral_protection_init(&session->protection, loop, plan, &session->sandbox, on_unprotected);
 
-    /* The library loads while the child builds its mounts. */
+    /* The last two are done while the child builds its mounts. */
     if ((r = corral_sandbox_start(&session->supervisor->launcher, plan->blueprint, joined,
                                   &session->sandbox, err)) < 0 ||
-        (r = corral_libmount_load(&session->supervisor->libmount, err)) < 0)
+        (r = corral_libmount_load(&session->supervisor->libmount, err)) < 0 ||
+        (r = corral_binding_announce(session, plan, err)) < 0)
         return r;
 
     session->control = corral_watch_make(loop, session->sandbox.control_fd, on_control);
@@ -218,6 +228,7 @@ void corral_session_free(struct corral_session **session)
 
     corral_brokerage_free(&(*session)->brokerage);
     release_sandbox(*session);
+    corral_presence_close(&(*session)->presence);
     corral_protection_free(&(*session)->protection);
     corral_evidence_free(&(*session)->evidence);
     corral_plan_free(&(*session)->plan);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "launch/evidence.h"
+#include "session/binding.h"
 #include "session/brokerage.h"
 #include "session/protection.h"
 #include "session/supervisor.h"
@@ -32,6 +33,7 @@ struct corral_session {
     struct corral_supervisor *supervisor;
     const struct corral_session_events *events;
     void *owner;
+    const char *name; /* For the journal, if its owner gives it one. */
 
     enum corral_session_state state;
     bool was_ready;
@@ -42,7 +44,10 @@ struct corral_session {
     struct corral_evidence evidence;
     struct corral_protection protection;
     struct corral_brokerage brokerage;
-    struct corral_link executions; /* Those that have not finished. */
+    struct corral_presence presence;
+    struct corral_link executions; /* Those that have no outcome yet. */
+    struct corral_link stragglers; /* See binding.c. */
+    size_t n_settling;
 
     struct corral_watch control, exit; /* These borrow the sandbox's descriptors. */
     struct corral_timer deadline;
@@ -62,6 +67,9 @@ int corral_session_open_read_only(const struct corral_session *wide,
 
 /* Kills every process. `closed` follows when they are gone. `why` may be NULL. */
 void corral_session_close(struct corral_session *session, const struct corral_error *why);
+
+/* For an execution, which may have been all that `closed` was waiting for. */
+void corral_session_on_settled(struct corral_session *session);
 
 /* Free its executions first. A session that is not closed yet is killed, and waited for. */
 void corral_session_free(struct corral_session **session);

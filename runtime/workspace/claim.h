@@ -1,0 +1,53 @@
+/*
+ * Claims in the registry. A transaction has one while it is open or is changing its workspace, and
+ * no two of those overlap. The claim only points to the transaction's record, which has the last
+ * word.
+ *
+ * A lookout is a claim that holds nothing. It stands while an execution's changes are being
+ * tracked, and whoever starts to write there meanwhile signs it.
+ */
+#pragma once
+
+#include "base/digest.h"
+#include "workspace/disk.h"
+#include "workspace/place.h"
+
+enum { CORRAL_OVERLAPS_MAX = 64 };
+
+/* With the transaction's lock held. Gives an error of kind CONFLICT if another's overlaps. */
+int corral_claim_stake(const char *state, const char *id, const Corral__Place *place,
+                       struct corral_error *err) CORRAL_MUST_CHECK;
+/* Likewise. Returns a negative errno, and a claim that stays behind is found to be stale. */
+int corral_claim_drop(const char *id);
+
+int corral_claim_refuse(const char *id, const char *held, const char *wanted,
+                        struct corral_error *err);
+
+struct corral_claims {
+    Corral__Claim **items;
+    size_t count;
+};
+
+/*
+ * For an execution that has just taken its seat: signs the lookouts that it could write under, and
+ * finds the transactions that it reaches. It traces the sandbox's places, in their own arena.
+ */
+int corral_claims_meet(Corral__Presence *sandbox, struct corral_arena *sandbox_arena,
+                       const char *execution, struct corral_arena *arena,
+                       struct corral_claims *ret_claims, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Drops those whose transactions have finished or gone. */
+void corral_claims_sweep(void);
+
+struct corral_lookout {
+    struct corral_id name;
+    int fd; /* -1 unless it stands. */
+    size_t signed_from;
+};
+
+int corral_lookout_post(struct corral_lookout *lookout, const Corral__Place *place,
+                        struct corral_error *err) CORRAL_MUST_CHECK;
+/* Takes it down, and adds the executions that signed it. The arena may be NULL, to add none. */
+void corral_lookout_end(struct corral_lookout *lookout, struct corral_arena *arena,
+                        struct corral_names *signers);
