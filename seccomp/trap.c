@@ -45,6 +45,6 @@ int corral_filter_add_traps(scmp_filter_ctx filter, bool serving)
     CORRAL_EACH (trap, to_serve)
         r = r < 0 || !serving ? r : add(filter, trap);
     CORRAL_EACH (trap, to_hear)
-        r = r < 0 || !serving ? r : add(filter, trap);
+        r = r < 0 ? r : add(filter, trap);
     return r;
 }

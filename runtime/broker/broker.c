@@ -266,6 +266,7 @@ int corral_broker_new(const struct corral_broker_config *config, const struct co
     }
     *broker = (struct corral_broker){.config = *config,
                                      .only_regular = probe_only_regular(),
+                                     .tether = {.lock = PTHREAD_MUTEX_INITIALIZER},
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER,
                                      .stop_fd = -1,

@@ -11,6 +11,7 @@
  *   open.c, look.c, change.c, remove.c, move.c          doing it
  *   passage.c   what a move would change   trash.c      recycling
  *   request.c   the same, for the host     journal.c    records, on their way to the event loop
+ *   caller.c    the caller's memory        tether.c     keeping a busy caller on our CPU
  *
  * The functions here are for the event loop's thread.
  */

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "broker/broker.h"
+#include "broker/tether.h"
 
 #define CORRAL_BY(name) CORRAL__DECIDER__DECIDER_##name
 #define CORRAL_EFFECT(name) CORRAL__EFFECT__EFFECT_##name
@@ -17,7 +18,8 @@
 struct corral_broker {
     struct corral_broker_config config;
     uint64_t only_regular; /* The flag of openat2(), or 0 if this kernel lacks it. */
-    pthread_mutex_t lock;  /* Over everything below. */
+    struct corral_tether tether;
+    pthread_mutex_t lock; /* Over everything below. */
     pthread_cond_t changed;
     bool stopping;
     int stop_fd;

@@ -10,7 +10,6 @@
 
 #include "base/compat.h"
 #include "broker/call.h"
-#include "broker/tether.h"
 #include "seccomp/traps.h"
 
 struct listener {
@@ -152,38 +151,47 @@ static int hand_to_thread(const struct corral_file_call *call)
     return r;
 }
 
-static void take_call(struct corral_file_call *call, struct corral_tether *tether)
+static void mind_tether(struct corral_tether *tether, pid_t pid, int number)
 {
+    corral_tether_notice(tether, pid);
+    if (number == SYS_sched_setaffinity)
+        corral_tether_cut(tether, pid);
+    /* An exec may change the thread's id, or make it a 32-bit program, which is not heard. */
+    else if (number == SYS_sched_getaffinity || number == SYS_execve || number == SYS_execveat)
+        corral_tether_release(tether, pid);
+}
+
+/* Returns whether the caller is tethered. */
+static bool take_call(struct corral_file_call *call)
+{
+    struct corral_tether *tether = &call->broker->tether;
     struct seccomp_notif notice = {0};
 
     /* It fails if the caller has been killed or interrupted since poll() saw it. */
     if (ioctl(call->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-        return;
+        return false;
     if (call->pid != (pid_t)notice.pid || call->kind == CORRAL_CALL_ENTER)
         call->program_until_us = 0;
     call->id = notice.id;
     call->pid = (pid_t)notice.pid;
     call->opened_fd = -1;
 
-    corral_tether_notice(tether, call->pid);
-    if (notice.data.nr == SYS_sched_setaffinity)
-        corral_tether_cut(tether);
-    else if (notice.data.nr == SYS_sched_getaffinity)
-        corral_tether_release(tether, call->pid);
+    mind_tether(tether, call->pid, notice.data.nr);
 
     int result = decode(call, &notice.data);
     if (result == 0)
         result = serve(call);
-    if (result == 0 && call->opened_fd >= 0)
-        corral_tether_pull(tether, call->pid);
+
+    bool tethered = result == 0 && call->opened_fd >= 0 && corral_tether_pull(tether, call->pid);
     if (result == CORRAL_MUST_WAIT) {
         corral_tether_release(tether, call->pid);
         if (hand_to_thread(call) == 0)
-            return;
+            return false;
         call->judgement.decider = CORRAL_BY(RATE_LIMIT);
         corral_journal_decision(call, call->first.path, result = -EACCES, NULL);
     }
     respond(call, result);
+    return tethered;
 }
 
 static void drop_listener(struct listener *listener)
@@ -196,12 +204,13 @@ static void drop_listener(struct listener *listener)
 }
 
 /* Returns 1 for a call, 0 when the tether's time is up, and -1 at the end. */
-static int await_call(const struct listener *listener, const struct corral_tether *tether)
+static int await_call(const struct listener *listener, bool tethered)
 {
+    struct corral_tether *tether = &listener->broker->tether;
     struct pollfd fds[] = {{listener->fd, POLLIN, 0}, {listener->broker->stop_fd, POLLIN, 0}};
 
     /* A tethered caller is back before we are, and looking is cheaper than preparing to wait. */
-    int ready = tether->state == CORRAL_TETHER_TIED ? poll(fds, 1, 0) : 0;
+    int ready = tethered ? poll(fds, 1, 0) : 0;
     if (ready <= 0)
         ready = TEMP_FAILURE_RETRY(poll(fds, 2, corral_tether_patience_ms(tether)));
     if (ready <= 0)
@@ -216,14 +225,14 @@ static void listen_to(void *argument)
                                     .tag = listener->tag,
                                     .explain = listener->explain,
                                     .listener_fd = listener->fd};
-    struct corral_tether tether = {0};
+    bool tethered = false;
 
-    for (int r; (r = await_call(listener, &tether)) >= 0;)
-        if (r > 0)
-            take_call(&call, &tether);
-        else
-            corral_tether_release(&tether, 0);
-    corral_tether_cut(&tether);
+    for (int r; (r = await_call(listener, tethered)) >= 0;) {
+        tethered = r > 0 && take_call(&call);
+        if (r == 0)
+            corral_tether_release(&listener->broker->tether, 0);
+    }
+    corral_tether_release(&listener->broker->tether, 0);
     drop_listener(listener);
 }
 
