@@ -13,17 +13,20 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/loop.h"
 #include "base/path.h"
 #include "base/text.h"
 
-enum { NAMES_MAX = 2000000 };
+/* The supervisor's event loop waits for the rules meanwhile. A level takes a descriptor and stack.
+ */
+enum { SEARCH_US = 1000000, DEPTH_MAX = 128 };
 
 struct passage {
     const struct corral_rules *rules;
     bool served;
     struct corral_standing before, after; /* Of the top. */
     char from[PATH_MAX], to[PATH_MAX];    /* Of the name that the walk has come to. */
-    size_t n_names;
+    uint64_t until_us;
 };
 
 static bool is_granted(struct corral_ruling ruling)
@@ -100,8 +103,11 @@ static bool extend(char path[PATH_MAX], size_t used, const char *name)
     return (size_t)snprintf(path + used, PATH_MAX - used, "/%s", name) < PATH_MAX - used;
 }
 
-static int check_folder(struct passage *passage, int dir_fd, const char *name)
+static int check_folder(struct passage *passage, int dir_fd, const char *name, int depth)
 {
+    if (depth > DEPTH_MAX)
+        return -EXDEV;
+
     int fd = corral_fd_open(dir_fd, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS), r = 0;
     size_t from_used = strlen(passage->from), to_used = strlen(passage->to);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -122,13 +128,14 @@ static int check_folder(struct passage *passage, int dir_fd, const char *name)
         if (corral_text_is(entry->d_name, ".") || corral_text_is(entry->d_name, ".."))
             continue;
 
-        if (++passage->n_names > NAMES_MAX || !extend(passage->from, from_used, entry->d_name) ||
+        if (corral_now_us() > passage->until_us ||
+            !extend(passage->from, from_used, entry->d_name) ||
             !extend(passage->to, to_used, entry->d_name))
             r = -EXDEV;
         else if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             r = errno == ENOENT ? 0 : -EXDEV;
         else if ((r = check_name(passage, &status)) == 0 && S_ISDIR(status.st_mode))
-            r = check_folder(passage, fd, entry->d_name);
+            r = check_folder(passage, fd, entry->d_name, depth + 1);
     }
     closedir(listing);
     return r;
@@ -177,6 +184,7 @@ static void begin(struct passage *passage, const char *from, const char *to)
 {
     passage->before = corral_rules_survey(passage->rules, from);
     passage->after = corral_rules_survey(passage->rules, to);
+    passage->until_us = corral_now_us() + SEARCH_US;
     stpcpy(passage->from, from);
     stpcpy(passage->to, to);
 }
@@ -196,7 +204,7 @@ int corral_passage_check(const struct corral_rules *rules, int dir_fd, const cha
     if (r < 0 || !S_ISDIR(status.st_mode))
         return r;
     if (meets_glob(&passage) || only_creates(&passage.after))
-        r = check_folder(&passage, dir_fd, name);
+        r = check_folder(&passage, dir_fd, name, 1);
     return r == 0 && meets_grant(rules, from, to) ? -EXDEV : r;
 }
 
@@ -208,5 +216,5 @@ int corral_passage_screen(const struct corral_rules *rules, const char *from, co
     if (rules->n_globs == 0 || corral_rules_hold(rules, from))
         return 0;
     begin(&passage, from, to);
-    return meets_glob(&passage) ? check_folder(&passage, AT_FDCWD, from) : 0;
+    return meets_glob(&passage) ? check_folder(&passage, AT_FDCWD, from, 1) : 0;
 }

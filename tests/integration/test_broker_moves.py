@@ -107,3 +107,36 @@ def test_a_file_with_its_own_rule_is_not_replaced_in_a_writable_folder(host, tre
     }
     rules = [rule(tree / "file", "ask", "write"), rule(tree / "folder", "ask", "write")]
     expect(host, rules, expected, ["--approver", "true"])
+
+
+@pytest.mark.parametrize("modifiers", [[], ["recycle"]], ids=["native", "brokered"])
+def test_a_folder_too_deep_to_search_is_not_moved(host, tree, modifiers):
+    nest = "top = open('.', 0)\nfor _ in range({}): mkdir('d'); chdir('d')\nfchdir(top)\n"
+    expected = {
+        nest.format(20) + "rename('d', 'tree/shallow')": "ok",
+        nest.format(200) + "rename('d', 'tree/deep')": "EXDEV",
+    }
+    rules = [rule(f"{tree}/**/*.pem", "deny")] + [allow(tree, *modifiers)] * len(modifiers)
+    expect(host, rules, expected)
+
+
+def test_a_folder_that_is_slow_to_search_does_not_hold_up_the_timeout(host, tree):
+    source = """
+import os
+top = os.open(".", 0)
+for _ in range(100):
+    os.mkdir("/proc/self/cwd/d")
+    os.chdir("/proc/self/cwd/d")
+for number in range(1000):
+    os.mknod(f"/proc/self/cwd/{number}")
+os.fchdir(top)
+while True:
+    print("moving", flush=True)
+    try:
+        os.rename("d", "tree/d")
+    except OSError:
+        pass
+"""
+    rules = [rule(f"{tree}/**/*.{number}", "deny") for number in range(200)]
+    done = host.python(source, flags=[*host.policy({"files": rules}), "--timeout", "2"])
+    assert (done.returncode, done.stdout.split()[0]) == (124, "moving")
