@@ -43,6 +43,25 @@ static bool only_reads(const struct corral_file_call *call)
     return call->kind >= CORRAL_CALL_ENTER && call->kind <= CORRAL_CALL_GETXATTR;
 }
 
+/* Whether the host has nothing there. By ".." a path can leave a folder that is the sandbox's. */
+static bool is_missing_on_host(char *path)
+{
+    char *dots = NULL;
+    struct stat status;
+
+    if (lstat(path, &status) == 0 || errno != ENOENT)
+        return false;
+    for (char *next = path; (next = strstr(next, "/../")); next++)
+        dots = next;
+    if (!dots)
+        return true;
+
+    *dots = '\0';
+    bool gets_there = lstat(path, &status) == 0;
+    *dots = '/';
+    return gets_there;
+}
+
 /*
  * Most paths hold no link, and either exist inside or are a guess from a search path that exists
  * nowhere. The kernel can say so in one walk. Returns 0, CORRAL_PASS, or -EAGAIN for any other.
@@ -54,7 +73,7 @@ static int locate_directly(const struct corral_file_call *call, struct walk *wal
         corral_fd_open(walk->root_fd, walk->rest, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
 
     if (fd == -ENOENT && call->listener_fd >= 0 && only_reads(call) &&
-        lstat(walk->rest, &operand->inside) < 0 && errno == ENOENT)
+        is_missing_on_host(walk->rest))
         return CORRAL_PASS;
 
     operand->is_inside =

@@ -419,3 +419,10 @@ def test_a_file_with_its_own_rule_keeps_its_guard(host):
     flags = ["--ask", "file", "--ask", "folder", *Approver(host, "exit 0").flags]
     steps = {"delete:file": "EBUSY", "move:file": "EBUSY", "delete:folder/file": "ok"}
     assert attempt(host, flags, *steps) == list(steps.values())
+
+
+def test_a_path_may_leave_a_private_folder_for_one_that_is_asked_about(host):
+    write(host.home / "docs/note", "text")
+    flags = [*host.policy({"files": [rule("~/docs", "ask")]}), "--auto-grant"]
+    steps = ["mkdir:~/own", "read:~/own/../docs/note", "read:~/own/../docs/missing"]
+    assert attempt(host, flags, *steps) == ["ok", "text", "ENOENT"]
