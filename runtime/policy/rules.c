@@ -243,33 +243,68 @@ static bool is_cautious(const struct corral_rule *rule)
     return rule && rule->pattern && (rule->action == CORRAL_ASK || rule->modifiers);
 }
 
-/* Decides each operation from reading up to `last`, in one walk up the path. */
-static void walk_up(const struct corral_rules *rules, Corral__FileOp last, const char *path,
-                    bool with_cautious, struct corral_ruling *ret_rulings)
+/* A ruling, and how much of the path it was found for. */
+struct place {
+    struct corral_ruling ruling;
+    size_t length;
+};
+
+/* What a walk up the path meets for one operation, as far as the first rule that is not cautious.
+ */
+struct finding {
+    struct corral_ruling first;
+    struct place asked; /* By a glob. */
+    struct place plain;
+    unsigned modifiers; /* Of the globs. */
+};
+
+static void visit(const struct corral_rules *rules, const struct corral_rules *equals,
+                  Corral__FileOp op, const char *path, size_t length, struct finding *finding)
 {
+    struct contest plain = {finding->plain.ruling, SILENT};
+    Corral__Action action;
+
+    CORRAL_EACH_IN (rule, equals->items, equals->count)
+        enter(&plain, rule, op);
+
+    struct contest all = plain;
+    bool spelled_out = plain.highest > OF_PROFILE;
+    CORRAL_EACH_IN (glob, rules->globs, rules->n_globs) {
+        if (spelled_out || consult(glob, op, &action) == SILENT ||
+            !glob_applies(rules, glob, op, path, length))
+            continue;
+        enter(&all, glob, op);
+        if (!is_cautious(glob))
+            enter(&plain, glob, op);
+        finding->modifiers |= glob->modifiers;
+    }
+
+    if (!finding->first.rule)
+        finding->first = all.best;
+    if (!finding->asked.ruling.rule && all.best.action == CORRAL_ASK && is_cautious(all.best.rule))
+        finding->asked = (struct place){all.best, length};
+    finding->plain = (struct place){plain.best, length};
+}
+
+/* Looks into each operation from reading up to `last`, in one walk up the path. */
+static void walk_up(const struct corral_rules *rules, Corral__FileOp last, const char *path,
+                    struct finding *ret_findings)
+{
+    static const struct corral_ruling silence = {.action = CORRAL_DENY};
     unsigned undecided = last;
 
     for (Corral__FileOp op = CORRAL_READ; op <= last; op++)
-        ret_rulings[op] = (struct corral_ruling){.action = CORRAL_DENY};
+        ret_findings[op] = (struct finding){silence, {silence}, {silence}};
 
     for (size_t length = strlen(path); length > 0 && undecided > 0;
          length = corral_path_parent_length(path, length)) {
         struct corral_rules equals = find(rules, path, length);
 
         for (Corral__FileOp op = CORRAL_READ; op <= last; op++) {
-            struct contest contest = {ret_rulings[op], SILENT};
-
-            if (contest.best.rule)
+            if (ret_findings[op].plain.ruling.rule)
                 continue;
-            CORRAL_EACH_IN (rule, equals.items, equals.count)
-                enter(&contest, rule, op);
-            bool spelled_out = contest.highest > OF_PROFILE;
-            CORRAL_EACH_IN (glob, rules->globs, rules->n_globs)
-                if (!spelled_out && (with_cautious || !is_cautious(glob)) &&
-                    glob_applies(rules, glob, op, path, length))
-                    enter(&contest, glob, op);
-            ret_rulings[op] = contest.best;
-            undecided -= contest.best.rule != NULL;
+            visit(rules, &equals, op, path, length, &ret_findings[op]);
+            undecided -= ret_findings[op].plain.ruling.rule != NULL;
         }
     }
 }
@@ -287,43 +322,43 @@ static unsigned modifiers_with(const struct corral_rules *rules, const struct co
     return modifiers;
 }
 
-/* Whether the denial or question was chosen for a place that the glob only sweeps over. */
-static bool outlasts(struct corral_ruling beneath, const struct corral_rule *glob)
+/* Whether a stricter ruling was chosen for a place that the cautious glob only sweeps over. */
+static bool outlasts(struct place beneath, struct corral_ruling cautious)
 {
-    const struct corral_rule *rule = beneath.rule;
+    const struct corral_rule *rule = beneath.ruling.rule, *glob = cautious.rule;
 
-    if (beneath.action == CORRAL_ALLOW || beneath.action == glob->action || !rule ||
+    if (!rule || !is_cautious(glob) || beneath.ruling.action < cautious.action ||
+        beneath.ruling.action <= glob->action ||
         (rule->origin != CORRAL_ORIGIN_POLICY && rule->origin != CORRAL_ORIGIN_WORKSPACE))
         return false;
-    return corral_text_is(rule->path, glob->path) ? corral_text_after(glob->pattern, "**/") != NULL
-                                                  : corral_path_within(rule->path, glob->path);
+
+    size_t start = strlen(glob->path);
+    return beneath.length == start ? corral_text_after(glob->pattern, "**/") != NULL
+                                   : beneath.length > start;
 }
 
 /* Keeps a cautious glob from giving more than there was. Returns the modifiers that it inherits. */
 static unsigned decide_each(const struct corral_rules *rules, Corral__FileOp last, const char *path,
                             struct corral_ruling *ret_rulings)
 {
-    struct corral_ruling beneath[CORRAL_RENAME + 1];
+    struct finding findings[CORRAL_RENAME + 1];
     unsigned modifiers = 0;
-    bool walked = false;
 
-    walk_up(rules, last, path, true, ret_rulings);
+    walk_up(rules, last, path, findings);
     for (Corral__FileOp op = CORRAL_READ; op <= last; op++) {
-        if (!is_cautious(ret_rulings[op].rule))
-            continue;
-        if (!walked)
-            walk_up(rules, last, path, false, beneath);
-        walked = true;
+        const struct finding *found = &findings[op];
+        struct corral_ruling ruling = found->first;
 
-        struct corral_ruling loser = beneath[op];
-        if (beneath[op].action >= ret_rulings[op].action &&
-            outlasts(beneath[op], ret_rulings[op].rule)) {
-            loser = ret_rulings[op];
-            ret_rulings[op] = beneath[op];
-        }
+        if (outlasts(found->asked, ruling))
+            ruling = found->asked.ruling;
+        if (outlasts(found->plain, found->first) || outlasts(found->plain, ruling))
+            ruling = found->plain.ruling;
         /* Whichever gives way leaves its modifiers, unless nothing is allowed at all. */
-        if (op != CORRAL_READ && ret_rulings[op].action != CORRAL_DENY)
-            modifiers |= modifiers_with(rules, loser.rule);
+        if (op != CORRAL_READ && ruling.action != CORRAL_DENY)
+            modifiers |= found->modifiers;
+        if (op != CORRAL_READ && ruling.action != CORRAL_DENY && is_cautious(found->first.rule))
+            modifiers |= modifiers_with(rules, found->plain.ruling.rule);
+        ret_rulings[op] = ruling;
     }
     return modifiers;
 }

@@ -191,3 +191,28 @@ def test_glob_with_a_modifier_spares_no_question(host):
     refusing = Approver(host, "exit 1").flags
     assert attempt(host, flags + refusing, *steps) == ["text", "EACCES", "EACCES"]
     assert attempt(host, [*flags, "--auto-grant"], *steps) == ["text", "text", "EEXIST"]
+
+
+@pytest.mark.parametrize("logs", ["**/*.log", "${workspace}/*/*.log"])
+@pytest.mark.parametrize(
+    ("guard", "results"),
+    [
+        (rule("**/kept", "ask"), ["EACCES", "EACCES"]),
+        (rule("**/kept", "deny"), ["EACCES", "EACCES"]),
+        ({**rule("**/kept", "allow"), "modifiers": ["create_only"]}, ["text", "EEXIST"]),
+        ({**rule("**/a.*", "allow"), "modifiers": ["create_only"]}, ["text", "EEXIST"]),
+    ],
+)
+def test_glob_with_a_modifier_lifts_no_other_glob(host, logs, guard, results):
+    rules = [guard, {**rule(logs, "allow"), "modifiers": ["recycle"]}]
+    for ordered in [rules, rules[::-1]]:
+        fill(host.workspace, "kept/a.log", "open/b.log")
+        flags = policy(host, *ordered) + Approver(host, "exit 1").flags
+        steps = ["read:kept/a.log", "write:kept/a.log", "write:open/b.log"]
+        assert attempt(host, flags, *steps) == [*results, "ok"]
+
+
+def test_glob_that_allows_the_same_name_takes_no_modifier_away(host):
+    fill(host.workspace, "a.log", "b.log")
+    rules = [rule("**/*.log", "allow"), {**rule("**/a.*", "allow"), "modifiers": ["create_only"]}]
+    assert attempt(host, policy(host, *rules), "write:a.log", "write:b.log") == ["EEXIST", "ok"]
