@@ -134,6 +134,16 @@ static inline int corral_call_overrule(struct corral_file_call *call, int code)
     return code;
 }
 
+/*
+ * The name exists, which only `create_only` minds. A target's record has to say so, whereas the
+ * host has a typed failure for it.
+ */
+static inline void corral_call_blame_create_only(struct corral_file_call *call)
+{
+    if (call->listener_fd >= 0)
+        corral_call_overrule(call, 0);
+}
+
 /* What an operation needs of its operand. */
 enum corral_need {
     CORRAL_NEED_METADATA, /* Under `ask`, this is given without asking. */

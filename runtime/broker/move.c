@@ -95,6 +95,8 @@ static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
     int r = rename_locked(call, corral_broker_lock_rules(call->broker), &from, &to,
                           only_creates ? flags | RENAME_NOREPLACE : flags);
     corral_broker_unlock_rules(call->broker);
+    if (r == -EEXIST && only_creates && !(flags & RENAME_NOREPLACE))
+        corral_call_blame_create_only(call);
     return r;
 }
 

@@ -209,8 +209,12 @@ int corral_serve_open(struct corral_file_call *call)
         return r == -ENOENT && fault ? fault : r;
 
     r = fault ? fault : delegate(call, flags, type != 0);
-    if (call->judgement.action == CORRAL_ALLOW)
-        corral_journal_decision(call, file->path, r, NULL);
+    if (call->judgement.action != CORRAL_ALLOW)
+        return r;
+    if (r == -EEXIST && call->judgement.modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY) &&
+        need_of(flags) != CORRAL_NEED_NEW)
+        corral_call_blame_create_only(call);
+    corral_journal_decision(call, file->path, r, NULL);
     return r;
 }
 

@@ -256,3 +256,18 @@ def test_no_link_is_made_on_the_way_to_a_missing_rule(host, tree):
 def test_a_link_does_not_shed_a_modifier_of_the_rule_for_deleting(host, tree):
     expected = {"link('old', '../alias')": "EXDEV", "link('old', 'alias')": "ok"}
     expect(host, [allow(tree, "create_only", ops=["delete"])], expected)
+
+
+def test_explain_names_what_create_only_refused_and_not_what_would_fail_anyway(host, tree):
+    steps = [
+        "open('full/inner', O_WRONLY | O_CREAT | O_EXCL)",
+        "open('old', O_WRONLY | O_CREAT)",
+        "unlink('old')",
+        "close(open('../loose', O_CREAT)); rename('../loose', 'old')",
+    ]
+    flags = [*host.policy({"files": [allow(tree, "create_only")]}), "--cwd", "tree", "--explain"]
+    done = host.run("python3", "-ISc", ATTEMPTS, *steps, flags=flags)
+    assert [line for line in done.stderr.splitlines() if str(host.workspace) in line] == [
+        f"corral: denied: {what}; create_only keeps what exists"
+        for what in [f"write {tree}/old", f"delete {tree}/old", f"rename {host.workspace}/loose"]
+    ]

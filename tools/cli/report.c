@@ -159,6 +159,16 @@ int corral_report_write(struct corral_cli *cli, struct corral_report *report, co
     return r < 0 ? cannot_write(cli, report->option, r) : 0;
 }
 
+static const char *describe_denial(struct corral_cli *cli, const Corral__Decision *denial)
+{
+    const char *link = *denial->remedy ? "; to allow it: " : "";
+
+    if (denial->decided_by == CORRAL__DECIDER__DECIDER_MODIFIER)
+        link = "; create_only keeps what exists";
+    return corral_arena_printf(&cli->arena, "denied: %s %s%s%s", denial->op, denial->target, link,
+                               denial->remedy);
+}
+
 /* A question that nobody could be asked is worth a word even without --explain. */
 static void explain_denials(struct corral_cli *cli, const Corral__Result *result)
 {
@@ -169,10 +179,7 @@ static void explain_denials(struct corral_cli *cli, const Corral__Result *result
 
         unasked |= denial->decided_by == CORRAL__DECIDER__DECIDER_NOBODY;
         if (explain)
-            corral_cli_say(
-                corral_arena_printf(&cli->arena, "denied: %s %s%s%s", denial->op, denial->target,
-                                    *denial->remedy ? "; to allow it: " : "", denial->remedy),
-                NULL);
+            corral_cli_say(describe_denial(cli, denial), NULL);
     }
     if (unasked && result->outcome == CORRAL__OUTCOME__OUTCOME_EXITED && result->exit_code != 0)
         corral_cli_say("the policy asks about a file, and nobody answered",
