@@ -151,7 +151,7 @@ def test_a_rule_that_is_added_live_counts_for_the_fence(host, peer):
     execution = peer.start_ready("echo ready; cat", session=session)
     txn(host, "accept", begin(host, "-w", host.outside))
 
-    reply = peer.call(change_rules={"session": session, "add": [rule(host.outside, "allow")]})
+    reply = peer.call(change_rules={"scope": {"session": session}, "add": [rule(host.outside, "allow")]})
     assert failure(reply) is None
     assert "still has processes" in refused(host, "begin", "-w", host.outside)
     peer.done(abort={"execution": execution})
