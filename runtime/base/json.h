@@ -25,3 +25,7 @@ int corral_json_read(struct corral_arena *arena, const ProtobufCMessageDescripto
 /* Returns the document and a newline, in ASCII alone, or NULL if memory ran out. */
 char *corral_json_write(struct corral_arena *arena, const ProtobufCMessage *message,
                         unsigned flags);
+
+/* The same without one key of the outermost object, unless that is NULL. */
+char *corral_json_write_except(struct corral_arena *arena, const ProtobufCMessage *message,
+                               unsigned flags, const char *key);

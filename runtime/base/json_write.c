@@ -81,16 +81,25 @@ static json_t *write_message(struct corral_arena *arena, const ProtobufCMessage 
     return json_incref(object);
 }
 
-char *corral_json_write(struct corral_arena *arena, const ProtobufCMessage *message, unsigned flags)
+char *corral_json_write_except(struct corral_arena *arena, const ProtobufCMessage *message,
+                               unsigned flags, const char *key)
 {
     /* ASCII alone keeps C1 controls in a file name from reaching a terminal. */
     size_t style = JSON_ENSURE_ASCII | (flags & CORRAL_JSON_PRETTY ? JSON_INDENT(2) : 0);
     json_auto_t *root = write_message(arena, message, flags);
-    CORRAL_AUTO_FREE char *text = json_dumps(root, style);
 
+    if (key)
+        json_object_del(root, key);
+
+    CORRAL_AUTO_FREE char *text = json_dumps(root, style);
     if (!text)
         return NULL;
 
     char *document = corral_arena_printf(arena, "%s\n", text);
     return arena->failed ? NULL : document;
+}
+
+char *corral_json_write(struct corral_arena *arena, const ProtobufCMessage *message, unsigned flags)
+{
+    return corral_json_write_except(arena, message, flags, NULL);
 }

@@ -7,7 +7,6 @@
 #include <nettle/base16.h>
 #include <nettle/sha1.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -259,7 +258,8 @@ static void put_base85_line(struct sheet *sheet, const uint8_t *data, size_t siz
 static int put_literal(struct sheet *sheet, const char *lead, const struct corral_buffer *content)
 {
     uLongf size = CORRAL_MIN(compressBound(content->end), CORRAL_PATCH_PART_MAX);
-    CORRAL_AUTO_FREE uint8_t *deflated = malloc(size);
+    CORRAL_AUTO_BUFFER struct corral_buffer room = {0};
+    uint8_t *deflated = corral_buffer_reserve(&room, size);
     int status = deflated ? compress2(deflated, &size, content->data, content->end, Z_BEST_SPEED)
                           : Z_MEM_ERROR;
     struct sheet draft = *sheet;

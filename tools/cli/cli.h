@@ -28,6 +28,11 @@ enum corral_option_id {
     CORRAL_OPTION_REPORT,
     CORRAL_OPTION_EXPLAIN,
     CORRAL_OPTION_APPROVER,
+    CORRAL_OPTION_TXN,
+    CORRAL_OPTION_CHANGES,
+    CORRAL_OPTION_EXCLUDE,
+    CORRAL_OPTION_MAX_SIZE,
+    CORRAL_OPTION_MAX_FILE_SIZE,
     CORRAL_OPTION_OUTPUT,
     CORRAL_OPTION_READ_ONLY,
     CORRAL_OPTION_IDLE,
@@ -35,6 +40,15 @@ enum corral_option_id {
     CORRAL_OPTION_STDIO,
     CORRAL_OPTION_SOCKET,
     CORRAL_OPTION_PLAN,
+    CORRAL_OPTION_ALL_WORKSPACES,
+    CORRAL_OPTION_LABEL,
+    CORRAL_OPTION_FORCE,
+    CORRAL_OPTION_DISCARD,
+    CORRAL_OPTION_PATCH,
+    CORRAL_OPTION_ALL,
+    CORRAL_OPTION_KEEP,
+    CORRAL_OPTION_OLDER_THAN,
+    CORRAL_OPTION_CAP,
     CORRAL_OPTION_JSON,
     CORRAL_OPTION_HELP,
     CORRAL_OPTION_COUNT,
@@ -44,7 +58,9 @@ enum corral_option_id {
 #define CORRAL_TAKES(name) (UINT64_C(1) << CORRAL_OPTION_##name)
 #define CORRAL_TAKES_RANGE(first, last) (2 * CORRAL_TAKES(last) - CORRAL_TAKES(first))
 #define CORRAL_TAKES_POLICY CORRAL_TAKES_RANGE(WORKSPACE, ENV)
-#define CORRAL_TAKES_RUN CORRAL_TAKES_RANGE(CWD, APPROVER)
+#define CORRAL_TAKES_RUN CORRAL_TAKES_RANGE(CWD, MAX_FILE_SIZE)
+#define CORRAL_TAKES_COVERAGE CORRAL_TAKES_RANGE(EXCLUDE, MAX_FILE_SIZE)
+#define CORRAL_TAKES_STORE (CORRAL_TAKES(WORKSPACE) | CORRAL_TAKES(JSON))
 
 _Static_assert(CORRAL_OPTION_COUNT <= 64, "a set of options is one word");
 
@@ -87,20 +103,62 @@ int corral_cli_session_start(struct corral_cli *cli);
 int corral_cli_session_exec(struct corral_cli *cli);
 int corral_cli_session_list(struct corral_cli *cli);
 int corral_cli_session_close(struct corral_cli *cli);
+int corral_cli_txn_begin(struct corral_cli *cli);
+int corral_cli_txn_accept(struct corral_cli *cli);
+int corral_cli_txn_rollback(struct corral_cli *cli);
+int corral_cli_txn_restore(struct corral_cli *cli);
+int corral_cli_txn_undo_restore(struct corral_cli *cli);
+int corral_cli_txn_recover(struct corral_cli *cli);
+int corral_cli_txn_prune(struct corral_cli *cli);
+int corral_cli_txn_list(struct corral_cli *cli);
+int corral_cli_txn_executions(struct corral_cli *cli);
+int corral_cli_txn_inspect(struct corral_cli *cli);
+int corral_cli_txn_diff(struct corral_cli *cli);
 
 /* options.c */
 int corral_cli_parse(struct corral_cli *cli, char **arguments) CORRAL_MUST_CHECK;
 /* The option's value, or NULL if it was not given. */
 char *corral_cli_option(const struct corral_cli *cli, enum corral_option_id id);
+/* Refuses the value that the option was given. */
+int corral_cli_bad_value(struct corral_cli *cli, enum corral_option_id id, const char *remedy);
 /* Leaves *ret_us alone if the option was not given. */
 int corral_cli_duration(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_us)
     CORRAL_MUST_CHECK;
 /* A path as typed, made absolute. NULL with `err` set if there is no current directory. */
 char *corral_cli_path(struct corral_cli *cli, const char *path);
+/* With the home folder for a leading tilde. */
+const char *corral_cli_expand(struct corral_cli *cli, const char *path);
 void corral_cli_print_help(const struct corral_verb *verb);
+
+/* amount.c. Each leaves its output alone if the option was not given. */
+int corral_cli_size(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_bytes)
+    CORRAL_MUST_CHECK;
+int corral_cli_age(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_ms)
+    CORRAL_MUST_CHECK;
+int corral_cli_count(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_count)
+    CORRAL_MUST_CHECK;
 
 /* output.c. Text is escaped on its way to a terminal. */
 void corral_cli_say(const char *message, const char *remedy);
+void corral_cli_sayf(const char *format, ...) CORRAL_PRINTF(1, 2);
 void corral_cli_print(const char *format, ...) CORRAL_PRINTF(1, 2);
 int corral_cli_print_json(struct corral_cli *cli, const ProtobufCMessage *message, unsigned flags)
     CORRAL_MUST_CHECK;
+
+/* Microseconds since 1970 as local time, to the second. 0 is a dash. */
+struct corral_time_text {
+    char text[20];
+};
+
+struct corral_time_text corral_cli_time(uint64_t time_us);
+
+/* Whether it is a terminal that knows escape sequences, and then whether NO_COLOR is unset. */
+bool corral_cli_can_draw(int fd);
+bool corral_cli_wants_colour(int fd);
+
+#define CORRAL_PLAIN "\033[m"
+#define CORRAL_BOLD "\033[1m"
+#define CORRAL_RED "\033[31m"
+#define CORRAL_GREEN "\033[32m"
+#define CORRAL_YELLOW "\033[33m"
+#define CORRAL_CYAN "\033[36m"

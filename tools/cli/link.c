@@ -89,6 +89,7 @@ int corral_link_open(struct corral_server_link *link, int fd)
 
     link->fd = fd;
     hello.version = CORRAL_PROTOCOL_VERSION;
+    hello.watch_progress = link->watch_progress;
     return corral_link_call(link, CORRAL_REQUEST(HELLO, hello, &hello), &reply);
 }
 

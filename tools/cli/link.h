@@ -17,6 +17,7 @@
 struct corral_server_link {
     struct corral_cli *cli;
     int fd;
+    bool watch_progress; /* As in Hello. */
     uint32_t last_id;
     struct corral_buffer received;
 };

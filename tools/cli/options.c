@@ -38,6 +38,16 @@ static const struct option {
                                "list what was blocked, and the options that would allow it", false},
     [CORRAL_OPTION_APPROVER] = {"--approver", NULL, "PROGRAM",
                                 "answers questions: exit 0 is once, 10 is for the session", false},
+    [CORRAL_OPTION_TXN] = {"--txn", NULL, "MODE",
+                           "checkpoint first, then keep, rollback-on-failure or dry-run", false},
+    [CORRAL_OPTION_CHANGES] = {"--changes", NULL, NULL,
+                               "list what the command changed in the workspace", false},
+    [CORRAL_OPTION_EXCLUDE] = {"--exclude", NULL, "GLOB",
+                               "leave it out of checkpoints, so rollback leaves it alone", true},
+    [CORRAL_OPTION_MAX_SIZE] = {"--max-size", NULL, "SIZE",
+                                "refuse to checkpoint more data than this (default: 8G)", false},
+    [CORRAL_OPTION_MAX_FILE_SIZE] = {"--max-file-size", NULL, "SIZE",
+                                     "refuse to checkpoint a file larger than this", false},
     [CORRAL_OPTION_OUTPUT] = {"--output", "-o", "FILE",
                               "write the policy there, and not to standard output", false},
     [CORRAL_OPTION_READ_ONLY] = {"--read-only", NULL, NULL,
@@ -51,23 +61,30 @@ static const struct option {
                               false},
     [CORRAL_OPTION_PLAN] = {"--plan", NULL, NULL,
                             "print the sandbox's file tree and the digest instead", false},
+    [CORRAL_OPTION_ALL_WORKSPACES] = {"--all-workspaces", NULL, NULL,
+                                      "every workspace, not only those that overlap this one",
+                                      false},
+    [CORRAL_OPTION_LABEL] = {"--label", NULL, "TEXT", "a note to know it by", false},
+    [CORRAL_OPTION_FORCE] = {"--force", NULL, NULL,
+                             "pass over later edits, and executions that cannot be seen", false},
+    [CORRAL_OPTION_DISCARD] = {"--discard", NULL, NULL,
+                               "store no content of the changes, which then cannot come back",
+                               false},
+    [CORRAL_OPTION_PATCH] = {"--patch", NULL, NULL, "print a patch that `git apply` accepts",
+                             false},
+    [CORRAL_OPTION_ALL] = {"--all", NULL, NULL, "drop all that is finished", false},
+    [CORRAL_OPTION_KEEP] = {"--keep", NULL, "N", "drop all but the latest N of each kind", false},
+    [CORRAL_OPTION_OLDER_THAN] = {"--older-than", NULL, "AGE",
+                                  "drop what is older, such as 12h or 30d", false},
+    [CORRAL_OPTION_CAP] = {"--cap", NULL, "SIZE", "set the size that the store may grow to", false},
     [CORRAL_OPTION_JSON] = {"--json", NULL, NULL, "print the answer as one line of JSON", false},
     [CORRAL_OPTION_HELP] = {"--help", "-h", NULL, "print this help", false},
 };
 
 /* Names that are set aside, so that using one is refused as such and not as a misspelling. */
 static const char *const unsupported[] = {
-    "--allow-git-commit",
-    "--allow-host",
-    "--publish",
-    "--allow-socket",
-    "--device",
-    "--allow-userns",
-    "--secret",
-    "--memory",
-    "--pids",
-    "--cpus",
-    "--txn",
+    "--allow-git-commit", "--allow-host", "--publish", "--allow-socket", "--device",
+    "--allow-userns",     "--secret",     "--memory",  "--pids",         "--cpus",
 };
 
 static bool takes(const struct corral_verb *verb, const struct option *option)
@@ -177,6 +194,12 @@ char *corral_cli_option(const struct corral_cli *cli, enum corral_option_id id)
     return NULL;
 }
 
+int corral_cli_bad_value(struct corral_cli *cli, enum corral_option_id id, const char *remedy)
+{
+    return CORRAL_FAIL(&cli->err, USAGE, EINVAL, remedy, "%s cannot be \"%.64s\"", options[id].name,
+                       corral_cli_option(cli, id));
+}
+
 int corral_cli_duration(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_us)
 {
     const char *text = corral_cli_option(cli, id);
@@ -188,9 +211,8 @@ int corral_cli_duration(struct corral_cli *cli, enum corral_option_id id, uint64
     double seconds = strtod(text, &end);
     if (*end || text[strspn(text, "0123456789.")] || seconds <= 0 ||
         seconds > CORRAL_DURATION_SECONDS_MAX)
-        return CORRAL_FAIL(&cli->err, USAGE, EINVAL,
-                           "give seconds as a number above 0 and up to a year, such as 30 or 0.5",
-                           "%s cannot be \"%.64s\"", options[id].name, text);
+        return corral_cli_bad_value(
+            cli, id, "give seconds as a number above 0 and up to a year, such as 30 or 0.5");
     *ret_us = (uint64_t)(seconds * 1e6) ?: 1;
     return 0;
 }
@@ -207,6 +229,15 @@ char *corral_cli_path(struct corral_cli *cli, const char *path)
     corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, ENOENT, "give an absolute path",
                       "%s is relative, and the current directory no longer exists", path);
     return NULL;
+}
+
+const char *corral_cli_expand(struct corral_cli *cli, const char *path)
+{
+    const char *home = getenv("HOME");
+
+    if (home && (corral_text_is(path, "~") || corral_text_after(path, "~/")))
+        return corral_arena_printf(&cli->arena, "%s%s", home, path + 1);
+    return path;
 }
 
 void corral_cli_print_help(const struct corral_verb *verb)

@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "tools/cli/summary.h"
 
 /* What is known about where a target can write. */
 struct scene {
@@ -29,11 +30,8 @@ static int cannot_write(struct corral_cli *cli, enum corral_option_id option, in
 
 static bool is_in_named(struct corral_cli *cli, const char *folder, const char *path)
 {
-    const char *home = getenv("HOME");
-
-    if (home && (corral_text_is(folder, "~") || corral_text_after(folder, "~/")))
-        folder = corral_arena_printf(&cli->arena, "%s%s", home, folder + 1);
-    folder = corral_path_join(&cli->arena, cli->cwd ? cli->cwd : "/", folder);
+    folder =
+        corral_path_join(&cli->arena, cli->cwd ? cli->cwd : "/", corral_cli_expand(cli, folder));
     folder = corral_resolve(&cli->arena, folder).path;
     return !corral_text_is(folder, "/") && corral_path_below(path, folder);
 }
@@ -195,13 +193,16 @@ int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
         if ((*notice)->kind != CORRAL__NOTICE_KIND__NOTICE_KIND_PROTECTED_NAME_CREATED)
             corral_cli_say((*notice)->message, NULL);
     explain_denials(cli, result);
+    corral_summary_say_result(cli, result);
     if (result->error)
         corral_cli_say(result->error->message, result->error->remedy);
 
     if (!corral_cli_option(cli, report->option))
         return result->exit_code;
 
-    int r = corral_report_write(cli, report,
-                                corral_json_write(&cli->arena, &result->base, CORRAL_JSON_PRETTY));
+    /* An empty list would say that nothing changed, when nobody looked. */
+    const char *text = corral_json_write_except(&cli->arena, &result->base, CORRAL_JSON_PRETTY,
+                                                result->attribution ? NULL : "changes");
+    int r = corral_report_write(cli, report, text);
     return r < 0 ? r : result->exit_code;
 }

@@ -12,8 +12,10 @@
 #include "tools/cli/asker.h"
 #include "tools/cli/job.h"
 #include "tools/cli/lesson.h"
+#include "tools/cli/meter.h"
 #include "tools/cli/policy_options.h"
 #include "tools/cli/report.h"
+#include "tools/cli/txn_options.h"
 
 struct run {
     struct corral_cli *cli;
@@ -21,6 +23,7 @@ struct run {
     struct corral_command command;
     struct corral_job job;
     struct corral_asker asker;
+    struct corral_meter meter;
     const char *approver;
     struct corral_lesson *lesson; /* NULL unless this is `policy learn`. */
     struct corral_streams streams;
@@ -90,17 +93,33 @@ static void on_withdrawn(struct corral_session *session, struct corral_execution
     corral_asker_withdraw(&((struct run *)session->owner)->asker, question);
 }
 
-static void on_held(struct corral_execution *execution)
+/* Until now the terminal was left as it was, so that Ctrl-C could cancel a checkpoint. */
+static void on_opened(struct corral_execution *execution)
 {
     struct run *run = execution->owner;
-    struct corral_error err;
 
+    corral_meter_clear(&run->meter);
     if (run->job.wants_console)
         corral_console_hold(&run->job.console);
-    if (corral_execution_commit(execution, &err) < 0)
+    corral_streams_start(&run->streams);
+}
+
+static void on_held(struct corral_execution *execution)
+{
+    struct corral_error err;
+    int r = corral_execution_commit(execution, &err);
+
+    if (r < 0)
         corral_execution_end(execution, &err);
-    else
-        corral_streams_start(&run->streams);
+    else if (r == 0)
+        on_opened(execution);
+}
+
+static void on_progressed(struct corral_execution *execution,
+                          const struct corral_progress *progress)
+{
+    corral_meter_show(&((struct run *)execution->owner)->meter, progress->phase, progress->files,
+                      progress->bytes);
 }
 
 static void on_stopped(struct corral_execution *execution, int number)
@@ -118,6 +137,7 @@ static void on_closed(struct corral_session *session)
     struct run *run = session->owner;
 
     run->closed = true;
+    corral_meter_clear(&run->meter);
     corral_asker_close(&run->asker);
     corral_relay_pause(&run->job.console.input);
     corral_relay_drain(&run->job.console.output);
@@ -143,7 +163,8 @@ static int connect_terminal(struct run *run, struct corral_error *err)
 
 static int start_execution(struct run *run, struct corral_error *err)
 {
-    static const struct corral_execution_events events = {.held = on_held, .stopped = on_stopped};
+    static const struct corral_execution_events events = {
+        .held = on_held, .opened = on_opened, .progressed = on_progressed, .stopped = on_stopped};
     const struct corral_console *console = &run->job.console;
     int host_fds[3], r;
 
@@ -203,13 +224,19 @@ static int describe_command(struct corral_cli *cli, const struct corral_plan *pl
                             struct corral_command *command)
 {
     const char *cwd = corral_cli_option(cli, CORRAL_OPTION_CWD);
+    Corral__Command asked = CORRAL__COMMAND__INIT;
 
     command->argv = cli->operands;
     command->argc = cli->n_operands;
     command->gate_timeout_us = CORRAL_SETUP_TIMEOUT_US;
     command->explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN) != NULL;
-    if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &command->timeout_us) < 0)
+    if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &command->timeout_us) < 0 ||
+        corral_cli_txn_of_command(cli, plan->workspace, &asked) < 0)
         return corral_error_code(&cli->err);
+
+    command->txn = asked.txn;
+    command->changes = asked.changes;
+    command->coverage = asked.coverage;
     return corral_plan_cwd(plan, &cli->arena, cwd, cli->cwd, &command->cwd, &cli->err);
 }
 

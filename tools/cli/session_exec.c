@@ -10,14 +10,18 @@
 #include "session/supervisor.h"
 #include "tools/cli/asker.h"
 #include "tools/cli/job.h"
+#include "tools/cli/meter.h"
 #include "tools/cli/report.h"
 #include "tools/cli/session.h"
+#include "tools/cli/txn_options.h"
 
 struct exec {
     struct corral_server_link link;
     struct corral_job job;
     struct corral_asker asker;
+    struct corral_meter meter;
     const char *approver;
+    const char *workspace; /* NULL unless an option needs it. */
     struct corral_watch replies;
     uint32_t execution;
     bool interrupted;
@@ -73,6 +77,13 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
     if ((exec->code = corral_link_receive(&exec->link, &reply)) < 0)
         return;
 
+    if (reply->body_case == CORRAL__REPLY__BODY_PROGRESS) {
+        corral_meter_show(&exec->meter, reply->progress->phase, reply->progress->files,
+                          reply->progress->bytes);
+        return;
+    }
+
+    corral_meter_clear(&exec->meter);
     if (reply->body_case == CORRAL__REPLY__BODY_ERROR && reply->id <= exec->execution) {
         exec->result = reply->refusal;
         exec->code = reply->refusal ? 0 : corral_error_adopt(&exec->link.cli->err, reply->error);
@@ -90,14 +101,15 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
     }
 }
 
-static int describe_command(struct corral_cli *cli, Corral__Command *command)
+static int describe_command(struct corral_cli *cli, const char *workspace, Corral__Command *command)
 {
     uint64_t timeout_us = 0;
 
     for (size_t i = 1; i < cli->n_operands; i++)
         CORRAL_APPEND(&cli->arena, command->argv, command->n_argv,
                       (ProtobufCBinaryData){strlen(cli->operands[i]), (uint8_t *)cli->operands[i]});
-    if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &timeout_us) < 0)
+    if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &timeout_us) < 0 ||
+        corral_cli_txn_of_command(cli, workspace, command) < 0)
         return corral_error_code(&cli->err);
 
     command->cwd = corral_cli_option(cli, CORRAL_OPTION_CWD) ?: "";
@@ -116,7 +128,7 @@ static int send_prepare(struct exec *exec)
     Corral__Context context = CORRAL__CONTEXT__INIT;
     Corral__Command command = CORRAL__COMMAND__INIT;
     pid_t front = tcgetpgrp(STDIN_FILENO);
-    int r = describe_command(cli, &command);
+    int r = describe_command(cli, exec->workspace, &command);
 
     /* Job control does not hold the server back, so it would take the shell's keys. */
     if (front >= 0 && front != getpgrp()) {
@@ -153,7 +165,23 @@ static int execute(struct exec *exec, struct corral_loop *loop)
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot watch the session");
     while (r == 0 && exec->code == 0 && !exec->result)
         r = corral_loop_turn(loop, err);
+    corral_meter_clear(&exec->meter);
     return r < 0 ? r : exec->code;
+}
+
+static int find_workspace(struct exec *exec)
+{
+    struct corral_cli *cli = exec->link.cli;
+    Corral__SessionInfo *info;
+    int r = corral_cli_session_info(&exec->link, &info);
+
+    if (r < 0)
+        return r;
+    if (!info)
+        return CORRAL_FAIL(&cli->err, NOT_FOUND, ENOENT, "start another",
+                           "the session %s has closed", cli->operands[0]);
+    exec->workspace = info->workspace;
+    return 0;
 }
 
 /* The approver runs outside, and it is too late to keep the session from rewriting it. */
@@ -186,22 +214,21 @@ static int find_approver(struct exec *exec)
 
 int corral_cli_session_exec(struct corral_cli *cli)
 {
-    struct exec exec = {.link = {.cli = cli, .fd = -1}};
+    struct exec exec = {.link = {.cli = cli, .fd = -1, .watch_progress = isatty(STDERR_FILENO)}};
     struct corral_supervisor process;
-    Corral__SessionInfo *info = NULL;
     struct corral_report report;
     struct corral_result refusal;
 
     int r = corral_supervisor_init(&process, &cli->err);
     if (r == 0)
         r = corral_cli_session_connect(&exec.link, cli->operands[0]);
-    if (r == 0 && corral_cli_option(cli, CORRAL_OPTION_REPORT))
-        r = corral_cli_session_info(&exec.link, &info);
+    if (r == 0 && (corral_cli_option(cli, CORRAL_OPTION_REPORT) ||
+                   corral_cli_option(cli, CORRAL_OPTION_EXCLUDE)))
+        r = find_workspace(&exec);
     if (r == 0)
         r = find_approver(&exec);
 
-    int status =
-        corral_report_open(cli, CORRAL_OPTION_REPORT, NULL, info ? info->workspace : NULL, &report);
+    int status = corral_report_open(cli, CORRAL_OPTION_REPORT, NULL, exec.workspace, &report);
     if (status == 0) {
         if (r == 0)
             r = execute(&exec, &process.loop);

@@ -1,0 +1,78 @@
+/*
+ * Options whose value is a whole number with a unit. 0 is refused, because a request would take it
+ * to mean that the option was not given.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "tools/cli/cli.h"
+
+struct scale {
+    const char *remedy;
+    uint64_t most;
+    struct unit {
+        const char *name;
+        uint64_t factor;
+    } units[12]; /* Ends at one with no name. */
+};
+
+static int read_amount(struct corral_cli *cli, enum corral_option_id id, const struct scale *scale,
+                       uint64_t *ret_amount)
+{
+    const char *text = corral_cli_option(cli, id);
+
+    if (!text)
+        return 0;
+
+    size_t digits = strspn(text, "0123456789");
+    uint64_t number = digits ? strtoull(text, NULL, 10) : 0;
+    for (const struct unit *unit = scale->units; unit->name; unit++) {
+        if (strcasecmp(text + digits, unit->name) == 0 && number > 0 &&
+            number <= scale->most / unit->factor) {
+            *ret_amount = number * unit->factor;
+            return 0;
+        }
+    }
+    return corral_cli_bad_value(cli, id, scale->remedy);
+}
+
+int corral_cli_size(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_bytes)
+{
+    static const struct scale sizes = {
+        "give a whole number above 0, in bytes or with K, M, G or T, such as 500M",
+        INT64_MAX,
+        {{"", 1},
+         {"K", 1 << 10},
+         {"KiB", 1 << 10},
+         {"M", 1 << 20},
+         {"MiB", 1 << 20},
+         {"G", 1 << 30},
+         {"GiB", 1 << 30},
+         {"T", 1ULL << 40},
+         {"TiB", 1ULL << 40}},
+    };
+
+    return read_amount(cli, id, &sizes, ret_bytes);
+}
+
+int corral_cli_age(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_ms)
+{
+    static const struct scale ages = {
+        "give a whole number above 0, in seconds or with s, m, h or d, such as 30d",
+        INT64_MAX / 1000,
+        {{"", 1000}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}},
+    };
+
+    return read_amount(cli, id, &ages, ret_ms);
+}
+
+int corral_cli_count(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_count)
+{
+    static const struct scale counts = {"give a whole number above 0", UINT32_MAX, {{"", 1}}};
+    uint64_t count = *ret_count;
+    int r = read_amount(cli, id, &counts, &count);
+
+    *ret_count = (uint32_t)count;
+    return r;
+}
