@@ -16,6 +16,7 @@
 #include "server/dispatch.h"
 #include "server/files.h"
 #include "server/hosted.h"
+#include "server/job.h"
 #include "server/memory.h"
 #include "server/spare.h"
 #include "server/task.h"
@@ -389,6 +390,7 @@ void corral_connection_end_work(struct corral_connection *connection)
     corral_task_end_all(connection);
     corral_spare_discard_all(connection);
     corral_hosted_close_all(connection);
+    corral_job_end_all(connection);
 }
 
 bool corral_connection_tidy(struct corral_connection *connection)
@@ -399,7 +401,7 @@ bool corral_connection_tidy(struct corral_connection *connection)
     }
 
     bool has_tasks = corral_task_tidy(connection);
-    return corral_spare_tidy(connection) || has_tasks;
+    return corral_spare_tidy(connection) || has_tasks || connection->n_jobs;
 }
 
 void corral_connection_say_goodbye(struct corral_connection *connection)
@@ -411,7 +413,8 @@ void corral_connection_say_goodbye(struct corral_connection *connection)
 void corral_connection_free_if_done(struct corral_connection *connection)
 {
     if (connection->state != CORRAL_CONNECTION_GONE || connection->n_sessions ||
-        !corral_list_empty(&connection->tasks) || !corral_list_empty(&connection->spares))
+        connection->n_jobs || !corral_list_empty(&connection->tasks) ||
+        !corral_list_empty(&connection->spares))
         return;
 
     corral_promise_forget_all(connection);

@@ -21,7 +21,7 @@ enum corral_connection_state {
     CORRAL_CONNECTION_NEW, /* It has not said Hello. */
     CORRAL_CONNECTION_OPEN,
     CORRAL_CONNECTION_LEAVING, /* It gets what is queued, and nothing more. */
-    CORRAL_CONNECTION_GONE,    /* Kept only until its sandboxes are. */
+    CORRAL_CONNECTION_GONE,    /* Kept only until its sandboxes and its jobs are. */
 };
 
 /* One direction. The watch is on a stand-in if the descriptor is a file, which is always ready. */
@@ -62,9 +62,10 @@ struct corral_connection {
     uint32_t questions[CORRAL_OPEN_QUESTIONS_MAX]; /* That it has been asked. */
     size_t n_questions;
     uint64_t skipped_decisions;
+    bool watches_progress;
 
-    struct corral_link promises, tasks, spares, memories;
-    size_t n_promises, n_tasks, n_sessions, n_memories, input_bytes;
+    struct corral_link promises, tasks, spares, memories, jobs;
+    size_t n_promises, n_tasks, n_sessions, n_memories, n_jobs, memory_bytes, input_bytes;
 };
 
 /* Takes both descriptors, which must differ, even if it fails. */
@@ -90,7 +91,7 @@ void corral_connection_expect_more(struct corral_connection *connection);
 int corral_connection_follow_host(struct corral_connection *connection, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
-/* Ends its executions, its sessions and its spare sandboxes. */
+/* Ends its executions, its sessions, its spare sandboxes, and the jobs that need it. */
 void corral_connection_end_work(struct corral_connection *connection);
 
 /* For the server's review. Tidying frees what has ended, and says whether anything has not. */

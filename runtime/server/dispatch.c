@@ -12,6 +12,7 @@
 #include "server/hosted.h"
 #include "server/memory.h"
 #include "server/task.h"
+#include "server/undo.h"
 
 #define BODY(name) CORRAL__REQUEST__BODY_##name
 #define IN(state) CORRAL_BIT(CORRAL_TASK_##state)
@@ -22,7 +23,7 @@ enum phase {
     STOPPING = CORRAL_BIT(2),
 };
 
-enum { UNFINISHED = IN(PREPARING) | IN(HELD) | IN(RUNNING) | IN(ENDING) };
+enum { UNFINISHED = IN(PREPARING) | IN(HELD) | IN(OPENING) | IN(RUNNING) | IN(ENDING) };
 
 static const struct request_rule {
     unsigned phases;
@@ -38,10 +39,9 @@ static const struct request_rule {
     [BODY(OPEN_SESSION)] = {SERVING, 0, true, corral_handle_open_session},
     [BODY(CLOSE_SESSION)] = {SERVING | STOPPING, 0, true, corral_handle_close_session},
     [BODY(PREPARE)] = {SERVING, 0, true, corral_handle_prepare},
-    [BODY(COMMIT)] = {SERVING, IN(HELD), false, corral_handle_commit},
+    [BODY(COMMIT)] = {SERVING, IN(HELD), true, corral_handle_commit},
     [BODY(ABORT)] = {SERVING | STOPPING, UNFINISHED, false, corral_handle_abort},
-    [BODY(WRITE_INPUT)] = {SERVING, IN(PREPARING) | IN(HELD) | IN(RUNNING), true,
-                           corral_handle_write_input},
+    [BODY(WRITE_INPUT)] = {SERVING, UNFINISHED & ~IN(ENDING), true, corral_handle_write_input},
     [BODY(SIGNAL)] = {SERVING, IN(RUNNING), false, corral_handle_signal},
     [BODY(WAIT)] = {SERVING | STOPPING, UNFINISHED | IN(FINISHED), true, corral_handle_wait},
     [BODY(ACKNOWLEDGE)] = {SERVING | STOPPING, 0, false, corral_handle_acknowledge},
@@ -50,6 +50,17 @@ static const struct request_rule {
     [BODY(DECIDE)] = {SERVING, 0, false, corral_handle_decide},
     [BODY(ANSWER)] = {SERVING, 0, false, corral_handle_answer},
     [BODY(USE_FILE)] = {SERVING, 0, true, corral_handle_use_file},
+    [BODY(BEGIN_TRANSACTION)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(ACCEPT_TRANSACTION)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(ROLLBACK_TRANSACTION)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(RESTORE_TRANSACTION)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(UNDO_RESTORE)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(RECOVER_TRANSACTIONS)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(LIST_TRANSACTIONS)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(INSPECT_TRANSACTION)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(GET_DIFF)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(LIST_EXECUTIONS)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(PRUNE)] = {SERVING, 0, true, corral_handle_undo},
 };
 
 static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)
@@ -136,8 +147,11 @@ static int check_id(struct corral_call *call)
 static int check_task(struct corral_call *call, const struct request_rule *rule)
 {
     static const char *const states[] = {
-        [CORRAL_TASK_PREPARING] = "is being prepared", [CORRAL_TASK_HELD] = "is held at the gate",
-        [CORRAL_TASK_RUNNING] = "is running",          [CORRAL_TASK_ENDING] = "is ending",
+        [CORRAL_TASK_PREPARING] = "is being prepared",
+        [CORRAL_TASK_HELD] = "is held at the gate",
+        [CORRAL_TASK_OPENING] = "is being journalled",
+        [CORRAL_TASK_RUNNING] = "is running",
+        [CORRAL_TASK_ENDING] = "is ending",
         [CORRAL_TASK_FINISHED] = "has finished",
     };
     const ProtobufCFieldDescriptor *field = field_of(call->request);

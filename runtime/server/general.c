@@ -6,10 +6,11 @@
 #include "base/frame.h"
 #include "base/text.h"
 #include "server/hosted.h"
+#include "server/job.h"
 #include "server/spare.h"
 #include "server/task.h"
 
-enum { PROBE_LIFETIME_US = 5 * 60 * 1000000 };
+enum { CAPABILITIES_MAX = 16, PROBE_LIFETIME_US = 5 * 60 * 1000000 };
 
 static bool offers(const Corral__Welcome *welcome, const char *capability)
 {
@@ -22,7 +23,8 @@ static bool offers(const Corral__Welcome *welcome, const char *capability)
 int corral_handle_hello(struct corral_call *call)
 {
     const Corral__Hello *hello = call->request->hello;
-    char *capabilities[6] = {"sessions", "read_only", "keep_ready", "file_broker"};
+    char *capabilities[CAPABILITIES_MAX] = {"sessions", "read_only", "keep_ready", "file_broker",
+                                            "transactions"};
     Corral__Welcome welcome = CORRAL__WELCOME__INIT;
 
     if (hello->version == 0)
@@ -34,7 +36,8 @@ int corral_handle_hello(struct corral_call *call)
     welcome.quotas = &call->server->quotas;
     welcome.server = &call->server->supervisor.self.record;
     welcome.capabilities = capabilities;
-    welcome.n_capabilities = 4;
+    while (capabilities[welcome.n_capabilities])
+        welcome.n_capabilities++;
     if (corral_connection_passes_descriptors(call->connection))
         capabilities[welcome.n_capabilities++] = "descriptors";
     if (call->server->listening)
@@ -49,6 +52,7 @@ int corral_handle_hello(struct corral_call *call)
         return corral_error_code(&call->err);
 
     call->connection->state = CORRAL_CONNECTION_OPEN;
+    call->connection->watches_progress = hello->watch_progress;
     return corral_call_reply(call, CORRAL_REPLY(WELCOME, welcome, &welcome));
 }
 
@@ -72,6 +76,8 @@ int corral_handle_cancel(struct corral_call *call)
         corral_hosted_close(broken.subject, NULL);
     if (broken.kind == CORRAL_PROMISE_FILE)
         corral_session_abandon(broken.subject, broken.mark);
+    if (broken.kind == CORRAL_PROMISE_JOB)
+        corral_job_cancel(broken.subject);
     if (broken.kind == CORRAL_PROMISE_PREPARE)
         corral_task_cancel(broken.subject, &why);
     return corral_call_reply(call, corral_reply_done());

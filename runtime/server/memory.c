@@ -13,8 +13,10 @@ static struct corral_memory *memory_of(struct corral_link *link)
 static void keep_latest(struct corral_connection *connection, size_t count)
 {
     CORRAL_LIST_EACH (link, &connection->memories) {
-        if (connection->n_memories <= count)
+        if (connection->n_memories <= count &&
+            connection->memory_bytes <= connection->server->quotas.result_bytes)
             break;
+        connection->memory_bytes -= memory_of(link)->size;
         corral_list_remove(link);
         free(memory_of(link));
         connection->n_memories--;
@@ -33,6 +35,7 @@ void corral_memory_add(struct corral_connection *connection, uint32_t execution,
     corral__result__pack(result, memory->packed);
     corral_list_insert_before(&connection->memories, &memory->link);
     connection->n_memories++;
+    connection->memory_bytes += size;
     keep_latest(connection, connection->server->quotas.results);
 }
 

@@ -12,7 +12,7 @@ struct corral_memory {
     uint8_t packed[]; /* A Result. */
 };
 
-/* Forgets the oldest beyond the quota. Out of memory, it forgets this one. */
+/* Forgets the oldest beyond the quotas. Out of memory, it forgets this one. */
 void corral_memory_add(struct corral_connection *connection, uint32_t execution,
                        const Corral__Result *result);
 const struct corral_memory *corral_memory_find(const struct corral_connection *connection,

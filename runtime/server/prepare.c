@@ -8,6 +8,7 @@
 #include "server/hosted.h"
 #include "server/spare.h"
 #include "server/task.h"
+#include "workspace/checkpoint.h"
 
 #define ROUTE(name) CORRAL__ROUTE__ROUTE_##name
 
@@ -122,6 +123,7 @@ static int read_order(struct order *order)
 
     if ((r = read_arguments(order)) < 0 || (r = read_environment(order)) < 0 ||
         (r = read_routes(order)) < 0 || (r = check_descriptors(call)) < 0 ||
+        (r = corral_coverage_check(request->command->coverage, &call->err)) < 0 ||
         (r = corral_call_duration(call, "timeout_ms", request->command->timeout_ms,
                                   &command->timeout_us)) < 0 ||
         (r = corral_call_duration(call, "gate_timeout_ms", request->gate_timeout_ms,
@@ -130,6 +132,9 @@ static int read_order(struct order *order)
         return r;
     command->gate_timeout_us = command->gate_timeout_us ?: GATE_TIMEOUT_US;
     command->explain = request->command->explain;
+    command->txn = request->command->txn;
+    command->changes = request->command->changes;
+    command->coverage = request->command->coverage;
 
     if (call->connection->n_tasks >= call->server->quotas.executions)
         return CORRAL_FAIL(&call->err, LIMIT, EAGAIN, "wait for some to finish, or abort some",

@@ -33,6 +33,19 @@ void corral_reply_error(struct corral_connection *connection, uint32_t id,
     corral_reply(connection, id, reply);
 }
 
+void corral_reply_progress(struct corral_connection *connection, uint32_t request,
+                           const struct corral_progress *progress)
+{
+    Corral__Progress event = CORRAL__PROGRESS__INIT;
+
+    event.request = request;
+    event.phase = (char *)progress->phase;
+    event.files = progress->files;
+    event.bytes = progress->bytes;
+    if (connection->watches_progress && !connection->congested)
+        corral_reply(connection, 0, CORRAL_REPLY(PROGRESS, progress, &event));
+}
+
 void corral_promise_make(struct corral_connection *connection, struct corral_promise *promise)
 {
     corral_list_insert_before(&connection->promises, &promise->link);

@@ -4,7 +4,12 @@
  */
 #pragma once
 
+#include "base/frame.h"
+#include "base/progress.h"
 #include "server/connection.h"
+
+/* What a frame has room for, beside an id and the event or the error that goes with it. */
+enum { CORRAL_REPLY_BODY_MAX = CORRAL_FRAME_MAX - (16 << 10) };
 
 /* CORRAL_REPLY(STARTED, started, &event) is a Reply with that body, and no id yet. */
 #define CORRAL_REPLY(CASE, member, value)                                 \
@@ -17,7 +22,9 @@ enum corral_promise_kind {
     CORRAL_PROMISE_OPEN, /* The subject of these two is a session. */
     CORRAL_PROMISE_CLOSE,
     CORRAL_PROMISE_FILE,    /* The subject is a sandbox. */
+    CORRAL_PROMISE_JOB,     /* The subject is a job. */
     CORRAL_PROMISE_PREPARE, /* The subject of the rest is a task. */
+    CORRAL_PROMISE_COMMIT,
     CORRAL_PROMISE_WAIT,
     CORRAL_PROMISE_INPUT,
 };
@@ -36,6 +43,10 @@ Corral__Reply corral_reply_done(void);
 void corral_reply(struct corral_connection *connection, uint32_t id, Corral__Reply reply);
 void corral_reply_error(struct corral_connection *connection, uint32_t id,
                         const struct corral_error *err, const Corral__Result *refusal);
+
+/* Only for a host that has asked for it, and that is keeping up. */
+void corral_reply_progress(struct corral_connection *connection, uint32_t request,
+                           const struct corral_progress *progress);
 
 /* Takes memory from the caller, so that making a promise cannot fail after the work has begun. */
 void corral_promise_make(struct corral_connection *connection, struct corral_promise *promise);

@@ -94,6 +94,8 @@ int corral_server_init(struct corral_server *server, const char *cwd, struct cor
     server->quotas.output_window_bytes = 1 << 20;
     server->quotas.input_bytes = 16 << 20;
     server->quotas.results = 256;
+    server->quotas.result_bytes = 32 << 20;
+    server->quotas.workers = 16;
 
     if ((r = corral_supervisor_init(&server->supervisor, err)) < 0 ||
         (r = corral_launcher_start(&server->supervisor.launcher, err)) < 0 ||

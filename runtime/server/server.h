@@ -2,12 +2,13 @@
  * `corral serve`: any number of sessions and executions, for hosts that speak protocol.proto.
  *
  * A host is trusted but may be buggy, so whatever it sends is checked and counted, and nothing that
- * one connection does can stall another. Everything runs on one event loop.
+ * one connection does can stall another. Everything but a job runs on one event loop.
  *
  *   connection.c   bytes and frames       hosted.c   sessions
  *   dispatch.c     which request, when    task.c     executions, with input.c and output.c
  *   listener.c     who may connect        spare.c    sandboxes that are kept ready
  *   rules.c        live rules             files.c    questions, records, the host's own files
+ *   job.c          work on a thread       undo.c     transactions and the change journal
  */
 #pragma once
 

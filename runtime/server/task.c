@@ -36,30 +36,10 @@ static void end(struct corral_task *task, const struct corral_error *why)
     corral_execution_end(task->execution, why);
 }
 
-static int commit(struct corral_task *task, struct corral_error *err)
-{
-    int r = corral_execution_commit(task->execution, err);
-
-    if (r == 0) {
-        task->state = CORRAL_TASK_RUNNING;
-        corral_streams_start(&task->streams);
-    }
-    return r;
-}
-
 static void announce_prepared(struct corral_task *task)
 {
     const Corral__Result *record = &task->execution->result.record;
     Corral__Prepared prepared = CORRAL__PREPARED__INIT;
-    struct corral_error err;
-
-    if (task->state != CORRAL_TASK_PREPARING)
-        return;
-    task->state = CORRAL_TASK_HELD;
-    if (task->commits_itself && commit(task, &err) < 0) {
-        end(task, &err);
-        return;
-    }
 
     prepared.id = record->id;
     prepared.policy_digest = record->policy_digest;
@@ -68,14 +48,62 @@ static void announce_prepared(struct corral_task *task)
     task->prepared = true;
     corral_promise_keep_all(task->connection, CORRAL_PROMISE_PREPARE, task,
                             CORRAL_REPLY(PREPARED, prepared, &prepared));
-    /* Started or Finished is moments away, and waking the host twice would slow both. */
-    if (task->commits_itself)
+}
+
+/* Whichever request committed is answered only now, so that the host's next signal is not lost. */
+static void on_opened(struct corral_execution *execution)
+{
+    struct corral_task *task = execution->owner;
+
+    if (task->state != CORRAL_TASK_OPENING)
+        return;
+    task->state = CORRAL_TASK_RUNNING;
+    corral_streams_start(&task->streams);
+    corral_promise_keep_all(task->connection, CORRAL_PROMISE_COMMIT, task, corral_reply_done());
+    if (task->commits_itself) {
+        announce_prepared(task);
+        /* Started or Finished is moments away, and waking the host twice would slow both. */
         corral_connection_expect_more(task->connection);
+    }
+}
+
+/* Returns 0 if the gate is open, and 1 if it will be. */
+static int commit(struct corral_task *task, struct corral_error *err)
+{
+    int r = corral_execution_commit(task->execution, err);
+
+    if (r >= 0)
+        task->state = CORRAL_TASK_OPENING;
+    if (r == 0)
+        on_opened(task->execution);
+    return r;
+}
+
+static void reach_gate(struct corral_task *task)
+{
+    struct corral_error err;
+
+    if (task->state != CORRAL_TASK_PREPARING)
+        return;
+    task->state = CORRAL_TASK_HELD;
+    if (!task->commits_itself)
+        announce_prepared(task);
+    else if (commit(task, &err) < 0)
+        end(task, &err);
+}
+
+static void on_progressed(struct corral_execution *execution,
+                          const struct corral_progress *progress)
+{
+    struct corral_task *task = execution->owner;
+
+    if (!task->cancelled)
+        corral_reply_progress(task->connection, task->id, progress);
 }
 
 static void on_held(struct corral_execution *execution)
 {
-    announce_prepared(execution->owner);
+    reach_gate(execution->owner);
 }
 
 /* A task that commits itself does not wait to hear that the reaper is at the gate. */
@@ -87,7 +115,7 @@ static void on_sandbox_ready(struct corral_session *session)
 void corral_task_begin(struct corral_task *task)
 {
     if (task->commits_itself && task->execution->session->state == CORRAL_SESSION_READY)
-        announce_prepared(task);
+        reach_gate(task);
 }
 
 static void on_started(struct corral_execution *execution)
@@ -109,23 +137,44 @@ static void taint(struct corral_task *task, const struct corral_error *why)
     task->result->error = corral_message_copy(&task->arena, &record.base);
 }
 
+static void halve(size_t *count, uint64_t *omitted)
+{
+    *omitted += *count - *count / 2;
+    *count /= 2;
+}
+
+/* A target chooses how long its paths are, and with its lists full a result can outgrow a frame. */
+static void fit_in_frame(Corral__Result *result)
+{
+    while (corral__result__get_packed_size(result) > CORRAL_REPLY_BODY_MAX) {
+        if (result->n_decisions || result->n_denials) {
+            halve(&result->n_decisions, &result->decisions_omitted);
+            halve(&result->n_denials, &result->decisions_omitted);
+        } else if (result->n_changes) {
+            halve(&result->n_changes, &result->changes_omitted);
+        } else {
+            return;
+        }
+    }
+}
+
 static void announce_result(struct corral_task *task)
 {
     struct corral_connection *connection = task->connection;
     Corral__Finished event = CORRAL__FINISHED__INIT;
     Corral__Reply answer = CORRAL_REPLY(RESULT, result, task->result);
+    Corral__Reply refusal = CORRAL_REPLY(ERROR, error, task->result->error);
 
+    fit_in_frame(task->result);
     if (task->prepared) {
         event.execution = task->id;
         event.result = task->result;
         corral_reply(connection, 0, CORRAL_REPLY(FINISHED, finished, &event));
         corral_memory_add(connection, task->id, task->result);
-    } else {
-        Corral__Reply refusal = CORRAL_REPLY(ERROR, error, task->result->error);
-
-        refusal.refusal = task->result;
-        corral_promise_keep_all(connection, CORRAL_PROMISE_PREPARE, task, refusal);
     }
+    refusal.refusal = task->result;
+    corral_promise_keep_all(connection, CORRAL_PROMISE_PREPARE, task, refusal);
+    corral_promise_keep_all(connection, CORRAL_PROMISE_COMMIT, task, refusal);
     corral_promise_keep_all(connection, CORRAL_PROMISE_WAIT, task, answer);
 }
 
@@ -204,7 +253,12 @@ static void on_finished(struct corral_execution *execution)
 }
 
 const struct corral_execution_events corral_task_execution_events = {
-    .held = on_held, .started = on_started, .finished = on_finished};
+    .held = on_held,
+    .opened = on_opened,
+    .progressed = on_progressed,
+    .started = on_started,
+    .finished = on_finished,
+};
 const struct corral_session_events corral_task_session_events = {.ready = on_sandbox_ready,
                                                                  .closed = corral_files_end_in};
 
@@ -300,7 +354,11 @@ int corral_handle_commit(struct corral_call *call)
                            call->request->commit->policy_digest);
 
     int r = commit(call->task, &call->err);
-    return r < 0 ? r : corral_call_reply(call, corral_reply_done());
+    if (r == 0)
+        return corral_call_reply(call, corral_reply_done());
+    if (r > 0)
+        corral_call_defer(call, CORRAL_PROMISE_COMMIT, call->task);
+    return CORRAL_MIN(r, 0);
 }
 
 int corral_handle_abort(struct corral_call *call)

@@ -15,6 +15,7 @@ struct corral_hosted;
 enum corral_task_state {
     CORRAL_TASK_PREPARING,
     CORRAL_TASK_HELD,
+    CORRAL_TASK_OPENING, /* Committed, but the gate stays shut until it is in the journal. */
     CORRAL_TASK_RUNNING,
     CORRAL_TASK_ENDING,
     CORRAL_TASK_FINISHED,

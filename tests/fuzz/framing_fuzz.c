@@ -4,7 +4,7 @@
  *   - how the bytes were cut makes no difference to the replies;
  *   - nothing is kept after the connection, not even descriptors that came with the pieces.
  *
- * The first byte chooses the pieces. The quotas are 0, so nothing is ever planned or run.
+ * The first byte chooses the pieces. The quotas are 0, so nothing is ever planned, run or stored.
  */
 #include "host.h"
 
@@ -41,6 +41,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     (void)argc, (void)argv;
     host_init(&host, NULL, hear);
     host.server.quotas.sessions = host.server.quotas.executions = 0;
+    host.server.quotas.workers = 0;
     host.server.quotas.requests = 4;
 
     /* A probe that never ends keeps GetProbe from starting one, and a Shutdown from finishing. */

@@ -28,7 +28,7 @@ from wire import command, ending, failure, fault, pb, sandboxed, shell, until, w
 servers, peer = wire.servers, wire.peer
 
 CAT = command("cat", stdin_route="ROUTE_MESSAGES")
-ALWAYS = {"sessions", "read_only", "keep_ready", "file_broker"}
+ALWAYS = {"sessions", "read_only", "keep_ready", "file_broker", "transactions"}
 
 
 def over_pipes(servers):

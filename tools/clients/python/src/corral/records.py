@@ -271,6 +271,8 @@ class Quotas(Record):
     output_window_bytes: int
     input_bytes: int
     results: int
+    result_bytes: int
+    workers: int
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,172 @@
+/*
+ * While the thread runs, the loop touches only the job's progress and what the thread never reads.
+ */
+#include "server/job.h"
+
+#include <stdlib.h>
+
+#include "base/frame.h"
+#include "base/message.h"
+#include "launch/state.h"
+
+enum { RETRY_US = 200000 };
+
+static struct corral_job *job_of(struct corral_worker *worker)
+{
+    return CORRAL_OWNER(worker, struct corral_job, worker);
+}
+
+static struct corral_loop *loop_of(const struct corral_job *job)
+{
+    return &job->connection->server->supervisor.loop;
+}
+
+static void release(struct corral_job *job)
+{
+    corral_server_review(job->connection->server);
+    job->connection->n_jobs--;
+    corral_list_remove(&job->link);
+    corral_arena_free(&job->arena);
+    free(job);
+}
+
+static void run_retraction(struct corral_worker *worker)
+{
+    struct corral_job *job = job_of(worker);
+    CORRAL_AUTO_ARENA struct corral_arena scratch = {0};
+
+    job->undo.arena = &scratch;
+    job->result = job->kind->retract(job);
+    job->undo.arena = &job->arena;
+}
+
+static void retract(struct corral_timer *timer);
+
+static void on_retracted(struct corral_worker *worker)
+{
+    struct corral_job *job = job_of(worker);
+    const struct corral_server *server = job->connection->server;
+    bool serves = !server->stopping &&
+                  (server->listening || job->connection->state == CORRAL_CONNECTION_OPEN);
+
+    if (job->result < 0 && job->err.kind == CORRAL_ERROR_BUSY && serves)
+        corral_timer_start(loop_of(job), &job->retry, RETRY_US, retract);
+    else
+        release(job);
+}
+
+static void retract(struct corral_timer *timer)
+{
+    static const struct corral_work work = {run_retraction, on_retracted};
+    struct corral_job *job = CORRAL_OWNER(timer, struct corral_job, retry);
+
+    if (corral_worker_start(&job->worker, loop_of(job), &work, &job->err) < 0)
+        release(job);
+}
+
+static void answer(struct corral_job *job)
+{
+    Corral__Error record;
+    Corral__Reply reply = job->reply;
+
+    if (job->result >= 0 && corral__reply__get_packed_size(&reply) > CORRAL_REPLY_BODY_MAX)
+        job->result =
+            CORRAL_FAIL(&job->err, LIMIT, EMSGSIZE, "ask for less, or use the command line",
+                        "the answer is larger than a frame of %d MiB", CORRAL_FRAME_MAX >> 20);
+    if (job->result < 0) {
+        record = corral_error_record(&job->err);
+        reply = CORRAL_REPLY(ERROR, error, &record);
+        reply.conflicts = job->undo.conflicts;
+    }
+    corral_promise_keep_all(job->connection, CORRAL_PROMISE_JOB, job, reply);
+}
+
+static void run(struct corral_worker *worker)
+{
+    struct corral_job *job = job_of(worker);
+
+    job->result = job->kind->run(job);
+}
+
+static void on_done(struct corral_worker *worker)
+{
+    struct corral_job *job = job_of(worker);
+
+    answer(job);
+    job->cancelled |= job->connection->state != CORRAL_CONNECTION_OPEN;
+    if (job->cancelled && job->result >= 0 && job->kind->retract)
+        retract(&job->retry);
+    else
+        release(job);
+}
+
+static void on_progressed(struct corral_worker *worker)
+{
+    struct corral_job *job = job_of(worker);
+
+    if (!job->cancelled)
+        corral_reply_progress(job->connection, job->request->id, &worker->progress);
+}
+
+static int launch(struct corral_job *job, struct corral_call *call)
+{
+    static const struct corral_work work = {run, on_done, on_progressed};
+
+    job->request = corral_message_copy(&job->arena, &call->request->base);
+    job->undo = (struct corral_undo){
+        .state = corral_state_path(&job->arena, call->server->ambient.env),
+        .self = &call->server->supervisor.self,
+        .arena = &job->arena,
+        .progress = &job->worker.progress,
+        .err = &job->err,
+    };
+
+    int r = corral_arena_check(&job->arena, &call->err);
+    return r < 0 ? r : corral_worker_start(&job->worker, loop_of(job), &work, &call->err);
+}
+
+int corral_job_start(struct corral_call *call, const struct corral_job_kind *kind)
+{
+    struct corral_connection *connection = call->connection;
+
+    if (connection->n_jobs >= call->server->quotas.workers)
+        return CORRAL_FAIL(&call->err, LIMIT, EAGAIN, "wait for some of them to end",
+                           "%zu requests are at work on the store, which is the limit",
+                           connection->n_jobs);
+
+    struct corral_job *job = malloc(sizeof(*job));
+    if (!job)
+        return CORRAL_FAIL_MEMORY(&call->err);
+    *job = (struct corral_job){.kind = kind, .connection = connection};
+    corral_list_insert_before(&connection->jobs, &job->link);
+    connection->n_jobs++;
+
+    int r = launch(job, call);
+    if (r < 0) {
+        release(job);
+        return r;
+    }
+    corral_call_defer(call, CORRAL_PROMISE_JOB, job);
+    return 0;
+}
+
+void corral_job_cancel(struct corral_job *job)
+{
+    job->cancelled = true;
+    job->worker.progress.cancelled = true;
+}
+
+void corral_job_end_all(struct corral_connection *connection)
+{
+    struct corral_error why;
+
+    corral_error_fill(&why, CORRAL_ERROR_CANCELLED, ECANCELED, NULL, "the server is stopping");
+    CORRAL_LIST_EACH (link, &connection->jobs) {
+        struct corral_job *job = CORRAL_OWNER(link, struct corral_job, link);
+
+        if (job->kind->needs_host && !job->cancelled) {
+            corral_promise_break_all(connection, CORRAL_PROMISE_JOB, job, &why);
+            corral_job_cancel(job);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+/*
+ * A request that blocks on the disk, and so is done on a thread of its own.
+ *
+ * A job outlasts its promise if the host cancels it or leaves. Its connection is kept, and the
+ * server does not stop, until the thread has ended.
+ */
+#pragma once
+
+#include "base/worker.h"
+#include "server/dispatch.h"
+#include "workspace/undo.h"
+
+struct corral_job;
+
+struct corral_job_kind {
+    /* On the thread. Sets `reply`, or returns a negative errno with `undo.err` filled in. */
+    int (*run)(struct corral_job *job);
+    /*
+     * On the thread, after a success of which the host will never hear. It is tried again for as
+     * long as it fails with BUSY and the server has anyone to serve. May be NULL.
+     */
+    int (*retract)(struct corral_job *job);
+    /* It is of no use once the host has left or the server stops, and is then cancelled. */
+    bool needs_host;
+};
+
+struct corral_job {
+    /* For the thread. The arena holds the request, and the reply's body. */
+    const Corral__Request *request;
+    struct corral_undo undo;
+    Corral__Reply reply;
+
+    const struct corral_job_kind *kind;
+    struct corral_connection *connection;
+    struct corral_link link;
+    struct corral_worker worker;
+    struct corral_timer retry;
+    struct corral_arena arena;
+    struct corral_error err;
+    int result;
+    bool cancelled; /* The host has had its answer, and may use the id again. */
+};
+
+/* Copies the request, and defers the call. */
+int corral_job_start(struct corral_call *call, const struct corral_job_kind *kind)
+    CORRAL_MUST_CHECK;
+
+/* For a job whose promise has been broken. */
+void corral_job_cancel(struct corral_job *job);
+
+/* Cancels those that need the host. The others go on to their end. */
+void corral_job_end_all(struct corral_connection *connection);
