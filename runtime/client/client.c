@@ -23,6 +23,7 @@ static int greet(struct corral_client *client, struct corral_error *err)
     Corral__Hello hello = CORRAL__HELLO__INIT;
 
     hello.version = CORRAL_PROTOCOL_VERSION;
+    hello.watch_progress = true;
     hello.end_with_process = client->child_pidfd >= 0;
     if (corral_request_call(client, CORRAL_MESSAGE(HELLO, hello, &hello), &client->welcome, err) <
         0)
@@ -152,15 +153,6 @@ struct corral_record *corral_client_welcome(struct corral_client *client)
     return &client->welcome;
 }
 
-static int ask(struct corral_client *client, Corral__Request *message,
-               struct corral_request **ret_request, struct corral_failure *failure)
-{
-    struct corral_error err;
-
-    return corral_failure_report(corral_request_send(client, message, NULL, ret_request, &err),
-                                 &err, failure);
-}
-
 static int place(struct corral_client *client, struct corral_order *order,
                  struct corral_request **ret_request, struct corral_failure *failure)
 {
@@ -213,7 +205,8 @@ int corral_client_close_session(struct corral_client *client, const char *sessio
     Corral__CloseSession body = CORRAL__CLOSE_SESSION__INIT;
 
     body.session = (char *)(session ?: "");
-    return ask(client, CORRAL_MESSAGE(CLOSE_SESSION, close_session, &body), ret_request, failure);
+    return corral_request_make(client, CORRAL_MESSAGE(CLOSE_SESSION, close_session, &body),
+                               ret_request, failure);
 }
 
 int corral_client_probe(struct corral_client *client, unsigned flags,
@@ -226,7 +219,8 @@ int corral_client_probe(struct corral_client *client, unsigned flags,
     if (r < 0)
         return corral_failure_report(r, &err, failure);
     body.refresh = (flags & CORRAL_PROBE_REFRESH) != 0;
-    return ask(client, CORRAL_MESSAGE(GET_PROBE, get_probe, &body), ret_request, failure);
+    return corral_request_make(client, CORRAL_MESSAGE(GET_PROBE, get_probe, &body), ret_request,
+                               failure);
 }
 
 int corral_client_status(struct corral_client *client, struct corral_request **ret_request,
@@ -234,7 +228,8 @@ int corral_client_status(struct corral_client *client, struct corral_request **r
 {
     Corral__GetStatus body = CORRAL__GET_STATUS__INIT;
 
-    return ask(client, CORRAL_MESSAGE(GET_STATUS, get_status, &body), ret_request, failure);
+    return corral_request_make(client, CORRAL_MESSAGE(GET_STATUS, get_status, &body), ret_request,
+                               failure);
 }
 
 int corral_client_shutdown(struct corral_client *client, struct corral_request **ret_request,
@@ -242,5 +237,6 @@ int corral_client_shutdown(struct corral_client *client, struct corral_request *
 {
     Corral__Shutdown body = CORRAL__SHUTDOWN__INIT;
 
-    return ask(client, CORRAL_MESSAGE(SHUTDOWN, shutdown, &body), ret_request, failure);
+    return corral_request_make(client, CORRAL_MESSAGE(SHUTDOWN, shutdown, &body), ret_request,
+                               failure);
 }

@@ -8,6 +8,7 @@
  *   spec.c      what the caller asks               record.c    what the supervisor answers
  *   child.c     starting the supervisor            run.c       the one-call forms
  *   files.c     rules, decisions and files         notices.c   questions, and decisions as events
+ *   undo.c      transactions and the journal       backups.c   backups, and restoring them
  */
 #pragma once
 

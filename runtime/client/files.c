@@ -2,6 +2,8 @@
  * Requests to the file broker. As with a spec, the supervisor judges the values, and only what it
  * could not see is checked here.
  */
+#include "client/files.h"
+
 #include "client/spec.h"
 
 #define SAME(name) ((int)CORRAL_FILE_##name == (int)CORRAL__FILE_OP__FILE_OP_##name)
@@ -40,10 +42,9 @@ static int read_scope(const struct corral_client *client, const struct corral_sc
     return 0;
 }
 
-/* `field` is the scope in the message's body. */
-static int send_scoped(struct corral_client *client, const struct corral_scope *scope,
-                       Corral__Request *message, Corral__Scope **field,
-                       struct corral_request **ret_request, struct corral_error *err)
+int corral_files_send(struct corral_client *client, const struct corral_scope *scope,
+                      Corral__Request *message, Corral__Scope **field,
+                      struct corral_request **ret_request, struct corral_error *err)
 {
     Corral__Scope named;
     int r = read_scope(client, scope, &named, err);
@@ -61,8 +62,8 @@ int corral_client_get_rules(struct corral_client *client, const struct corral_sc
 {
     Corral__GetRules body = CORRAL__GET_RULES__INIT;
     struct corral_error err;
-    int r = send_scoped(client, scope, CORRAL_MESSAGE(GET_RULES, get_rules, &body), &body.scope,
-                        ret_request, &err);
+    int r = corral_files_send(client, scope, CORRAL_MESSAGE(GET_RULES, get_rules, &body),
+                              &body.scope, ret_request, &err);
 
     return corral_failure_report(r, &err, failure);
 }
@@ -82,8 +83,8 @@ int corral_client_change_rules(struct corral_client *client, const struct corral
         r = CORRAL_FAIL(&err, USAGE, EINVAL, "pass it as the call's own argument",
                         "the change has a scope in it");
     if (r == 0)
-        r = send_scoped(client, scope, CORRAL_MESSAGE(CHANGE_RULES, change_rules, body),
-                        &body->scope, ret_request, &err);
+        r = corral_files_send(client, scope, CORRAL_MESSAGE(CHANGE_RULES, change_rules, body),
+                              &body->scope, ret_request, &err);
     return corral_failure_report(r, &err, failure);
 }
 
@@ -112,8 +113,8 @@ int corral_client_decide(struct corral_client *client, const struct corral_scope
     body.op = (Corral__FileOp)op;
     body.path = (char *)(path ?: "");
     if (r == 0)
-        r = send_scoped(client, scope, CORRAL_MESSAGE(DECIDE, decide, &body), &body.scope,
-                        ret_request, &err);
+        r = corral_files_send(client, scope, CORRAL_MESSAGE(DECIDE, decide, &body), &body.scope,
+                              ret_request, &err);
     return corral_failure_report(r, &err, failure);
 }
 
@@ -127,8 +128,8 @@ static int use_file(struct corral_client *client, const struct corral_scope *sco
 
     body.request = file;
     if (r == 0)
-        r = send_scoped(client, scope, CORRAL_MESSAGE(USE_FILE, use_file, &body), &body.scope,
-                        ret_request, &err);
+        r = corral_files_send(client, scope, CORRAL_MESSAGE(USE_FILE, use_file, &body), &body.scope,
+                              ret_request, &err);
     return corral_failure_report(r, &err, failure);
 }
 

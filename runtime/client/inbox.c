@@ -66,6 +66,8 @@ static void on_reply(struct corral_request *request, struct corral_arena *arena,
         fail(request, reply->error);
         if (reply->refusal)
             corral_record_fill(&request->result, arena, &reply->refusal->base);
+        else if (reply->conflicts)
+            corral_record_fill(&request->result, arena, &reply->conflicts->base);
     } else if (!(request->happened & CORRAL_EVENT(ANSWERED))) {
         if (request->opens_file && reply->body_case == BODY(FILE))
             on_opened(request, reply->file);
@@ -127,6 +129,18 @@ static void on_decided(struct corral_client *client, const Corral__Reply *event)
     corral_notices_decide(find_session(client, scope->session), event);
 }
 
+static void on_progress(struct corral_client *client, struct corral_arena *arena,
+                        const Corral__Progress *progress)
+{
+    struct corral_request *request = find_live(client, progress->request);
+
+    if (!request)
+        return;
+    corral_record_clear(&request->progress);
+    corral_record_fill(&request->progress, arena, &progress->base);
+    corral_request_raise(request, CORRAL_EVENT(PROGRESS));
+}
+
 static int on_event(struct corral_client *client, struct corral_arena *arena,
                     const Corral__Reply *event, struct corral_error *err)
 {
@@ -153,6 +167,9 @@ static int on_event(struct corral_client *client, struct corral_arena *arena,
         return corral_notices_withdraw(client, event, err);
     case BODY(DECIDED):
         on_decided(client, event);
+        return 0;
+    case BODY(PROGRESS):
+        on_progress(client, arena, event->progress);
         return 0;
     case BODY(ERROR):
         /* Some request will never be answered, and there is no telling which. */

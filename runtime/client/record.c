@@ -150,6 +150,20 @@ int64_t corral_record_number(struct corral_record *record, const char *path)
     }
 }
 
+const void *corral_record_bytes(struct corral_record *record, const char *path, size_t *ret_size)
+{
+    struct target target;
+
+    if (!find(record, path, &target) || target.is_list ||
+        target.field->type != PROTOBUF_C_TYPE_BYTES)
+        return NULL;
+
+    const ProtobufCBinaryData *value =
+        target.values.count ? (const void *)target.values.first : NULL;
+    *ret_size = value ? value->len : 0;
+    return *ret_size ? (const void *)value->data : "";
+}
+
 const char *corral_record_json(struct corral_record *record)
 {
     if (!record)

@@ -69,6 +69,7 @@ void corral_request_drop(struct corral_request **request)
     delist(*request);
     corral_record_clear(&(*request)->answer);
     corral_record_clear(&(*request)->result);
+    corral_record_clear(&(*request)->progress);
     corral_record_clear(&(*request)->event);
     corral_buffer_free(&(*request)->notices);
     corral_fd_close(&(*request)->file_fd);
@@ -116,6 +117,15 @@ int corral_request_send(struct corral_client *client, Corral__Request *message,
     return 0;
 }
 
+int corral_request_make(struct corral_client *client, Corral__Request *message,
+                        struct corral_request **ret_request, struct corral_failure *failure)
+{
+    struct corral_error err;
+
+    return corral_failure_report(corral_request_send(client, message, NULL, ret_request, &err),
+                                 &err, failure);
+}
+
 int corral_request_post(struct corral_client *client, Corral__Request *message,
                         struct corral_error *err)
 {
@@ -157,9 +167,9 @@ int corral_inflow_append(struct corral_buffer *buffer, const void *data, size_t 
 
 static enum corral_event first_of(unsigned events)
 {
-    static const enum corral_event order[] = {CORRAL_EVENT_ANSWERED, CORRAL_EVENT_STARTED,
-                                              CORRAL_EVENT_WRITABLE, CORRAL_EVENT_ASKED,
-                                              CORRAL_EVENT_OUTPUT};
+    static const enum corral_event order[] = {CORRAL_EVENT_PROGRESS, CORRAL_EVENT_ANSWERED,
+                                              CORRAL_EVENT_STARTED,  CORRAL_EVENT_WRITABLE,
+                                              CORRAL_EVENT_ASKED,    CORRAL_EVENT_OUTPUT};
 
     CORRAL_EACH (event, order)
         if (events & CORRAL_BIT(*event))
@@ -180,6 +190,8 @@ static int take_event(struct corral_request *request, uint64_t deadline_us,
     corral_record_clear(&request->event);
     if (event == CORRAL_EVENT_ASKED)
         return corral_notices_take(request, err);
+    if (event == CORRAL_EVENT_PROGRESS)
+        corral_record_fill(&request->event, &request->progress.arena, request->progress.message);
     if (event == CORRAL_EVENT_OUTPUT)
         CORRAL_EACH (stream, request->streams)
             if (take_output(stream) < 0)

@@ -42,7 +42,7 @@ struct corral_request {
     struct corral_link link, news;
     void *context;
     unsigned happened, pending; /* Sets of events. */
-    struct corral_record answer, result;
+    struct corral_record answer, result, progress;
     struct corral_error error; /* Why it ended, if it failed. */
     struct corral_inflow streams[2];
     struct corral_buffer notices; /* Frames, each with a Reply. */
@@ -59,6 +59,9 @@ struct corral_request {
 int corral_request_send(struct corral_client *client, Corral__Request *message,
                         const struct corral_extras *extras, struct corral_request **ret_request,
                         struct corral_error *err) CORRAL_MUST_CHECK;
+/* The same with no extras, at the library's edge. */
+int corral_request_make(struct corral_client *client, Corral__Request *message,
+                        struct corral_request **ret_request, struct corral_failure *failure);
 /* Waits for the reply. `ret_answer` may be NULL. */
 int corral_request_call(struct corral_client *client, Corral__Request *message,
                         struct corral_record *ret_answer, struct corral_error *err)

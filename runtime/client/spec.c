@@ -12,9 +12,19 @@
 #define SETTING(name, type, uses) [CORRAL_SPEC_##name] = {"CORRAL_SPEC_" #name, type, uses}
 #define VALUE(spec, name) (&(spec)->values[CORRAL_SPEC_##name])
 #define ROUTE(name) CORRAL__ROUTE__ROUTE_##name
+#define SAME(name) \
+    ((int)CORRAL_TXN_##name == (int)CORRAL__TRANSACTION_MODE__TRANSACTION_MODE_##name)
+
+_Static_assert(SAME(KEEP) && SAME(ROLLBACK_ON_FAILURE) && SAME(DRY_RUN),
+               "the public modes are the schema's");
 
 enum type { NUMBER, STREAM, TEXT, LIST };
-enum use { EXECUTION = CORRAL_BIT(0), SESSION = CORRAL_BIT(1) };
+enum use {
+    EXECUTION = CORRAL_BIT(0),
+    SESSION = CORRAL_BIT(1),
+    TRANSACTION = CORRAL_BIT(2),
+    PRUNE = CORRAL_BIT(3),
+};
 
 static const struct setting {
     const char *name;
@@ -36,10 +46,21 @@ static const struct setting {
     SETTING(GATE_TIMEOUT_MS, NUMBER, EXECUTION),
     SETTING(READ_ONLY, NUMBER, EXECUTION),
     SETTING(IDLE_TIMEOUT_MS, NUMBER, SESSION),
-    SETTING(DETACHED, NUMBER, SESSION),
+    SETTING(DETACHED, NUMBER, SESSION | TRANSACTION),
     SETTING(QUESTIONS, NUMBER, EXECUTION | SESSION),
     SETTING(WATCH_DECISIONS, NUMBER, EXECUTION | SESSION),
     SETTING(EXPLAIN, NUMBER, EXECUTION),
+    SETTING(TXN, NUMBER, EXECUTION),
+    SETTING(CHANGES, NUMBER, EXECUTION),
+    SETTING(EXCLUDE, LIST, EXECUTION | TRANSACTION),
+    SETTING(MAX_BYTES, NUMBER, EXECUTION | TRANSACTION),
+    SETTING(MAX_FILE_BYTES, NUMBER, EXECUTION | TRANSACTION),
+    SETTING(WORKSPACE, TEXT, TRANSACTION | PRUNE),
+    SETTING(LABEL, TEXT, TRANSACTION),
+    SETTING(ALL, NUMBER, PRUNE),
+    SETTING(KEEP, NUMBER, PRUNE),
+    SETTING(OLDER_THAN_MS, NUMBER, PRUNE),
+    SETTING(CAP_BYTES, NUMBER, PRUNE),
 };
 
 struct value {
@@ -166,6 +187,11 @@ void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
 
 static int check(const struct corral_spec *spec, enum use use, struct corral_error *err)
 {
+    static const char *const uses[] = {[EXECUTION] = "an execution",
+                                       [SESSION] = "a session",
+                                       [TRANSACTION] = "a transaction",
+                                       [PRUNE] = "a prune"};
+
     if (!spec)
         return CORRAL_FAIL_MEMORY(err);
     if (spec->mistake.kind) {
@@ -175,8 +201,7 @@ static int check(const struct corral_spec *spec, enum use use, struct corral_err
     for (size_t i = 0; i < CORRAL_COUNT(settings); i++) {
         if (spec->values[i].is_set && !(settings[i].uses & use))
             return CORRAL_FAIL(err, USAGE, EINVAL, "use one spec for each purpose",
-                               "%s does not apply to %s", settings[i].name,
-                               use == SESSION ? "a session" : "an execution");
+                               "%s does not apply to %s", settings[i].name, uses[use]);
         if (corral_arena_check(&spec->values[i].arena, err) < 0)
             return corral_error_code(err);
     }
@@ -227,6 +252,17 @@ static Corral__Route route(const struct value *stream, struct corral_fds *fds)
     }
 }
 
+/* NULL if the spec says nothing about it. */
+static Corral__Coverage *fill_coverage(const struct corral_spec *spec, Corral__Coverage *coverage)
+{
+    corral__coverage__init(coverage);
+    coverage->exclude = VALUE(spec, EXCLUDE)->list;
+    coverage->n_exclude = VALUE(spec, EXCLUDE)->count;
+    coverage->max_bytes = (uint64_t)VALUE(spec, MAX_BYTES)->number;
+    coverage->max_file_bytes = (uint64_t)VALUE(spec, MAX_FILE_BYTES)->number;
+    return coverage->n_exclude || coverage->max_bytes || coverage->max_file_bytes ? coverage : NULL;
+}
+
 static void fill_command(const struct corral_spec *spec, Corral__Command *command,
                          struct corral_fds *fds)
 {
@@ -240,6 +276,8 @@ static void fill_command(const struct corral_spec *spec, Corral__Command *comman
     command->max_output_bytes = (uint64_t)VALUE(spec, MAX_OUTPUT_BYTES)->number;
     command->explain = VALUE(spec, EXPLAIN)->number != 0;
     command->watch_decisions = VALUE(spec, WATCH_DECISIONS)->number != 0;
+    command->txn = (Corral__TransactionMode)CORRAL_MIN(VALUE(spec, TXN)->number, INT_MAX);
+    command->changes = VALUE(spec, CHANGES)->number != 0;
     command->stdin_route = route(VALUE(spec, STDIN), fds);
     command->stdout_route = route(VALUE(spec, STDOUT), fds);
     command->stderr_route = route(VALUE(spec, STDERR), fds);
@@ -254,6 +292,7 @@ int corral_spec_order_execution(const struct corral_spec *spec, struct corral_or
     if (r < 0)
         return r;
     fill_command(spec, &order->command, &order->extras.fds);
+    order->command.coverage = fill_coverage(spec, &order->coverage);
 
     corral__prepare__init(prepare);
     prepare->session = VALUE(spec, SESSION)->text ?: "";
@@ -290,5 +329,55 @@ int corral_spec_order_session(const struct corral_spec *spec, struct corral_orde
 
     order->request.body_case = CORRAL__REQUEST__BODY_OPEN_SESSION;
     order->request.open_session = session;
+    return 0;
+}
+
+int corral_spec_read_workspace(const char *path, char **ret_workspace, struct corral_error *err)
+{
+    if (path && !*path)
+        return CORRAL_FAIL(err, USAGE, EINVAL, "give an absolute path, or NULL for all of them",
+                           "the workspace is empty");
+    *ret_workspace = (char *)(path ?: "");
+    return 0;
+}
+
+int corral_spec_order_transaction(const struct corral_spec *spec, struct corral_order *order,
+                                  struct corral_error *err)
+{
+    Corral__BeginTransaction *begin = &order->begin_transaction;
+    int r = check(spec, TRANSACTION, err);
+
+    if (r < 0)
+        return r;
+
+    corral__begin_transaction__init(begin);
+    begin->workspace = VALUE(spec, WORKSPACE)->text ?: getcwd(order->cwd, sizeof(order->cwd));
+    if (!begin->workspace)
+        return CORRAL_FAIL(err, SYSTEM, errno, "change directory, or set CORRAL_SPEC_WORKSPACE",
+                           "cannot name the current directory");
+    begin->coverage = fill_coverage(spec, &order->coverage);
+    begin->label = VALUE(spec, LABEL)->text ?: "";
+    begin->detached = VALUE(spec, DETACHED)->number != 0;
+
+    order->request = *CORRAL_MESSAGE(BEGIN_TRANSACTION, begin_transaction, begin);
+    return 0;
+}
+
+int corral_spec_order_prune(const struct corral_spec *spec, struct corral_order *order,
+                            struct corral_error *err)
+{
+    Corral__Prune *prune = &order->prune;
+    int r;
+
+    corral__prune__init(prune);
+    if ((r = check(spec, PRUNE, err)) < 0 ||
+        (r = corral_spec_read_workspace(VALUE(spec, WORKSPACE)->text, &prune->workspace, err)) < 0)
+        return r;
+    prune->all = VALUE(spec, ALL)->number != 0;
+    prune->keep = (uint32_t)CORRAL_MIN(VALUE(spec, KEEP)->number, UINT32_MAX);
+    prune->older_than_ms = (uint64_t)VALUE(spec, OLDER_THAN_MS)->number;
+    prune->cap_bytes = (uint64_t)VALUE(spec, CAP_BYTES)->number;
+
+    order->request = *CORRAL_MESSAGE(PRUNE, prune, prune);
     return 0;
 }

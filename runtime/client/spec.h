@@ -17,7 +17,10 @@ struct corral_order {
     Corral__Request request;
     Corral__Prepare prepare;
     Corral__OpenSession open_session;
+    Corral__BeginTransaction begin_transaction;
+    Corral__Prune prune;
     Corral__Command command;
+    Corral__Coverage coverage;
     Corral__Context context;
     struct corral_extras extras;
     char cwd[PATH_MAX];
@@ -28,7 +31,15 @@ int corral_spec_read_json(struct corral_arena *arena, const ProtobufCMessageDesc
                           const char *json, ProtobufCMessage **ret_message,
                           struct corral_error *err);
 
+/* An empty one would choose every workspace, so it is refused. The path may be NULL. */
+int corral_spec_read_workspace(const char *path, char **ret_workspace, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
 int corral_spec_order_execution(const struct corral_spec *spec, struct corral_order *order,
                                 struct corral_error *err) CORRAL_MUST_CHECK;
 int corral_spec_order_session(const struct corral_spec *spec, struct corral_order *order,
                               struct corral_error *err) CORRAL_MUST_CHECK;
+int corral_spec_order_transaction(const struct corral_spec *spec, struct corral_order *order,
+                                  struct corral_error *err) CORRAL_MUST_CHECK;
+int corral_spec_order_prune(const struct corral_spec *spec, struct corral_order *order,
+                            struct corral_error *err) CORRAL_MUST_CHECK;

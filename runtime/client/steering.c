@@ -141,10 +141,11 @@ static int withdraw(struct corral_request *request, struct corral_error *err)
 {
     Corral__Cancel body = CORRAL__CANCEL__INIT;
     Corral__Request *message = CORRAL_MESSAGE(CANCEL, cancel, &body);
+    bool creates = request->lasts || request->type == CORRAL__REQUEST__BODY_BEGIN_TRANSACTION;
 
     body.request = request->id;
-    return request->lasts ? corral_request_call(request->client, message, NULL, err)
-                          : corral_request_post(request->client, message, err);
+    return creates ? corral_request_call(request->client, message, NULL, err)
+                   : corral_request_post(request->client, message, err);
 }
 
 /* Cancel may cross with the answer. Once Cancel itself is answered, we know which of them won. */
@@ -161,6 +162,21 @@ static int end_session(struct corral_request *request, struct corral_error *err)
                                err);
 }
 
+/* The same can happen here. Nothing is rolled back, since the caller never knew of it. */
+static int end_transaction(struct corral_request *request, struct corral_error *err)
+{
+    Corral__TransactionStep body = CORRAL__TRANSACTION_STEP__INIT;
+
+    if (withdraw(request, err) == 0)
+        return 0;
+    body.id = (char *)corral_record_text(corral_request_answer(request), "id");
+    body.discard = true;
+    if (!body.id)
+        return 0;
+    return corral_request_post(request->client,
+                               CORRAL_MESSAGE(ACCEPT_TRANSACTION, accept_transaction, &body), err);
+}
+
 void corral_request_cancel(struct corral_request *request)
 {
     /* If the connection is lost, the request ends with it. */
@@ -170,6 +186,8 @@ void corral_request_cancel(struct corral_request *request)
         return;
     if (request->type == CORRAL__REQUEST__BODY_PREPARE)
         abort_execution(request, &ignored);
+    else if (request->type == CORRAL__REQUEST__BODY_BEGIN_TRANSACTION)
+        end_transaction(request, &ignored);
     else if (request->lasts)
         end_session(request, &ignored);
     else

@@ -1,7 +1,7 @@
 /*
  * libcorral: runs commands in Corral's sandboxes. The manual is docs/client-c.md.
  *
- * A client is a connection to a supervisor. A spec says what to run, or what session to open. A
+ * A client is a connection to a supervisor. A spec says what to run, open, begin or prune. A
  * request is something that the supervisor is doing for you, and yields events and records.
  *
  * A function that takes a `failure` returns a negative errno when it fails, and then fills the
@@ -48,7 +48,10 @@ enum corral_failure_kind {
     CORRAL_FAILURE_NOT_FOUND = 12,
     CORRAL_FAILURE_MISMATCH = 13,
     CORRAL_FAILURE_NOT_LIVE = 14,
-    CORRAL_FAILURE_UNENFORCEABLE = 15
+    CORRAL_FAILURE_UNENFORCEABLE = 15,
+    CORRAL_FAILURE_CONFLICT = 16,
+    CORRAL_FAILURE_BUSY = 17,
+    CORRAL_FAILURE_DAMAGED = 18
 };
 
 /* A plain value, with nothing to free. The text may quote a file name, so escape it for display. */
@@ -108,7 +111,7 @@ int corral_client_poll(struct corral_client *client, void **ret_context,
 
 /* ---- Specs ---- */
 
-/* protocol.proto describes each of these. Setting one again replaces it. */
+/* protocol.proto and undo.proto describe each of these. Setting one again replaces it. */
 enum corral_setting {
     /* For an execution or a session. */
     CORRAL_SPEC_POLICY = 1,   /* Text: JSON, as in a policy file. */
@@ -130,12 +133,38 @@ enum corral_setting {
 
     /* For a session. */
     CORRAL_SPEC_IDLE_TIMEOUT_MS = 15, /* Number. */
-    CORRAL_SPEC_DETACHED = 16,        /* Number: 0 or 1. */
+    CORRAL_SPEC_DETACHED = 16,        /* Number: 0 or 1. For a transaction too. */
 
     /* Numbers, 0 or 1, for an execution or a session. */
     CORRAL_SPEC_QUESTIONS = 17, /* You will answer its ASKED events. Otherwise each gets a no. */
     CORRAL_SPEC_WATCH_DECISIONS = 18, /* It has DECIDED events. */
-    CORRAL_SPEC_EXPLAIN = 19          /* For an execution only: the result lists all "denials". */
+    CORRAL_SPEC_EXPLAIN = 19,         /* For an execution only: the result lists all "denials". */
+
+    /* For an execution. With either, the result lists its "changes". */
+    CORRAL_SPEC_TXN = 20,     /* Number: an enum corral_txn_mode. */
+    CORRAL_SPEC_CHANGES = 21, /* Number: 0 or 1. */
+
+    /* What a checkpoint covers, for an execution or a transaction. */
+    CORRAL_SPEC_EXCLUDE = 22,        /* List: globs relative to the workspace. */
+    CORRAL_SPEC_MAX_BYTES = 23,      /* Number. */
+    CORRAL_SPEC_MAX_FILE_BYTES = 24, /* Number. */
+
+    /* For a transaction. */
+    CORRAL_SPEC_WORKSPACE = 25, /* Text: absolute; by default the current directory. */
+    CORRAL_SPEC_LABEL = 26,     /* Text. */
+
+    /* Numbers, for a prune. CORRAL_SPEC_WORKSPACE narrows the first three. */
+    CORRAL_SPEC_ALL = 27, /* 0 or 1. */
+    CORRAL_SPEC_KEEP = 28,
+    CORRAL_SPEC_OLDER_THAN_MS = 29,
+    CORRAL_SPEC_CAP_BYTES = 30
+};
+
+/* What becomes of the changes of an execution that has a transaction of its own. */
+enum corral_txn_mode {
+    CORRAL_TXN_KEEP = 1,
+    CORRAL_TXN_ROLLBACK_ON_FAILURE = 2,
+    CORRAL_TXN_DRY_RUN = 3
 };
 
 /* In place of a descriptor. None is -1, so that a failed open() is refused. */
@@ -261,6 +290,89 @@ int corral_client_rename_file(struct corral_client *client, const struct corral_
                               const char *path, const char *destination, unsigned flags,
                               struct corral_request **ret_request, struct corral_failure *failure);
 
+/* ---- Transactions and the journal. A workspace is absolute, and NULL chooses them all. ---- */
+
+/* The answer is a Transaction. Once that has come it stays open, even if the request is freed. */
+int corral_client_begin_transaction(struct corral_client *client, const struct corral_spec *spec,
+                                    struct corral_request **ret_request,
+                                    struct corral_failure *failure);
+
+/* TransactionStep and GetDiff in undo.proto describe these. */
+enum { CORRAL_STEP_FORCE = 1 << 0, CORRAL_STEP_DISCARD = 1 << 1, CORRAL_DIFF_PATCH = 1 << 2 };
+
+/*
+ * The answer is the Transaction, as it now is. A restore or its undoing that would overwrite later
+ * edits fails with CONFLICT, and leaves them as its result, which is a Diff.
+ */
+int corral_client_accept_transaction(struct corral_client *client, const char *id, unsigned flags,
+                                     struct corral_request **ret_request,
+                                     struct corral_failure *failure);
+int corral_client_rollback_transaction(struct corral_client *client, const char *id, unsigned flags,
+                                       struct corral_request **ret_request,
+                                       struct corral_failure *failure);
+int corral_client_restore_transaction(struct corral_client *client, const char *id, unsigned flags,
+                                      struct corral_request **ret_request,
+                                      struct corral_failure *failure);
+int corral_client_undo_restore(struct corral_client *client, const char *id, unsigned flags,
+                               struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The answer is a Transaction, with its executions. */
+int corral_client_inspect_transaction(struct corral_client *client, const char *id,
+                                      struct corral_request **ret_request,
+                                      struct corral_failure *failure);
+
+/*
+ * For a transaction, or an execution in the journal. The answer is a Diff: the page after the first
+ * `skip` changes. If its "omitted" is not 0, ask again with the length of "changes" added to
+ * `skip`.
+ */
+int corral_client_diff(struct corral_client *client, const char *id, unsigned flags, uint64_t skip,
+                       struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The answers are a TransactionList, an ExecutionList and a Recovery. */
+int corral_client_list_transactions(struct corral_client *client, const char *workspace,
+                                    struct corral_request **ret_request,
+                                    struct corral_failure *failure);
+int corral_client_list_executions(struct corral_client *client, const char *workspace,
+                                  struct corral_request **ret_request,
+                                  struct corral_failure *failure);
+int corral_client_recover(struct corral_client *client, const char *workspace,
+                          struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The answer is a Pruned. */
+int corral_client_prune(struct corral_client *client, const struct corral_spec *spec,
+                        struct corral_request **ret_request, struct corral_failure *failure);
+
+/* ---- Backups ---- */
+
+/* Saves a file or a folder in the host's open commit, which is the answer: a BackupCommit. */
+int corral_client_back_up(struct corral_client *client, const struct corral_scope *scope,
+                          const char *path, struct corral_request **ret_request,
+                          struct corral_failure *failure);
+
+/* Closes that commit. The answer has no "id" if nothing was saved. `label` may be NULL. */
+int corral_client_commit_backups(struct corral_client *client, const struct corral_scope *scope,
+                                 const char *label, struct corral_request **ret_request,
+                                 struct corral_failure *failure);
+
+/* The answer is a BackupList. Each of the three narrows it, unless it is NULL. */
+int corral_client_list_backups(struct corral_client *client, const char *workspace,
+                               const char *path, const char *session,
+                               struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The answer is a BackupCommit, whose "files" come in pages as a Diff's changes do. */
+int corral_client_inspect_backup(struct corral_client *client, const char *id, uint64_t skip,
+                                 struct corral_request **ret_request,
+                                 struct corral_failure *failure);
+
+/*
+ * `paths` ends with NULL, or is NULL for the whole commit. The answer is a BackupRestore, even if
+ * some files could not be restored, so read its "failures".
+ */
+int corral_client_restore_backup(struct corral_client *client, const char *id,
+                                 const char *const *paths, struct corral_request **ret_request,
+                                 struct corral_failure *failure);
+
 /* ---- Following a request ---- */
 
 /* Later versions add more, so ignore any that you do not know. */
@@ -275,7 +387,10 @@ enum corral_event {
     /* Only if the spec asked for them. corral_request_event() has a record of the same name. */
     CORRAL_EVENT_ASKED = 6,     /* A call is held until corral_client_consent(). */
     CORRAL_EVENT_WITHDRAWN = 7, /* A question needs no answer any more. */
-    CORRAL_EVENT_DECIDED = 8
+    CORRAL_EVENT_DECIDED = 8,
+
+    /* While a checkpoint or its like takes long. corral_request_event() has the latest Progress. */
+    CORRAL_EVENT_PROGRESS = 9
 };
 
 /*
@@ -341,8 +456,9 @@ int corral_client_consent(struct corral_client *client, uint32_t question,
                           enum corral_consent consent, struct corral_failure *failure);
 
 /*
- * Makes the request end soon. A held command never runs, a running one is killed, and a session is
- * closed; for the rest, you only stop waiting. Does nothing to a request that has ended.
+ * Makes the request end soon. A held command never runs, a running one is killed, a session is
+ * closed, a transaction does not stay begun, and a checkpoint is given up; for the rest, you only
+ * stop waiting. Does nothing to a request that has ended.
  */
 void corral_request_cancel(struct corral_request *request);
 
@@ -352,7 +468,7 @@ void corral_request_free(struct corral_request *request);
 /* ---- Records ---- */
 
 /*
- * A record is a message of records.proto or protocol.proto. A path names a field as in its JSON
+ * A record is a message of one of the .proto files. A path names a field as in its JSON
  * form: "exit_code", "evidence.filesystem", "sessions[0].id". A field that is not set reads as ""
  * or 0. A NULL record, or a path that leads to no such value, gives NULL or -1. Text is valid as
  * long as the record.
@@ -362,6 +478,8 @@ void corral_request_free(struct corral_request *request);
 const char *corral_record_text(struct corral_record *record, const char *path);
 /* A number, a boolean, an enum value, or the length of a list. */
 int64_t corral_record_number(struct corral_record *record, const char *path);
+/* A field of bytes, such as "patch". No NUL follows them. */
+const void *corral_record_bytes(struct corral_record *record, const char *path, size_t *ret_size);
 /* One line, as the command line would print it. NULL if memory ran out. */
 const char *corral_record_json(struct corral_record *record);
 

@@ -1,0 +1,12 @@
+/*
+ * Requests that name a sandbox by its scope.
+ */
+#pragma once
+
+#include "client/request.h"
+
+/* `field` is the scope in the message's body. */
+int corral_files_send(struct corral_client *client, const struct corral_scope *scope,
+                      Corral__Request *message, Corral__Scope **field,
+                      struct corral_request **ret_request, struct corral_error *err)
+    CORRAL_MUST_CHECK;
