@@ -12,9 +12,11 @@ const schemas = join(here, "../../../proto");
 const out = join(here, "src/generated");
 
 // What a user writes, and what a user is given. Each brings in all that it refers to.
-const WRITTEN = ["Policy"];
+const WRITTEN = ["Policy", "Coverage"];
 const GIVEN = [
   "Result", "Probe", "Status", "Welcome", "Rules", "Question", "Answer", "FileOutcome",
+  "TransactionList", "Recovery", "Diff", "ExecutionList", "Pruned", "Progress", "BackupList",
+  "BackupRestore",
 ];
 
 function compile() {

@@ -1,9 +1,11 @@
-// Hands the broker's questions and decisions to the host's handlers, and sends the answers back.
+// Hands questions, decisions and progress to the host's handlers, and sends the answers back.
 import { inspect } from "node:util";
 import type { Connection } from "./connection.js";
 import { ignore, misuse } from "./errors.js";
 import type { Asked, Decided } from "./generated/corral/protocol_pb.js";
 import { Consent, DecisionSchema, QuestionSchema } from "./generated/corral/records_pb.js";
+import { ProgressSchema } from "./generated/corral/undo_pb.js";
+import type { Progress } from "./generated/corral/undo_pb.js";
 import type * as json from "./generated/json.js";
 import { toJsonForm } from "./json-form.js";
 import type { Keys } from "./options.js";
@@ -14,6 +16,13 @@ export type QuestionHandler =
 
 /** `skipped` counts those before this one that were not sent, because the host was not reading. */
 export type DecisionHandler = (decision: json.Decision, skipped: number) => unknown;
+
+export type ProgressHandler = (progress: json.Progress) => unknown;
+
+export interface Progressive {
+  /** Called a few times a second while a checkpoint, a restore or a prune takes long. */
+  onProgress?: ProgressHandler;
+}
 
 export interface Handlers {
   /** Answers for an "ask" rule. With no handler, or if it fails, the answer is no. */
@@ -29,18 +38,27 @@ const CONSENTS = new Map<unknown, Consent>([
   ["no", Consent.NO], ["once", Consent.ONCE], ["session", Consent.SESSION],
 ]);
 
+type AllHandlers = Handlers & Progressive;
+
 /** @internal */
-export function readHandlers({ onQuestion, onDecision }: Handlers): Handlers {
-  for (const [name, given] of Object.entries({ onQuestion, onDecision })) {
+export function readHandlers({ onQuestion, onDecision, onProgress }: AllHandlers): AllHandlers {
+  const handlers = { onQuestion, onDecision, onProgress };
+
+  for (const [name, given] of Object.entries(handlers)) {
     if (given !== undefined && typeof given !== "function") {
       throw misuse(`${name} is ${String(given)}`, "give a function");
     }
   }
-  return { onQuestion, onDecision };
+  return handlers;
+}
+
+/** @internal */
+export function readProgress(options: Progressive): ProgressHandler | undefined {
+  return readHandlers(options).onProgress;
 }
 
 /** A target can make a handler run, so a handler's failure must not end the host. */
-function warn(handler: keyof Handlers, error: unknown): void {
+function warn(handler: keyof AllHandlers, error: unknown): void {
   const why = error instanceof Error ? error.message : inspect(error);
   process.emitWarning(`${handler} failed: ${why}`, "CorralWarning");
 }
@@ -53,20 +71,20 @@ async function consult(handler: QuestionHandler, asked: Asked, signal: AbortSign
   throw new TypeError(`it gave ${inspect(word)}, and not "no", "once" or "session"`);
 }
 
-/** A session's id, or an execution's number. */
+/** A session's id, or the number of an execution or another request. */
 type Owner = string | number;
 
 /** @internal Handlers run in promises of their own, and never while a frame is being read. */
 export class Audience {
   readonly #connection: Connection;
-  readonly #handlers = new Map<Owner, Handlers>();
+  readonly #handlers = new Map<Owner, AllHandlers>();
   readonly #questions = new Map<number, { sandbox: Owner; controller: AbortController }>();
 
   constructor(connection: Connection) {
     this.#connection = connection;
   }
 
-  add(owner: Owner, handlers: Handlers): void {
+  add(owner: Owner, handlers: AllHandlers): void {
     this.#handlers.set(owner, handlers);
   }
 
@@ -113,6 +131,15 @@ export class Audience {
         .then((decision) => onDecision(decision, Number(decided.skipped)))
         .catch((error: unknown) => warn("onDecision", error));
     }
+  }
+
+  report(progress: Progress): void {
+    const onProgress = this.#handlers.get(progress.request)?.onProgress;
+
+    if (!onProgress) return;
+    Promise.resolve(toJsonForm<json.Progress>(ProgressSchema, progress))
+      .then(onProgress)
+      .catch((error: unknown) => warn("onProgress", error));
   }
 
   /** The execution's come first. */

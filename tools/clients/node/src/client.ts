@@ -16,6 +16,7 @@ import { changeRules, decide, getRules } from "./rules.js";
 import type { RuleChange } from "./rules.js";
 import { Session } from "./session.js";
 import type { SessionOptions } from "./session.js";
+import { Store } from "./store.js";
 import { overCommand, overOwnServer, overSocket } from "./transport.js";
 
 /** Give at most one of `executable`, `command` and `socket`. */
@@ -67,7 +68,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 }
 
 /** Like a socket, it keeps the process alive until it is closed. */
-export class Client {
+export class Client extends Store {
   /** The server's version, capabilities, quotas and identity. */
   readonly welcome: Welcome;
   /** Resolves when the connection is gone, with the reason unless the host asked for that. */
@@ -78,6 +79,7 @@ export class Client {
 
   /** @internal */
   constructor(connection: Connection) {
+    super(connection);
     this.welcome = connection.welcome;
     this.closed = connection.closed;
     this.connection = connection;

@@ -3,18 +3,29 @@
 import { create } from "@bufbuild/protobuf";
 import { fileURLToPath } from "node:url";
 import { HANDLER_KEYS, readHandlers } from "./audience.js";
-import type { Handlers } from "./audience.js";
+import type { Handlers, Progressive } from "./audience.js";
 import { misuse } from "./errors.js";
-import { ContextSchema, PrepareSchema, Route } from "./generated/corral/protocol_pb.js";
+import {
+  ContextSchema, PrepareSchema, Route, TransactionMode,
+} from "./generated/corral/protocol_pb.js";
 import type { Context, Prepare } from "./generated/corral/protocol_pb.js";
-import type { Policy } from "./generated/json.js";
-import { readPolicy } from "./json-form.js";
+import type { Coverage, Policy } from "./generated/json.js";
+import { readCoverage, readPolicy } from "./json-form.js";
 import { amount, flag } from "./options.js";
 import type { Keys } from "./options.js";
 import { InputStream, OutputStream } from "./streams.js";
 import type { Streams } from "./streams.js";
 
-export interface CommandOptions extends Handlers {
+export interface ChangeOptions extends Progressive {
+  /** Runs it in a transaction of its own, and ends whatever it leaves running. */
+  txn?: "keep" | "rollback_on_failure" | "dry_run";
+  /** Finds out what it changes, for the result and the journal. A transaction implies it. */
+  changes?: boolean;
+  /** What the checkpoints for either of those cover. */
+  coverage?: Coverage;
+}
+
+export interface CommandOptions extends Handlers, ChangeOptions {
   /** A visible folder in the workspace. */
   cwd?: string | URL;
   /** Set on top of the policy's environment. */
@@ -47,21 +58,39 @@ export interface SessionRunOptions extends CommandOptions {
 }
 
 /** @internal */
+export const CHANGE_KEYS: Keys<ChangeOptions> = {
+  txn: true, changes: true, coverage: true, onProgress: true,
+};
+
+/** @internal */
 export const COMMAND_KEYS: Keys<CommandOptions> = {
   cwd: true, env: true, timeout: true, gateTimeout: true, stdin: true, stdout: true, stderr: true,
-  maxOutputBytes: true, explain: true, signal: true, ...HANDLER_KEYS,
+  maxOutputBytes: true, explain: true, signal: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
 };
 
 /** @internal */
 export interface Order {
   request: Prepare;
   streams: Streams;
-  handlers: Handlers;
+  handlers: Handlers & Progressive;
 }
 
 const ROUTES = new Map([
   ["pipe", Route.MESSAGES], ["ignore", Route.NULL], ["stdout", Route.STDOUT],
 ]);
+
+const MODES = new Map<ChangeOptions["txn"], TransactionMode>([
+  [undefined, TransactionMode.UNSPECIFIED], ["keep", TransactionMode.KEEP],
+  ["rollback_on_failure", TransactionMode.ROLLBACK_ON_FAILURE],
+  ["dry_run", TransactionMode.DRY_RUN],
+]);
+
+function mode(word: ChangeOptions["txn"]): TransactionMode {
+  const found = MODES.get(word);
+
+  if (found !== undefined) return found;
+  throw misuse(`txn is "${word}"`, 'use "keep", "rollback_on_failure" or "dry_run"');
+}
 
 function route(stream: string, word: string): Route {
   const found = ROUTES.get(word);
@@ -114,6 +143,9 @@ export function makeOrder(
       maxOutputBytes: amount("maxOutputBytes", options.maxOutputBytes),
       explain: flag("explain", options.explain),
       watchDecisions: options.onDecision !== undefined,
+      txn: mode(options.txn),
+      changes: flag("changes", options.changes),
+      coverage: readCoverage(options.coverage),
     },
   });
   const streams = {

@@ -3,12 +3,14 @@ import { create, fromBinary } from "@bufbuild/protobuf";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { sizeDelimitedEncode } from "@bufbuild/protobuf/wire";
 import { Audience } from "./audience.js";
+import type { ProgressHandler } from "./audience.js";
 import { abortError, CorralError, failure, ignore } from "./errors.js";
 import { FrameReader } from "./frames.js";
 import { ReplySchema, RequestSchema, WelcomeSchema } from "./generated/corral/protocol_pb.js";
 import type { Reply } from "./generated/corral/protocol_pb.js";
 import { ErrorSchema, ResultSchema } from "./generated/corral/records_pb.js";
 import type * as records from "./generated/corral/records_pb.js";
+import { DiffSchema } from "./generated/corral/undo_pb.js";
 import type * as json from "./generated/json.js";
 import { toJsonForm } from "./json-form.js";
 import { Deferred, onAbort } from "./promises.js";
@@ -34,11 +36,15 @@ interface Call<A extends Answer, T> {
   signal?: AbortSignal;
   /** For a success that crossed with its cancellation. */
   undo?(value: T): Promise<unknown>;
+  onProgress?: ProgressHandler;
 }
 
-export function errorOf(record: records.Error, refusal?: records.Result): CorralError {
-  const result = refusal && toJsonForm<json.Result>(ResultSchema, refusal);
-  return new CorralError(toJsonForm<json.Error>(ErrorSchema, record), result);
+export function errorOf(record: records.Error, { refusal, conflicts }: Partial<Reply> = {}) {
+  return new CorralError(
+    toJsonForm<json.Error>(ErrorSchema, record),
+    refusal && toJsonForm<json.Result>(ResultSchema, refusal),
+    conflicts && toJsonForm<json.Diff>(DiffSchema, conflicts),
+  );
 }
 
 export class Connection {
@@ -70,7 +76,10 @@ export class Connection {
   static async open(transport: Transport, require: readonly string[] = [], signal?: AbortSignal) {
     const connection = new Connection(transport);
     // Behind a command, the process at the other end of the server's input is not this one.
-    const hello = { version: VERSION, require: [...require], endWithProcess: transport.isLocal };
+    const hello = {
+      version: VERSION, require: [...require], endWithProcess: transport.isLocal,
+      watchProgress: true,
+    };
 
     try {
       connection.welcome = await connection.call({ case: "hello", value: hello }, {
@@ -96,6 +105,7 @@ export class Connection {
     const outcome = new Deferred<T>();
     const id = this.#newId();
     this.send(body, id);
+    if (call.onProgress) this.audience.add(id, { onProgress: call.onProgress });
 
     const stop = onAbort(call.signal, (error) => {
       outcome.reject(error);
@@ -106,7 +116,7 @@ export class Connection {
       outcome.reject(error);
     };
     const event = (reply: Reply) => {
-      if (reply.body.case === "error") return lost(errorOf(reply.body.value, reply.refusal));
+      if (reply.body.case === "error") return lost(errorOf(reply.body.value, reply));
       if (reply.body.case !== call.answer) throw new Error(`expected ${call.answer} as a reply`);
 
       stop();
@@ -184,6 +194,7 @@ export class Connection {
     if (id) {
       this.#requests.get(id)?.event(reply);
       this.#requests.delete(id);
+      if (!this.executions.has(id)) this.audience.remove(id);
     } else if (body.case === "started" || body.case === "output" || body.case === "finished") {
       this.executions.get(body.value.execution)?.event(body);
     } else if (body.case === "sessionClosed") {
@@ -194,6 +205,8 @@ export class Connection {
       this.audience.withdraw(body.value.question);
     } else if (body.case === "decided") {
       this.audience.tell(body.value);
+    } else if (body.case === "progress") {
+      this.audience.report(body.value);
     } else if (body.case === "error") {
       // Some request will never be answered, and there is no telling which.
       this.#fail(errorOf(body.value));

@@ -23,9 +23,11 @@ export class CorralError extends Error {
   readonly step: string | undefined;
   /** For a command that never ran: the refusal as a result, with any evidence that there is. */
   readonly result: json.Result | undefined;
+  /** For a restore that was refused with the kind "conflict": the later edits. */
+  readonly conflicts: json.Diff | undefined;
 
   /** @internal */
-  constructor(record: ErrorRecord = {}, result?: json.Result) {
+  constructor(record: ErrorRecord = {}, result?: json.Result, conflicts?: json.Diff) {
     super(record.message ?? "Corral gave no reason");
     this.kind = record.kind ?? "system";
     this.remedy = record.remedy;
@@ -33,6 +35,7 @@ export class CorralError extends Error {
     this.errno = record.errnum ? -record.errnum : undefined;
     this.step = record.step;
     this.result = result;
+    this.conflicts = conflicts;
   }
 }
 

@@ -71,6 +71,7 @@ export class Execution extends Sandbox {
       answer: "prepared",
       accept: (held, number) => new Execution(connection, number, held, order),
       undo: (unwanted) => unwanted.abort(),
+      onProgress: order.handlers.onProgress,
       signal,
     });
     const stop = onAbort(signal, () => void execution.abort().catch(ignore));

@@ -1,12 +1,15 @@
 // The public API. Whatever is exported here stays, so classes are exported as types only: how they
 // are constructed can then change.
-export type { DecisionHandler, Handlers, QuestionHandler } from "./audience.js";
+export type {
+  DecisionHandler, Handlers, ProgressHandler, Progressive, QuestionHandler,
+} from "./audience.js";
 export { spawn } from "./child.js";
 export type { ChildProcess, PipedChildProcess } from "./child.js";
 export type { SpawnOptions, Stdio } from "./child-options.js";
 export { connect } from "./client.js";
 export type { Client, ConnectOptions, DecideOptions, ProbeOptions } from "./client.js";
-export type { CommandOptions, RunOptions, SessionRunOptions } from "./command.js";
+export type { ChangeOptions, CommandOptions, RunOptions, SessionRunOptions } from "./command.js";
+export type { Diff, DiffOptions, PageOptions } from "./diff.js";
 export { CorralError } from "./errors.js";
 export type { ErrorKind } from "./errors.js";
 export { exec, execFile } from "./exec.js";
@@ -14,11 +17,17 @@ export type { ExecCallback, ExecError, ExecOptions, ExecOutput, ExecPromise } fr
 export type { Execution, KillOptions } from "./execution.js";
 export type { Abortable } from "./options.js";
 export type { RuleChange } from "./rules.js";
-export type { RemoveOptions, RenameOptions, Sandbox } from "./sandbox.js";
+export type { CommitOptions, RemoveOptions, RenameOptions, Sandbox } from "./sandbox.js";
 export type { Session, SessionOptions } from "./session.js";
+export type {
+  BackupSelection, BeginOptions, PruneOptions, RestoreBackupOptions, Selection, Store,
+} from "./store.js";
 export { spawnSync } from "./sync.js";
 export type { SpawnSyncOptions, SpawnSyncReturns } from "./sync.js";
+export type { EndOptions, RestoreOptions, Transaction, TransactionInfo } from "./transaction.js";
 export type {
-  Consent, Decision, Evidence, FileOp, FileOutcome, FileRule, Outcome, Policy, Probe, Question,
-  Result, Rules, SessionInfo, Status, Verdict, Welcome,
+  Attribution, BackupCommit, BackupList, BackupRestore, Change, Consent, Coverage, Decision,
+  Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, Outcome, Policy, Probe, Progress,
+  Pruned, Question, Recovered, Result, Rules, SessionInfo, Status, TransactionList, Verdict,
+  Welcome,
 } from "./generated/json.js";

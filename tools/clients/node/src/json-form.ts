@@ -4,6 +4,7 @@ import { create, ScalarType } from "@bufbuild/protobuf";
 import type { DescEnum, DescField, DescMessage, Message } from "@bufbuild/protobuf";
 import { failure } from "./errors.js";
 import { FileRuleSchema, PolicySchema } from "./generated/corral/policy_pb.js";
+import { CoverageSchema } from "./generated/corral/records_pb.js";
 import type * as json from "./generated/json.js";
 import { isExactText, isRecord } from "./options.js";
 
@@ -85,6 +86,10 @@ function readMessage<T extends DescMessage>(type: T, value: unknown, place: stri
 /** Checks the form. What the policy means is for the server to check. */
 export function readPolicy(policy: json.Policy | undefined) {
   return policy === undefined ? undefined : readMessage(PolicySchema, policy, "policy");
+}
+
+export function readCoverage(coverage: json.Coverage | undefined) {
+  return coverage === undefined ? undefined : readMessage(CoverageSchema, coverage, "coverage");
 }
 
 export function readRules(rules: readonly json.FileRule[] | undefined, place: string) {

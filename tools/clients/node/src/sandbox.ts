@@ -1,11 +1,12 @@
-// What a session and an execution both offer: their rules, and the host's own use of files under
-// those rules.
+// What a session and an execution both offer: their rules, and the host's own use and backups
+// of files under those rules.
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Connection } from "./connection.js";
 import { failure } from "./errors.js";
+import { BackupCommitSchema } from "./generated/corral/backup_pb.js";
 import { FileOutcomeSchema } from "./generated/corral/records_pb.js";
 import type { FileRequestSchema } from "./generated/corral/records_pb.js";
-import type { Decision, FileOp, FileOutcome, Rules } from "./generated/json.js";
+import type { BackupCommit, Decision, FileOp, FileOutcome, Rules } from "./generated/json.js";
 import { toJsonForm } from "./json-form.js";
 import { checkOptions, flag, pathText } from "./options.js";
 import type { Abortable } from "./options.js";
@@ -22,6 +23,11 @@ export interface RenameOptions extends Abortable {
   noReplace?: boolean;
   /** Swaps the two, which must both exist. */
   exchange?: boolean;
+}
+
+export interface CommitOptions extends Abortable {
+  /** Up to 200 bytes, for people. */
+  label?: string;
 }
 
 type Operation = MessageInitShape<typeof FileRequestSchema>["operation"];
@@ -74,6 +80,29 @@ export class Sandbox {
       exchange: flag("exchange", options.exchange),
     };
     return this.#use(from, { case: "rename", value }, options.signal);
+  }
+
+  /** Saves a file, or a folder with all that is in it, in the host's open commit. */
+  async backUp(path: string, options: Abortable = {}): Promise<BackupCommit> {
+    checkOptions(options, { signal: true });
+    const value = { scope: this.#scope, path: pathText("the path", path) };
+    return this.#connection.call({ case: "backUp", value }, {
+      answer: "backup",
+      accept: (commit) => toJsonForm<BackupCommit>(BackupCommitSchema, commit),
+      signal: options.signal,
+    });
+  }
+
+  /** Closes the host's open commit. Gives undefined if nothing was saved. */
+  async commitBackups(options: CommitOptions = {}): Promise<BackupCommit | undefined> {
+    checkOptions(options, { label: true, signal: true });
+    const value = { scope: this.#scope, label: pathText("the label", options.label ?? "") };
+    return this.#connection.call({ case: "commitBackups", value }, {
+      answer: "backup",
+      accept: (commit) =>
+        commit.id ? toJsonForm<BackupCommit>(BackupCommitSchema, commit) : undefined,
+      signal: options.signal,
+    });
   }
 
   #use(path: string, operation: Operation, signal?: AbortSignal): Promise<FileOutcome> {

@@ -18,7 +18,8 @@ import type { Job, Report, Setup } from "./sync-messages.js";
 const WORKER_START_MS = 30_000;
 
 /** They need this thread to be awake. */
-type AsyncOnly = "signal" | "session" | "readOnly" | "client" | "onQuestion" | "onDecision";
+type AsyncOnly =
+  "signal" | "session" | "readOnly" | "client" | "onQuestion" | "onDecision" | "onProgress";
 
 export interface SpawnSyncOptions extends Omit<SpawnOptions, AsyncOnly>, BufferOptions {}
 
@@ -41,6 +42,7 @@ delete KEYS.readOnly;
 delete KEYS.client;
 delete KEYS.onQuestion;
 delete KEYS.onDecision;
+delete KEYS.onProgress;
 
 let helper: { port: MessagePort; state: Int32Array } | undefined;
 

@@ -26,6 +26,20 @@ export async function use(): Promise<unknown[]> {
   return [text, bytes, line, result.usage?.wall_us, result instanceof CorralError && result.remedy];
 }
 
+export async function undo(): Promise<[Buffer, ErrorKind[]]> {
+  const client = await connect();
+
+  spawnSync("true", { txn: "dry_run", coverage: { exclude: ["build"] } });
+  // @ts-expect-error: not a mode.
+  spawn("true", { txn: "dry" });
+  // @ts-expect-error: only accept and rollback can discard.
+  await (await client.attachTransaction("id")).restore({ discard: true });
+  const { patch } = await client.withTransaction((txn) => txn.diff({ patch: true }), {
+    onProgress: ({ files }) => files.toFixed(),
+  });
+  return [patch, ["conflict", "busy", "damaged"]];
+}
+
 export async function broker(): Promise<[Rules, FileOutcome, ErrorKind[]]> {
   const session = await (await connect()).openSession({
     onQuestion: async ({ op }, signal) => (op === "read" && !signal.aborted ? "once" : "no"),
