@@ -34,7 +34,7 @@ async def begun(coroutine):
     return task
 
 
-@pytest.mark.parametrize("name", ["Client", "Execution", "Reader", "Session"])
+@pytest.mark.parametrize("name", ["Client", "Execution", "Reader", "Session", "Transaction"])
 def test_the_faces_match(name):
     def shape(kind):
         return {

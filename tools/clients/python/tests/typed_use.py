@@ -22,6 +22,13 @@ def with_the_broker(session: corral.Session) -> bytes:
         return file.readall()
 
 
+def with_undo(client: corral.Client) -> bytes:
+    client.run(["true"], txn="dry_run", on_progress=lambda progress: progress.files)
+    client.start(["true"], txn="dry")  # type: ignore[arg-type]
+    with client.begin_transaction(coverage={"exclude": ["build"]}) as transaction:
+        return b"".join(page.patch for page in transaction.diff_pages(patch=True))
+
+
 async def with_asyncio(client: corral.aio.Client) -> corral.Result:
     async with await client.start(["true"]) as execution:
         return await execution.wait()

@@ -7,11 +7,14 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 from . import policy, records
 from ._audience import Question
-from ._blocking import Client, Execution, Reader, Session, run
+from ._blocking import Client, Execution, Reader, Session, Transaction, run
 from ._errors import (
+    BusyError,
     CalledProcessError,
+    ConflictError,
     ConnectionLost,
     CorralError,
+    DamagedError,
     ExecError,
     FileError,
     NotLiveError,
@@ -28,11 +31,14 @@ __all__ = [
     "DEVNULL",
     "PIPE",
     "STDOUT",
+    "BusyError",
     "CalledProcessError",
     "Client",
     "CompletedProcess",
+    "ConflictError",
     "ConnectionLost",
     "CorralError",
+    "DamagedError",
     "ExecError",
     "Execution",
     "FileError",
@@ -45,6 +51,7 @@ __all__ = [
     "Result",
     "Session",
     "TimeoutExpired",
+    "Transaction",
     "UnenforceableError",
     "policy",
     "records",

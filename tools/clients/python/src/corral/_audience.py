@@ -1,4 +1,4 @@
-"""The host's handlers for questions and decisions. None of them runs in the link's thread.
+"""The host's handlers for questions, decisions and progress. None runs in the link's thread.
 
 The blocking face gives them threads of their own, and the asyncio face runs them on its loop.
 """
@@ -6,6 +6,7 @@ The blocking face gives them threads of their own, and the asyncio face runs the
 from __future__ import annotations
 
 import collections
+import functools
 import inspect
 import threading
 import traceback
@@ -40,6 +41,7 @@ class Question(records.Question):
 
 OnQuestion = Callable[[Question], Union[records.Consent, Awaitable[records.Consent]]]
 OnDecision = Callable[[records.Decided], object]
+OnProgress = Callable[[records.Progress], object]
 
 
 def _start(loop: asyncio.AbstractEventLoop | None, work: Callable[[], object]) -> bool:
@@ -58,6 +60,10 @@ def _consent(answer: Any) -> str:
     if answer not in get_args(records.Consent):
         raise ValueError(f'on_question must return "once", "session" or "no", not {answer!r}')
     return str(answer)
+
+
+def _decided(handler: OnDecision, event: Message, skipped: int) -> None:
+    handler(replace(decode(records.Decided, event), skipped=skipped))
 
 
 class Asking:
@@ -107,7 +113,7 @@ class Asking:
 
 
 class Audience:
-    """The handlers of a session or a command. Its session hears a command's decisions too."""
+    """The handlers of a session, a command or a request. A session shares in decisions."""
 
     def __init__(
         self,
@@ -120,16 +126,18 @@ class Audience:
         self.loop = loop
         self.bell = Bell()
         self._on_decision: OnDecision | None = options.get("on_decision")
+        self._on_progress: OnProgress | None = options.get("on_progress")
         self._session = session
         self._lock = threading.Lock()
-        self._backlog: collections.deque[tuple[Message, int]] = collections.deque()
+        self._backlog: collections.deque[Callable[[], object]] = collections.deque()
         self._skipped = 0
         self.is_telling = False
 
         if inspect.iscoroutinefunction(self.on_question) and not loop:
             raise TypeError("on_question can be a coroutine function only in corral.aio")
-        if inspect.iscoroutinefunction(self._on_decision):
-            raise TypeError("on_decision cannot be a coroutine function")
+        for name in ("on_decision", "on_progress"):
+            if inspect.iscoroutinefunction(options.get(name)):
+                raise TypeError(f"{name} cannot be a coroutine function")
 
     @property
     def watches(self) -> bool:
@@ -145,20 +153,28 @@ class Audience:
             if len(self._backlog) == _BACKLOG_MAX:
                 self._skipped += 1
                 return
-            self._backlog.append((event, self._skipped))
+            self._queue(functools.partial(_decided, self._on_decision, event, self._skipped))
             self._skipped = 0
-            self.is_telling = self.is_telling or _start(self.loop, self._drain)
+
+    def report(self, event: Message) -> None:
+        """A handler that is behind loses nothing by missing one, since the next says more."""
+        with self._lock:
+            if self._on_progress and not self._backlog:
+                self._queue(functools.partial(self._on_progress, decode(records.Progress, event)))
+
+    def _queue(self, telling: Callable[[], object]) -> None:
+        self._backlog.append(telling)
+        self.is_telling = self.is_telling or _start(self.loop, self._drain)
 
     def _drain(self) -> None:
-        assert self._on_decision
         while True:
             with self._lock:
                 if not self._backlog:
                     self.is_telling = False
                     break
-                event, skipped = self._backlog.popleft()
+                telling = self._backlog.popleft()
             try:
-                self._on_decision(replace(decode(records.Decided, event), skipped=skipped))
+                telling()
             except Exception:
                 traceback.print_exc()
             # A flood of decisions must leave the loop time for its other work.

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from . import _files, _handles, _run, records
+from . import _files, _handles, _run, _undo, records
+from ._audience import OnProgress
 from ._files import OpenedFile
 from ._host import Host
 from ._options import (
     Args,
+    BeginOptions,
     ClientOptions,
     CommandOptions,
     OpenOptions,
     PrepareOptions,
+    PruneOptions,
     RunOptions,
     SessionOptions,
     Word,
@@ -27,7 +30,7 @@ from .policy import FileOp
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Client", "Execution", "Reader", "Session", "run"]
+__all__ = ["Client", "Execution", "Reader", "Session", "Transaction", "run"]
 
 
 class Reader:
@@ -85,6 +88,14 @@ class _Sandbox(_Ruled):
     ) -> records.FileOutcome:
         """The sandbox's rules must allow it at both ends."""
         return drive(_files.rename_file(self._sandbox, path, destination, no_replace, exchange))
+
+    def back_up(self, path: Word) -> records.BackupCommit:
+        """Saves a file, or a folder with all that is in it, in the host's open commit."""
+        return drive(_undo.back_up(self._sandbox, path))
+
+    def commit_backups(self, label: str = "") -> records.BackupCommit | None:
+        """Closes the host's open commit. None if nothing was saved."""
+        return drive(_undo.commit_backups(self._sandbox, label))
 
 
 class Execution(_handles.ExecutionHandle, _Sandbox):
@@ -198,7 +209,111 @@ class Session(_handles.SessionHandle, _Place, _Sandbox):
         self.close()
 
 
-class Client(_Place, _Ruled):
+class Transaction(_handles.TransactionHandle):
+    """Leaving a `with` block accepts an open one, or after an exception rolls it back."""
+
+    def accept(self, *, force: bool = False, discard: bool = False) -> records.Transaction:
+        """Keeps the changes."""
+        return drive(self._state.step("accept_transaction", force=force, discard=discard))
+
+    def rollback(self, *, force: bool = False, discard: bool = False) -> records.Transaction:
+        """Puts the workspace back as it was at the beginning."""
+        return drive(self._state.step("rollback_transaction", force=force, discard=discard))
+
+    def restore(self, *, force: bool = False) -> records.Transaction:
+        """The same for a finished one. Later edits raise ConflictError, unless it is forced."""
+        return drive(self._state.step("restore_transaction", force=force))
+
+    def undo_restore(self, *, force: bool = False) -> records.Transaction:
+        """Brings back what the latest rollback or restore replaced."""
+        return drive(self._state.step("undo_restore", force=force))
+
+    def inspect(self) -> records.Transaction:
+        """As it is now, with its executions."""
+        return drive(self._state.step("inspect_transaction"))
+
+    def diff(self, *, patch: bool = False, skip: int = 0) -> records.Diff:
+        """One page of its changes. `omitted` counts those that come after."""
+        state = self._state
+        return drive(_undo.diff(state.host, self.id, patch, skip, state.on_progress))
+
+    def diff_pages(self, *, patch: bool = False) -> Iterator[records.Diff]:
+        """Every page of its changes."""
+        return _pages(_undo.Pages(self._state.host, self.id, patch, self._state.on_progress))
+
+    def __enter__(self) -> Transaction:
+        return self
+
+    def __exit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
+        drive(self._state.leave(cause))
+
+
+def _pages(pages: _undo.Pages) -> Iterator[records.Diff]:
+    while pages.has_more:
+        yield drive(pages.take())
+
+
+class _Store(_handles.Scope):
+    """What the server has stored. Without a workspace, a listing or a sweep covers them all."""
+
+    def begin_transaction(
+        self, workspace: Word | None = None, **options: Unpack[BeginOptions]
+    ) -> Transaction:
+        """Checkpoints a workspace, which is by default the current directory."""
+        return Transaction(drive(_undo.begin(self._host, workspace, options)))
+
+    def attach_transaction(self, id: str, *, on_progress: OnProgress | None = None) -> Transaction:
+        """Finds a transaction, open or finished, whoever began it."""
+        return Transaction(drive(_undo.attach(self._host, id, on_progress)))
+
+    def transactions(self, workspace: Word | None = None) -> records.TransactionList:
+        return drive(_undo.transactions(self._host, workspace))
+
+    def executions(self, workspace: Word | None = None) -> tuple[records.ExecutionRecord, ...]:
+        """Those in the change journal."""
+        return drive(_undo.executions(self._host, workspace))
+
+    def diff(
+        self, id: str, *, patch: bool = False, skip: int = 0, on_progress: OnProgress | None = None
+    ) -> records.Diff:
+        """One page of the changes of a transaction, or of an execution in the journal."""
+        return drive(_undo.diff(self._host, id, patch, skip, on_progress))
+
+    def diff_pages(
+        self, id: str, *, patch: bool = False, on_progress: OnProgress | None = None
+    ) -> Iterator[records.Diff]:
+        return _pages(_undo.Pages(self._host, id, patch, on_progress))
+
+    def recover(
+        self, workspace: Word | None = None, *, on_progress: OnProgress | None = None
+    ) -> tuple[records.Recovered, ...]:
+        """Finishes interrupted steps, and rolls back the transactions whose owners have died."""
+        return drive(_undo.recover(self._host, workspace, on_progress))
+
+    def prune(
+        self, workspace: Word | None = None, **options: Unpack[PruneOptions]
+    ) -> records.Pruned:
+        """With no option it drops only what is over the store's own limits."""
+        return drive(_undo.prune(self._host, workspace, options))
+
+    def backups(
+        self, workspace: Word | None = None, *, path: Word | None = None, session: str | None = None
+    ) -> records.BackupList:
+        """The commits, without their files."""
+        return drive(_undo.backups(self._host, workspace, path, session))
+
+    def inspect_backup(self, id: str, *, skip: int = 0) -> records.BackupCommit:
+        """A commit with one page of its files. An execution's has the id of its result."""
+        return drive(_undo.inspect_backup(self._host, id, skip))
+
+    def restore_backup(
+        self, id: str, paths: Sequence[Word] | None = None, *, on_progress: OnProgress | None = None
+    ) -> records.BackupRestore:
+        """Returns even if some files could not be restored, so look at `failures`."""
+        return drive(_undo.restore_backup(self._host, id, paths, on_progress))
+
+
+class Client(_Place, _Ruled, _Store):
     """A connection to a server, which any number of threads may share.
 
     It starts `executable` (by default the installed corral), or runs `command`, which must lead to

@@ -10,7 +10,7 @@ from typing import Any, Callable, Protocol
 from . import records
 from ._audience import Asking, Audience
 from ._decode import decode
-from ._errors import CorralError, WaitTimeout, from_record, lost
+from ._errors import ConflictError, CorralError, WaitTimeout, from_record, lost
 from ._link import Link
 from ._schema import Message, Reply, Request
 from ._steps import Bell, Steps, until
@@ -37,13 +37,17 @@ class Call:
         self.reply: Message = None
         # For what must happen before the next event is heard, or though nobody waits any more.
         self.on_reply: Callable[[Message], None] | None = None
+        self.audience: Audience | None = None
 
 
 def error_in(reply: Message) -> CorralError | None:
     if not reply.HasField("error"):
         return None
     refusal = decode(records.Result, reply.refusal) if reply.HasField("refusal") else None
-    return from_record(decode(records.Error, reply.error), refusal)
+    error = from_record(decode(records.Error, reply.error), refusal)
+    if isinstance(error, ConflictError) and reply.HasField("conflicts"):
+        error.conflicts = decode(records.Diff, reply.conflicts)
+    return error
 
 
 class Connection:
@@ -60,7 +64,7 @@ class Connection:
         self.link = Link(transport, self._on_frame, self._on_end)
         # Behind a command, the process at the server's socket is not this one.
         hello = {"version": PROTOCOL_VERSION, "require": require, "end_with_process": self.is_local}
-        self.post(self._hello, hello=hello)
+        self.post(self._hello, hello={**hello, "watch_progress": True})
         self.link.start()
 
     @property
@@ -114,15 +118,22 @@ class Connection:
         return call.reply
 
     def call(self, **body: Any) -> Steps[Message]:
-        call = Call()
+        return self.make(Call(), None, **body)
+
+    def make(
+        self, call: Call, undo: Callable[[Message], None] | None, **body: Any
+    ) -> Steps[Message]:
+        """If the wait is interrupted, `undo` gets any reply that crossed with the Cancel."""
         try:
             return (yield from self.answer(self.post(call, **body)))
-        finally:
-            self.cancel(call)
-
-    def cancel(self, call: Call) -> None:
-        if call.id and call.reply is None:
-            self.post(Call(), cancel={"request": call.id})
+        except BaseException:
+            with self.link.lock:
+                call.on_reply, call.audience = undo, None
+                if call.id and call.reply is None:
+                    self.post(Call(), cancel={"request": call.id})
+                elif call.id and undo:
+                    undo(call.reply)
+            raise
 
     def _on_frame(self, body: bytes) -> None:
         reply = Reply.FromString(body)
@@ -135,6 +146,11 @@ class Connection:
                 self.link.hang_up(lost(reply.error.message, reply.error.remedy))
             elif name in ("asked", "withdrawn", "decided"):
                 self._on_broker_event(name, getattr(reply, name))
+            elif name == "progress":
+                request = reply.progress.request
+                owner = self.listeners.get(request) or self._calls.get(request)
+                if owner and owner.audience:
+                    owner.audience.report(reply.progress)
             elif name:
                 event = getattr(reply, name)
                 subject = getattr(event, "execution", 0) or getattr(event, "session", "")

@@ -92,6 +92,20 @@ class UnenforceableError(CorralError):
     """The change to the rules could not take full effect, so it took none."""
 
 
+class ConflictError(CorralError):
+    """Another transaction holds the folder, or a restore would overwrite `conflicts`."""
+
+    conflicts: records.Diff | None = None
+
+
+class BusyError(CorralError):
+    """Something is still running in the workspace, or is using the store."""
+
+
+class DamagedError(CorralError):
+    """Stored data is missing, or is not what its digest says."""
+
+
 class FileError(CorralError, OSError):
     """The host's own file operation failed. Only `outcome.decision` says if a rule denied it."""
 
@@ -145,6 +159,9 @@ _KINDS: dict[str | None, type[CorralError]] = {
     "policy": PolicyError,
     "not_live": NotLiveError,
     "unenforceable": UnenforceableError,
+    "conflict": ConflictError,
+    "busy": BusyError,
+    "damaged": DamagedError,
 }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _execution, _session, records
+from . import _execution, _session, _undo, records
 from ._decode import decode
 from ._files import Sandbox
 from ._host import Host
@@ -33,6 +33,20 @@ class SessionHandle(Place):
     @property
     def info(self) -> records.SessionInfo:
         """As it was when the session was opened or attached."""
+        return self._state.info
+
+
+class TransactionHandle:
+    def __init__(self, transaction: _undo.Transaction) -> None:
+        self._state = transaction
+
+    @property
+    def id(self) -> str:
+        return self._state.info.id
+
+    @property
+    def info(self) -> records.Transaction:
+        """As it was after the latest call on this object."""
         return self._state.info
 
 

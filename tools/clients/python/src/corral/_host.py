@@ -119,7 +119,7 @@ class Host:
         reply = yield from (yield from self.connect()).call(get_status={})
         return decode(records.Status, reply.status)
 
-    def _audience(self, options: Mapping[str, Any], session: Session | None = None) -> Audience:
+    def audience(self, options: Mapping[str, Any], session: Session | None = None) -> Audience:
         loop = None
         if self._is_async:
             import asyncio  # It is slow to import, and a blocking host has no use for it.
@@ -132,7 +132,7 @@ class Host:
     def open_session(self, options: SessionOptions) -> Steps[Session]:
         _options.check_names(options, SessionOptions)
         policy = _options.policy(options.get("policy"))
-        audience = self._audience(options)
+        audience = self.audience(options)
         session = Session((yield from self.connect(policy)), audience)
         yield from session.open(
             {
@@ -153,7 +153,7 @@ class Host:
             return own
         for info in (yield from self.status()).sessions:
             if info.id == id:
-                session = Session(connection, self._audience({}))
+                session = Session(connection, self.audience({}))
                 session.info = info
                 return session
         raise CorralError("not_found", f'there is no session "{id}"', "open a new one")
@@ -164,7 +164,7 @@ class Host:
         _options.check_names(options, CommandOptions if commit else PrepareOptions)
         policy = _options.policy(options.get("policy"))
         streams = _options.descriptors(options)
-        audience = self._audience(options, session)
+        audience = self.audience(options, session)
         prepare = {
             "policy": policy,
             "command": {**_options.command(args, options), "watch_decisions": audience.watches},

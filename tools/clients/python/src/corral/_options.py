@@ -6,12 +6,13 @@ import math
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypedDict, Union
+from typing import Any, Protocol, TypedDict, Union, get_args
 
-from ._audience import OnDecision, OnQuestion
+from ._audience import OnDecision, OnProgress, OnQuestion
 from ._errors import CorralError
-from ._policy_json import PolicySource, read_policy
+from ._policy_json import PolicySource, read_coverage, read_policy
 from ._schema import Message, is_text
+from .records import TransactionMode
 
 Word = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
 Args = Union[Word, Sequence[Word]]
@@ -36,6 +37,10 @@ class CommandOptions(TypedDict, total=False):
     stderr: Stream
     max_output_bytes: int | None
     explain: bool
+    txn: TransactionMode | None
+    changes: bool
+    coverage: Mapping[str, object] | None
+    on_progress: OnProgress | None
     on_question: OnQuestion | None
     on_decision: OnDecision | None
 
@@ -80,6 +85,21 @@ class OpenOptions(TypedDict, total=False):
     mode: int
 
 
+class BeginOptions(TypedDict, total=False):
+    coverage: Mapping[str, object] | None
+    label: str | None
+    detached: bool
+    on_progress: OnProgress | None
+
+
+class PruneOptions(TypedDict, total=False):
+    all: bool
+    keep: int | None
+    older_than: float | None
+    cap_bytes: int | None
+    on_progress: OnProgress | None
+
+
 def check_names(options: Mapping[str, object], known: type) -> None:
     """A misspelt restriction must not be dropped in silence."""
     for name in options:
@@ -94,15 +114,15 @@ def milliseconds(seconds: float | None) -> int:
     return max(1, math.ceil(min(seconds * 1000, 2**63)))
 
 
-def _text(value: Word, what: str) -> str:
-    text = os.fsdecode(value)
-    if not is_text(text):
+def text(value: Word, what: str) -> str:
+    decoded = os.fsdecode(value)
+    if not is_text(decoded):
         raise ValueError(f"{what} holds a NUL, or is not UTF-8")
-    return text
+    return decoded
 
 
 def path(value: Word) -> str:
-    return _text(value, "the path")
+    return text(value, "the path")
 
 
 def _argv(args: Args, shell: bool) -> list[bytes]:
@@ -114,9 +134,19 @@ def _argv(args: Args, shell: bool) -> list[bytes]:
 
 
 def _variable(name: str, value: str) -> str:
-    if "=" in _text(name, "a variable's name"):
+    if "=" in text(name, "a variable's name"):
         raise ValueError("illegal environment variable name")
-    return f"{os.fsdecode(name)}={_text(value, f'the variable {name}')}"
+    return f"{os.fsdecode(name)}={text(value, f'the variable {name}')}"
+
+
+def _mode(word: str | None) -> str | None:
+    if word is not None and word not in get_args(TransactionMode):
+        raise ValueError(f"txn must be one of {', '.join(get_args(TransactionMode))}, not {word!r}")
+    return word and f"TRANSACTION_MODE_{word.upper()}"
+
+
+def coverage(source: Mapping[str, object] | None) -> Message:
+    return None if source is None else read_coverage(source)
 
 
 def command(args: Args, options: CommandOptions) -> dict[str, Any]:
@@ -126,10 +156,13 @@ def command(args: Args, options: CommandOptions) -> dict[str, Any]:
     return {
         "argv": _argv(args, options.get("shell", False)),
         "env": [_variable(name, value) for name, value in (options.get("env") or {}).items()],
-        "cwd": _text(options.get("cwd") or "", "cwd"),
+        "cwd": text(options.get("cwd") or "", "cwd"),
         "timeout_ms": milliseconds(options.get("timeout")),
         "max_output_bytes": cap or 0,
         "explain": options.get("explain", False),
+        "txn": _mode(options.get("txn")),
+        "changes": options.get("changes", False),
+        "coverage": coverage(options.get("coverage")),
     }
 
 
@@ -167,7 +200,7 @@ def policy(source: PolicySource | None) -> Message:
 def current_directory(required: bool) -> str:
     """Never empty, or the server's own directory would become the workspace."""
     try:
-        return _text(os.getcwd(), "its name")
+        return text(os.getcwd(), "its name")
     except (OSError, ValueError) as error:
         if not required:
             return "/"

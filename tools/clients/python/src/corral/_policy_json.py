@@ -39,6 +39,12 @@ def read_change(document: Mapping[str, object]) -> _schema.Message:
     return change
 
 
+def read_coverage(document: Mapping[str, object]) -> _schema.Message:
+    coverage = _schema.Coverage()
+    _fill(coverage, document, "coverage")
+    return coverage
+
+
 def _bad(place: str, message: str, remedy: str) -> PolicyError:
     return PolicyError("policy", f"{place or 'top level'}: {message}", remedy)
 

@@ -12,7 +12,11 @@ class Record:
 
 
 def plain_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: _plain(value) for name, value in fields.items() if value not in (None, "")}
+    return {
+        name: _plain(value)
+        for name, value in fields.items()
+        if not isinstance(value, bytes) and value not in (None, "")
+    }
 
 
 def _plain(value: object) -> object:

@@ -31,7 +31,8 @@ def _load(*names: str) -> list[Any]:
     return [make(pool.FindMessageTypeByName(f"corral.{name}")) for name in names]
 
 
-Request, Reply, Policy, ChangeRules = _load("Request", "Reply", "Policy", "ChangeRules")
+Request, Reply = _load("Request", "Reply")
+Policy, ChangeRules, Coverage = _load("Policy", "ChangeRules", "Coverage")
 
 
 def is_repeated(field: Any) -> bool:

@@ -36,16 +36,7 @@ class Session:
 
         call = Call()
         call.on_reply = adopt
-        try:
-            yield from self.connection.answer(self.connection.post(call, open_session=request))
-        except BaseException:
-            # The Cancel may cross with a reply that nobody will see.
-            with self.connection.link.lock:
-                call.on_reply = undo
-                self.connection.cancel(call)
-                if call.reply is not None:
-                    undo(call.reply)
-            raise
+        yield from self.connection.make(call, undo, open_session=request)
 
     def on_event(self, name: str, event: Message) -> None:
         if name == "session_closed":

@@ -1,7 +1,7 @@
 """The asyncio face: the same names as in `corral`, with coroutines wherever one would wait.
 
-Cancelling run, start, prepare, commit or open_session undoes it. Cancelling anything else only
-stops the waiting.
+Cancelling run, start, prepare, commit, open_session or begin_transaction undoes it. Cancelling
+anything else stops the waiting, and a checkpoint that is under way.
 """
 
 from __future__ import annotations
@@ -9,15 +9,18 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from . import _files, _handles, _run, records
+from . import _files, _handles, _run, _undo, records
+from ._audience import OnProgress
 from ._files import OpenedFile
 from ._host import Host
 from ._options import (
     Args,
+    BeginOptions,
     ClientOptions,
     CommandOptions,
     OpenOptions,
     PrepareOptions,
+    PruneOptions,
     RunOptions,
     SessionOptions,
     Word,
@@ -31,7 +34,7 @@ from .policy import FileOp
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Client", "Execution", "Reader", "Session", "run"]
+__all__ = ["Client", "Execution", "Reader", "Session", "Transaction", "run"]
 
 
 class Reader:
@@ -93,6 +96,14 @@ class _Sandbox(_Ruled):
         return await drive_async(
             _files.rename_file(self._sandbox, path, destination, no_replace, exchange)
         )
+
+    async def back_up(self, path: Word) -> records.BackupCommit:
+        """Saves a file, or a folder with all that is in it, in the host's open commit."""
+        return await drive_async(_undo.back_up(self._sandbox, path))
+
+    async def commit_backups(self, label: str = "") -> records.BackupCommit | None:
+        """Closes the host's open commit. None if nothing was saved."""
+        return await drive_async(_undo.commit_backups(self._sandbox, label))
 
 
 class Execution(_handles.ExecutionHandle, _Sandbox):
@@ -206,7 +217,119 @@ class Session(_handles.SessionHandle, _Place, _Sandbox):
         await self.close()
 
 
-class Client(_Place, _Ruled):
+class Transaction(_handles.TransactionHandle):
+    """Leaving an `async with` block accepts an open one, or after an exception rolls it back."""
+
+    async def accept(self, *, force: bool = False, discard: bool = False) -> records.Transaction:
+        """Keeps the changes."""
+        return await drive_async(
+            self._state.step("accept_transaction", force=force, discard=discard)
+        )
+
+    async def rollback(self, *, force: bool = False, discard: bool = False) -> records.Transaction:
+        """Puts the workspace back as it was at the beginning."""
+        return await drive_async(
+            self._state.step("rollback_transaction", force=force, discard=discard)
+        )
+
+    async def restore(self, *, force: bool = False) -> records.Transaction:
+        """The same for a finished one. Later edits raise ConflictError, unless it is forced."""
+        return await drive_async(self._state.step("restore_transaction", force=force))
+
+    async def undo_restore(self, *, force: bool = False) -> records.Transaction:
+        """Brings back what the latest rollback or restore replaced."""
+        return await drive_async(self._state.step("undo_restore", force=force))
+
+    async def inspect(self) -> records.Transaction:
+        """As it is now, with its executions."""
+        return await drive_async(self._state.step("inspect_transaction"))
+
+    async def diff(self, *, patch: bool = False, skip: int = 0) -> records.Diff:
+        """One page of its changes. `omitted` counts those that come after."""
+        state = self._state
+        return await drive_async(_undo.diff(state.host, self.id, patch, skip, state.on_progress))
+
+    def diff_pages(self, *, patch: bool = False) -> AsyncIterator[records.Diff]:
+        """Every page of its changes."""
+        return _pages(_undo.Pages(self._state.host, self.id, patch, self._state.on_progress))
+
+    async def __aenter__(self) -> Transaction:
+        return self
+
+    async def __aexit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
+        await drive_async(self._state.leave(cause))
+
+
+async def _pages(pages: _undo.Pages) -> AsyncIterator[records.Diff]:
+    while pages.has_more:
+        yield await drive_async(pages.take())
+
+
+class _Store(_handles.Scope):
+    """What the server has stored. Without a workspace, a listing or a sweep covers them all."""
+
+    async def begin_transaction(
+        self, workspace: Word | None = None, **options: Unpack[BeginOptions]
+    ) -> Transaction:
+        """Checkpoints a workspace, which is by default the current directory."""
+        return Transaction(await drive_async(_undo.begin(self._host, workspace, options)))
+
+    async def attach_transaction(
+        self, id: str, *, on_progress: OnProgress | None = None
+    ) -> Transaction:
+        """Finds a transaction, open or finished, whoever began it."""
+        return Transaction(await drive_async(_undo.attach(self._host, id, on_progress)))
+
+    async def transactions(self, workspace: Word | None = None) -> records.TransactionList:
+        return await drive_async(_undo.transactions(self._host, workspace))
+
+    async def executions(
+        self, workspace: Word | None = None
+    ) -> tuple[records.ExecutionRecord, ...]:
+        """Those in the change journal."""
+        return await drive_async(_undo.executions(self._host, workspace))
+
+    async def diff(
+        self, id: str, *, patch: bool = False, skip: int = 0, on_progress: OnProgress | None = None
+    ) -> records.Diff:
+        """One page of the changes of a transaction, or of an execution in the journal."""
+        return await drive_async(_undo.diff(self._host, id, patch, skip, on_progress))
+
+    def diff_pages(
+        self, id: str, *, patch: bool = False, on_progress: OnProgress | None = None
+    ) -> AsyncIterator[records.Diff]:
+        return _pages(_undo.Pages(self._host, id, patch, on_progress))
+
+    async def recover(
+        self, workspace: Word | None = None, *, on_progress: OnProgress | None = None
+    ) -> tuple[records.Recovered, ...]:
+        """Finishes interrupted steps, and rolls back the transactions whose owners have died."""
+        return await drive_async(_undo.recover(self._host, workspace, on_progress))
+
+    async def prune(
+        self, workspace: Word | None = None, **options: Unpack[PruneOptions]
+    ) -> records.Pruned:
+        """With no option it drops only what is over the store's own limits."""
+        return await drive_async(_undo.prune(self._host, workspace, options))
+
+    async def backups(
+        self, workspace: Word | None = None, *, path: Word | None = None, session: str | None = None
+    ) -> records.BackupList:
+        """The commits, without their files."""
+        return await drive_async(_undo.backups(self._host, workspace, path, session))
+
+    async def inspect_backup(self, id: str, *, skip: int = 0) -> records.BackupCommit:
+        """A commit with one page of its files. An execution's has the id of its result."""
+        return await drive_async(_undo.inspect_backup(self._host, id, skip))
+
+    async def restore_backup(
+        self, id: str, paths: Sequence[Word] | None = None, *, on_progress: OnProgress | None = None
+    ) -> records.BackupRestore:
+        """Returns even if some files could not be restored, so look at `failures`."""
+        return await drive_async(_undo.restore_backup(self._host, id, paths, on_progress))
+
+
+class Client(_Place, _Ruled, _Store):
     """A connection to a server, which is made by `async with` or on first use.
 
     It starts `executable` (by default the installed corral), or runs `command`, which must lead to

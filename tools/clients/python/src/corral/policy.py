@@ -1,5 +1,5 @@
 # Written by tools/clients/python/generate from proto/corral. Do not edit.
-"""The JSON form of a policy, for type checkers. policy.proto describes each key."""
+"""The JSON form of a policy and of a coverage, for type checkers. proto/ describes them."""
 
 from __future__ import annotations
 
@@ -98,3 +98,9 @@ class Policy(TypedDict, total=False):
     ask_timeout_ms: int
     unlisted_files: Action
     backup: BackupPolicy
+
+
+class Coverage(TypedDict, total=False):
+    exclude: Sequence[str]
+    max_bytes: int
+    max_file_bytes: int

@@ -1,5 +1,5 @@
 # Written by tools/clients/python/generate from proto/corral. Do not edit.
-"""What Corral reports. records.proto and protocol.proto describe each field."""
+"""What Corral reports. The schemas in proto/ describe each field."""
 
 from __future__ import annotations
 
@@ -97,6 +97,46 @@ FileFailure = Literal[
     "delivery_failed",
     "unsupported",
     "open_failed",
+]
+TransactionMode = Literal[
+    "keep",
+    "rollback_on_failure",
+    "dry_run",
+]
+TransactionState = Literal[
+    "beginning",
+    "open",
+    "accepting",
+    "accepted",
+    "rolling_back",
+    "rolled_back",
+    "restoring",
+    "restored",
+    "undoing",
+]
+ExecutionStatus = Literal[
+    "running",
+    "finished",
+    "interrupted",
+]
+RecoveryAction = Literal[
+    "finished",
+    "rolled_back",
+    "dropped",
+    "left_alone",
+    "failed",
+]
+BackupMaker = Literal[
+    "execution",
+    "host",
+    "restore",
+]
+RestoreStatus = Literal[
+    "restored",
+    "removed",
+    "unchanged",
+    "not_in_commit",
+    "failed",
 ]
 
 
@@ -327,3 +367,137 @@ class FileOutcome(Record):
     effect: Effect | None
     failure: FileFailure | None
     errnum: int
+
+
+@dataclass(frozen=True)
+class Checkpoint(Record):
+    digest: str
+    time_us: int
+    files: int
+    bytes: int
+    outline: bool
+
+
+@dataclass(frozen=True)
+class ExecutionRecord(Record):
+    id: str
+    status: ExecutionStatus | None
+    program: str
+    session: str
+    supervisor: Owner | None
+    outcome: Outcome | None
+    exit_code: int
+    before: Checkpoint | None
+    after: Checkpoint | None
+    attribution: Attribution | None
+    workspace: str
+    transaction: str
+    init: Owner | None
+
+
+@dataclass(frozen=True)
+class Transaction(Record):
+    id: str
+    workspace: str
+    state: TransactionState | None
+    label: str
+    coverage: policy_types.Coverage | None
+    owner: Owner | None
+    liveness: Liveness | None
+    before: Checkpoint | None
+    after: Checkpoint | None
+    replaced: Checkpoint | None
+    left: Checkpoint | None
+    saved_in: tuple[str, ...]
+    executions: tuple[ExecutionRecord, ...]
+
+
+@dataclass(frozen=True)
+class TransactionList(Record):
+    transactions: tuple[Transaction, ...]
+    unreadable: tuple[Error, ...]
+
+
+@dataclass(frozen=True)
+class Recovered(Record):
+    transaction: Transaction | None
+    action: RecoveryAction | None
+    error: Error | None
+
+
+@dataclass(frozen=True)
+class Recovery(Record):
+    transactions: tuple[Recovered, ...]
+
+
+@dataclass(frozen=True)
+class Diff(Record):
+    changes: tuple[Change, ...]
+    omitted: int
+    patch: bytes
+    execution: ExecutionRecord | None
+
+
+@dataclass(frozen=True)
+class ExecutionList(Record):
+    executions: tuple[ExecutionRecord, ...]
+
+
+@dataclass(frozen=True)
+class Pruned(Record):
+    dropped: tuple[str, ...]
+    freed_bytes: int
+    stored_bytes: int
+    cap_bytes: int
+
+
+@dataclass(frozen=True)
+class Progress(Record):
+    request: int
+    phase: str
+    files: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class BackedUpFile(Record):
+    path: str
+    path_base64: str
+    before: Version | None
+
+
+@dataclass(frozen=True)
+class BackupCommit(Record):
+    id: str
+    made_by: BackupMaker | None
+    workspace: str
+    session: str
+    label: str
+    time_us: int
+    open: bool
+    count: int
+    bytes: int
+    files: tuple[BackedUpFile, ...]
+    omitted: int
+
+
+@dataclass(frozen=True)
+class BackupList(Record):
+    commits: tuple[BackupCommit, ...]
+    unreadable: tuple[Error, ...]
+
+
+@dataclass(frozen=True)
+class RestoredFile(Record):
+    path: str
+    path_base64: str
+    status: RestoreStatus | None
+    error: Error | None
+
+
+@dataclass(frozen=True)
+class BackupRestore(Record):
+    files: tuple[RestoredFile, ...]
+    omitted: int
+    failures: int
+    saved_in: str
