@@ -8,7 +8,6 @@
 #include "server/hosted.h"
 #include "server/spare.h"
 #include "server/task.h"
-#include "workspace/checkpoint.h"
 
 #define ROUTE(name) CORRAL__ROUTE__ROUTE_##name
 
@@ -123,7 +122,6 @@ static int read_order(struct order *order)
 
     if ((r = read_arguments(order)) < 0 || (r = read_environment(order)) < 0 ||
         (r = read_routes(order)) < 0 || (r = check_descriptors(call)) < 0 ||
-        (r = corral_coverage_check(request->command->coverage, &call->err)) < 0 ||
         (r = corral_call_duration(call, "timeout_ms", request->command->timeout_ms,
                                   &command->timeout_us)) < 0 ||
         (r = corral_call_duration(call, "gate_timeout_ms", request->gate_timeout_ms,

@@ -393,6 +393,7 @@ class ExecutionRecord(Record):
     workspace: str
     transaction: str
     init: Owner | None
+    start_us: int
 
 
 @dataclass(frozen=True)
