@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -66,21 +65,15 @@ static int walk(struct corral_scan *scan, const char *name, struct corral_arena 
                 Corral__Checkpoint *checkpoint, struct corral_error *err)
 {
     const struct corral_survey *survey = scan->survey;
-    CORRAL_AUTO_CLOSE int root_fd =
-        corral_fd_open(AT_FDCWD, survey->root, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    int r;
+    int r = corral_store_refresh(scan->store, err);
 
-    if (root_fd < 0)
-        return CORRAL_FAIL(err, SYSTEM, -root_fd, "put a folder back at that path",
-                           "cannot open the workspace %s: %s", survey->root, strerror(-root_fd));
-    if ((r = corral_store_refresh(scan->store, err)) < 0)
+    if (r < 0)
         return r;
 
     const char *last = recall(scan, name, arena);
     scan->store->uncapped = survey->outline;
     corral_progress_enter(survey->progress, "checkpoint");
-    if ((r = corral_scan_run(scan, root_fd, err)) < 0 ||
-        (r = corral_store_flush(scan->store, err)) < 0)
+    if ((r = corral_scan_run(scan, err)) < 0 || (r = corral_store_flush(scan->store, err)) < 0)
         return r;
 
     checkpoint->digest = corral_arena_strdup(arena, corral_hash_spell(&scan->hash).text);
@@ -108,7 +101,7 @@ void corral_checkpoint_mend(const struct corral_store *store, const char *root,
 
     if (scans_fd >= 0 &&
         corral_crowbar_take(&crowbar, scans_fd, name_of(root).text, root, progress) == 0)
-        corral_crowbar_drop(&crowbar);
+        (void)!corral_crowbar_drop(&crowbar);
 }
 
 int corral_checkpoint_take(struct corral_store *store, const struct corral_survey *survey,
@@ -140,7 +133,11 @@ int corral_checkpoint_take(struct corral_store *store, const struct corral_surve
     corral_drafts_reset(&store->drafts);
     store->uncapped = false;
     corral_buffer_free(&scan.earlier);
-    corral_crowbar_drop(&scan.crowbar);
+
+    int closed = corral_crowbar_drop(&scan.crowbar);
+    if (r == 0 && closed < 0)
+        return CORRAL_FAIL_SYSTEM(
+            err, -closed, "cannot put back the modes of the unreadable files in %s", survey->root);
     if (r == 0)
         *ret_checkpoint = checkpoint;
     return r;

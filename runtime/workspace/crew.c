@@ -40,18 +40,29 @@ static void *join_in(void *argument)
     return NULL;
 }
 
-void corral_crew_add(struct corral_crew *crew, struct corral_chore *chore)
+static void post(struct corral_crew *crew, struct corral_chore *chore, bool soon_free)
 {
     pthread_mutex_lock(&crew->lock);
     chore->next = crew->chores;
     crew->chores = chore;
 
-    /* A lone chore is for the thread that made it, which will soon be free. */
-    if (chore->next && crew->idle)
+    /* A lone chore is for the thread that made it, if that will soon be free. */
+    bool spare = chore->next || !soon_free;
+    if (spare && crew->idle)
         pthread_cond_signal(&crew->changed);
-    else if (chore->next && crew->hired + 1 < crew->size)
+    else if (spare && crew->hired + 1 < crew->size)
         crew->hired += pthread_create(&crew->threads[crew->hired], NULL, join_in, crew) == 0;
     pthread_mutex_unlock(&crew->lock);
+}
+
+void corral_crew_add(struct corral_crew *crew, struct corral_chore *chore)
+{
+    post(crew, chore, true);
+}
+
+void corral_crew_pass(struct corral_crew *crew, struct corral_chore *chore)
+{
+    post(crew, chore, false);
 }
 
 void corral_crew_run(struct corral_crew *crew, struct corral_chore *first)

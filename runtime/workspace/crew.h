@@ -28,5 +28,7 @@ struct corral_crew {
 /* Starts from a struct with only `perform` set, and returns when no chore is left. */
 void corral_crew_run(struct corral_crew *crew, struct corral_chore *first);
 
-/* From inside `perform`. */
+/* From inside `perform`, which is about to return. */
 void corral_crew_add(struct corral_crew *crew, struct corral_chore *chore);
+/* The same, from one that has much left to do. */
+void corral_crew_pass(struct corral_crew *crew, struct corral_chore *chore);

@@ -111,16 +111,22 @@ static int go_into(struct phase *phase, const struct corral_pair *pair, int fd)
     if (fd < 0 || fstat(fd, &status) < 0)
         return fail(phase, fd < 0 ? fd : -errno, "open");
 
-    bool loosened =
-        (status.st_mode & S_IRWXU) != S_IRWXU && corral_fd_chmod(fd, status.st_mode | S_IRWXU) == 0;
+    /* A search through everything must not touch each read-only folder. Another user's folder is
+     * as open as it will get. */
+    mode_t needed = phase->comparison.everything ? S_IXUSR : S_IWUSR | S_IXUSR;
+    bool loosens = (status.st_mode & needed) != needed && status.st_uid == geteuid();
+    int r = loosens ? corral_fd_chmod(fd, status.st_mode | needed) : 0;
+    if (r < 0)
+        return fail(phase, r, "open");
+
     phase->dir_fd = fd;
     phase->device = status.st_dev;
-    int r = corral_compare_below(&phase->comparison, pair);
+    r = corral_compare_below(&phase->comparison, pair);
     phase->dir_fd = outer_fd;
     phase->device = outer_device;
-    if (loosened)
-        corral_fd_chmod(fd, status.st_mode);
-    return blame(phase, r);
+
+    int closed = loosens ? corral_fd_chmod(fd, status.st_mode) : 0;
+    return r == 0 && closed < 0 ? fail(phase, closed, "close") : blame(phase, r);
 }
 
 static int enter(struct phase *phase, const struct corral_pair *pair)
@@ -280,8 +286,8 @@ static int swap(struct corral_comparison *comparison, const struct corral_pair *
     struct staged_name staged = staged_name(phase, pair);
     if (renameat(phase->dir_fd, staged.text, phase->dir_fd, pair->name) < 0)
         return fail(phase, -errno, "replace");
-    if (pair->after->inode)
-        unlinkat(phase->dir_fd, staged.text, 0);
+    if (pair->after->inode && unlinkat(phase->dir_fd, staged.text, 0) < 0 && errno != ENOENT)
+        return fail(phase, -errno, "replace");
     return 0;
 }
 

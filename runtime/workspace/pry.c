@@ -31,7 +31,8 @@ static int open_below(const char *root, char *path)
     return fd;
 }
 
-static void mend(const char *root, const Corral__Pried *note)
+/* What has gone, or has changed since, is left alone. */
+static int mend(const char *root, const Corral__Pried *note)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     const char *path = note->path.len ? (char *)note->path.data : "";
@@ -40,7 +41,8 @@ static void mend(const char *root, const Corral__Pried *note)
 
     if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == note->inode &&
         status.st_mode == (note->mode | rights_to_read(note->mode)))
-        corral_fd_chmod(fd, note->mode);
+        return corral_fd_chmod(fd, note->mode);
+    return 0;
 }
 
 /* The latest first, while the folders above it are still open. */
@@ -59,7 +61,8 @@ static int mend_all(int notes_fd, const char *root)
          at += (size_t)r)
         CORRAL_APPEND(&arena, notes, count, note);
     while (count > 0)
-        mend(root, notes[--count]);
+        if ((r = mend(root, notes[--count])) < 0)
+            return r;
     return corral_check(ftruncate(notes_fd, 0));
 }
 
@@ -76,15 +79,20 @@ int corral_crowbar_take(struct corral_crowbar *crowbar, int scans_fd, const char
     if (r < 0 || (r = mend_all(fd, root)) < 0)
         return r;
 
-    *crowbar = (struct corral_crowbar){CORRAL_TAKE_FD(fd), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *crowbar = (struct corral_crowbar){CORRAL_TAKE_FD(fd), root, .lock = PTHREAD_MUTEX_INITIALIZER};
     return 0;
 }
 
-void corral_crowbar_drop(struct corral_crowbar *crowbar)
+int corral_crowbar_drop(struct corral_crowbar *crowbar)
 {
-    if (crowbar->noted)
-        (void)!ftruncate(crowbar->notes_fd, 0);
+    int r = crowbar->jammed;
+
+    if (r < 0)
+        mend_all(crowbar->notes_fd, crowbar->root);
+    else if (crowbar->noted)
+        r = corral_check(ftruncate(crowbar->notes_fd, 0));
     corral_fd_close(&crowbar->notes_fd);
+    return r;
 }
 
 bool corral_is_shut(int dir_fd, const char *name, const struct stat *status)
@@ -125,15 +133,19 @@ int corral_pry(struct corral_crowbar *crowbar, int dir_fd, const char *name, con
     if (r < 0 || (r = take_note(crowbar, path, &status)) < 0 ||
         (r = corral_fd_chmod(fd, status.st_mode | rights_to_read(status.st_mode))) < 0)
         return r;
-    *ret_pried = (struct corral_pried){true, CORRAL_TAKE_FD(fd), status.st_mode};
+    *ret_pried = (struct corral_pried){crowbar, CORRAL_TAKE_FD(fd), status.st_mode};
     return 0;
 }
 
+/* After one failure the rest stay open too, so that the notes can still lead to it. */
 void corral_pried_close(struct corral_pried *pried)
 {
-    if (pried->open) {
-        corral_fd_chmod(pried->fd, pried->mode);
-        corral_fd_close(&pried->fd);
-    }
-    pried->open = false;
+    if (!pried->by)
+        return;
+
+    int r = pried->by->jammed ?: corral_fd_chmod(pried->fd, pried->mode);
+    if (r < 0)
+        pried->by->jammed = r;
+    corral_fd_close(&pried->fd);
+    pried->by = NULL;
 }

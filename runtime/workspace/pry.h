@@ -15,13 +15,15 @@
 
 struct corral_crowbar {
     int notes_fd;
+    const char *root;
     _Atomic uint64_t noted; /* Bytes. */
+    _Atomic int jammed;     /* Why something could not be closed again, as a negative errno. */
     pthread_mutex_t lock;
 };
 
 /* What has been pried open. Zeroed, it is nothing. */
 struct corral_pried {
-    bool open;
+    struct corral_crowbar *by;
     int fd;
     mode_t mode;
 };
@@ -29,8 +31,9 @@ struct corral_pried {
 /* Waits for its turn, and mends what an earlier checkpoint left open. Returns a negative errno. */
 int corral_crowbar_take(struct corral_crowbar *crowbar, int scans_fd, const char *name,
                         const char *root, const struct corral_progress *progress) CORRAL_MUST_CHECK;
-/* All that was pried must have been closed again. */
-void corral_crowbar_drop(struct corral_crowbar *crowbar);
+/* After the last corral_pried_close(). Gives a negative errno if one of those failed: another
+ * name of that file may then have been seen with the wrong mode. */
+int corral_crowbar_drop(struct corral_crowbar *crowbar) CORRAL_MUST_CHECK;
 
 /* Whether we cannot read it as it is, but could after corral_pry(). */
 bool corral_is_shut(int dir_fd, const char *name, const struct stat *status);

@@ -135,16 +135,26 @@ static int restore_xattrs(int fd, const struct corral_entry *entry)
     return 1;
 }
 
-/* Returns the mode that the file may have. A set-id bit is for the owner that it had, or for none.
- */
-static mode_t restore_owner(int fd, const struct corral_entry *entry, struct stat *status)
+static bool is_refused(int code)
+{
+    return code == -EPERM || code == -EINVAL;
+}
+
+/* As far as we may. */
+static int restore_owner(int fd, const struct corral_entry *entry, struct stat *status)
 {
     if (status->st_uid == entry->uid && status->st_gid == entry->gid)
-        return entry->mode;
-    if (fchownat(fd, "", entry->uid, entry->gid, AT_EMPTY_PATH) < 0)
-        (void)!fchownat(fd, "", (uid_t)-1, entry->gid, AT_EMPTY_PATH);
-    fstat(fd, status);
+        return 0;
 
+    int r = corral_check(fchownat(fd, "", entry->uid, entry->gid, AT_EMPTY_PATH));
+    if (is_refused(r))
+        r = corral_check(fchownat(fd, "", (uid_t)-1, entry->gid, AT_EMPTY_PATH));
+    return r < 0 && !is_refused(r) ? r : corral_check(fstat(fd, status));
+}
+
+/* A set-id bit is for the owner that the file had, or for none. */
+static mode_t mode_for(const struct corral_entry *entry, const struct stat *status)
+{
     return entry->mode & ~(status->st_uid == entry->uid ? 0 : S_ISUID) &
            ~(status->st_gid == entry->gid || S_ISDIR(entry->mode) ? 0 : S_ISGID);
 }
@@ -160,8 +170,10 @@ int corral_rebuild_metadata(int fd, const struct corral_entry *entry, struct cor
         return CORRAL_FAIL(err, CONFLICT, ESTALE, "try again",
                            "something else has just replaced it");
 
-    mode_t mode = restore_owner(fd, entry, &status);
-    int r = S_ISREG(mode) || S_ISDIR(mode) ? restore_xattrs(fd, entry) : 0;
+    int r = restore_owner(fd, entry, &status);
+    mode_t mode = mode_for(entry, &status);
+    if (r == 0 && (S_ISREG(mode) || S_ISDIR(mode)))
+        r = restore_xattrs(fd, entry);
     if (r >= 0 && !S_ISLNK(mode) && (r > 0 || status.st_mode != mode))
         r = corral_fd_chmod(fd, mode);
     if (r >= 0 && memcmp(&status.st_mtim, &times[1], sizeof(*times)) != 0)

@@ -6,11 +6,13 @@
  */
 #include "workspace/scan.h"
 
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fd.h"
 #include "base/folder.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
 #include "workspace/capture.h"
@@ -21,6 +23,7 @@ enum { BATCH_NAMES = 32, READ_ATTEMPTS = 3 };
 struct batch {
     struct corral_chore chore;
     struct folder *folder;
+    struct batch *next;
     bool lists; /* It is the first kind of chore, and has no names. */
     size_t first, count;
     const struct corral_entry *earlier; /* Where its names start in the folder's earlier listing. */
@@ -28,7 +31,7 @@ struct batch {
 };
 
 struct folder {
-    struct batch listing;
+    struct batch listing;            /* The batches of its names follow it, in order. */
     struct folder *parent, *sibling; /* The topmost has only the name ".", and no parent. */
     const char *name;
     struct batch *named_in;
@@ -44,14 +47,13 @@ struct folder {
     struct corral_buffer earlier;
     struct corral_arena arena;
     struct corral_names names;
-    struct batch *batches;
-    size_t n_batches;
     _Atomic size_t unfinished;
 };
 
 struct walk {
     struct corral_crew crew;
     struct corral_scan *scan;
+    const char *root_name;
     dev_t device;
     struct stat own_folders[2]; /* Ours, which a workspace must not hold. */
     pthread_mutex_t prying;
@@ -65,6 +67,7 @@ struct item {
     struct walk *walk;
     struct corral_capture *hand;
     struct batch *batch;
+    size_t number; /* Among the folder's names. */
     const char *name;
     const struct corral_entry *earlier;
     struct stat status;
@@ -92,6 +95,42 @@ static const char *path_of(struct corral_arena *arena, const struct folder *fold
             return path;
         path[size - 1] = '/';
     }
+}
+
+/* The workspace is reached from the folder above it, since "." cannot be found in one that is shut.
+ */
+static const char *name_on_disk(const struct walk *walk, const struct folder *folder,
+                                const char *name)
+{
+    return folder->parent ? name : walk->root_name;
+}
+
+/* The first entry from `entry` on whose name is not before this one. */
+static const struct corral_entry *catch_up(const struct corral_buffer *listing,
+                                           const struct corral_entry *entry, const char *name)
+{
+    while (entry && strcmp(corral_entry_name(entry), name) < 0)
+        entry = corral_listing_next(listing, entry);
+    return entry;
+}
+
+/* Makes the batch that follows another, for the caller to give to the crew. */
+static struct batch *add_batch(struct batch *previous, size_t first, size_t count)
+{
+    struct folder *folder = previous->folder;
+    struct batch *batch = malloc(sizeof(*batch));
+
+    if (!batch)
+        return NULL;
+    *batch = (struct batch){
+        .folder = folder,
+        .next = previous->next,
+        .first = first,
+        .count = count,
+        .earlier = catch_up(&folder->earlier, previous->earlier, folder->names.items[first]),
+    };
+    folder->unfinished++;
+    return previous->next = batch;
 }
 
 static void fail(struct walk *walk, const struct folder *folder, const char *name,
@@ -127,7 +166,8 @@ static bool is_excluded(const struct item *item)
     return false;
 }
 
-static int check_size(const struct item *item, uint64_t size)
+/* `others` is what the rest of the workspace is known to hold. */
+static int check_size(const struct item *item, uint64_t size, uint64_t others)
 {
     static const char remedy[] = "leave large folders out with --exclude, or raise the limit";
     const struct corral_scan *scan = item->walk->scan;
@@ -141,7 +181,7 @@ static int check_size(const struct item *item, uint64_t size)
         return CORRAL_FAIL(item->err, LIMIT, EFBIG, remedy,
                            "it is larger than the limit of %s (--max-file-size)",
                            corral_text_size(coverage->max_file_bytes).text);
-    if (scan->bytes + size > most)
+    if (others + size > most)
         return CORRAL_FAIL(item->err, LIMIT, EFBIG, remedy,
                            "with it the workspace holds more than the limit of %s (--max-size)",
                            corral_text_size(most).text);
@@ -194,7 +234,7 @@ static struct corral_entry describe(const struct item *item)
                               status->st_ino};
     if (status->st_nlink > 1 && !S_ISDIR(status->st_mode))
         entry.inode = corral_hash_short(inode, sizeof(inode));
-    if (has_stamps(item) && !item->pried.open && corral_stamp_is_settled(stamper, status))
+    if (has_stamps(item) && !item->pried.by && corral_stamp_is_settled(stamper, status))
         entry.stamp = corral_stamp_of(stamper, status);
     return entry;
 }
@@ -209,15 +249,16 @@ static int read_item(struct item *item)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     struct folder *folder = item->batch->folder;
+    const char *name = name_on_disk(item->walk, folder, item->name);
     struct stat opened;
     int r;
 
-    if (corral_is_shut(folder->fd, item->name, &item->status) &&
-        (r = corral_pry(&item->walk->scan->crowbar, folder->fd, item->name,
+    if (corral_is_shut(folder->fd, name, &item->status) &&
+        (r = corral_pry(&item->walk->scan->crowbar, folder->fd, name,
                         path_of(&arena, folder, item->name), &item->pried)) < 0)
         return cannot_read(item, r);
 
-    CORRAL_AUTO_CLOSE int fd = corral_capture_open(folder->fd, item->name, item->status.st_mode);
+    CORRAL_AUTO_CLOSE int fd = corral_capture_open(folder->fd, name, item->status.st_mode);
     if (fd < 0 || fstat(fd, &opened) < 0)
         return cannot_read(item, fd == -ENOENT || fd == -ELOOP || fd == -ENOTDIR ? -EAGAIN
                                  : fd < 0                                        ? fd
@@ -235,15 +276,31 @@ static bool needs_to_be_alone(const struct item *item)
            (item->walk->scan->crowbar.noted || !(item->status.st_mode & S_IRUSR));
 }
 
+/* The rest of the batch need not wait for a long file. */
+static void give_rest_away(const struct item *item)
+{
+    struct batch *batch = item->batch, *rest;
+    size_t first = item->number + 1, count = batch->first + batch->count - first;
+
+    if (count > 0 && (rest = add_batch(batch, first, count))) {
+        batch->count -= count;
+        corral_crew_pass(&item->walk->crew, &rest->chore);
+    }
+}
+
 /* Appends its entry, unless it has gone. */
 static int take_item(struct item *item, bool alone)
 {
     struct corral_buffer *entries = &item->batch->entries;
     const struct stat *status = &item->status;
+    const struct folder *folder = item->batch->folder;
     int r;
 
-    if (fstatat(item->batch->folder->fd, item->name, &item->status, AT_SYMLINK_NOFOLLOW) < 0)
-        return errno == ENOENT ? 0 : cannot_read(item, -errno);
+    if (fstatat(folder->fd, name_on_disk(item->walk, folder, item->name), &item->status,
+                AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT && folder->parent ? 0 : cannot_read(item, -errno);
+    if (!folder->parent && !S_ISDIR(status->st_mode))
+        return cannot_read(item, -ENOTDIR);
     if (S_ISDIR(status->st_mode) && (r = check_folder(item)) < 0)
         return r;
     if ((item->unchanged = is_unchanged(item)))
@@ -258,9 +315,11 @@ static int take_item(struct item *item, bool alone)
         return r;
     }
     /* Before it is read, as far as that can be known. */
-    if (S_ISREG(status->st_mode) &&
-        (r = check_size(item, (uint64_t)CORRAL_MIN(status->st_size, status->st_blocks * 512))) < 0)
+    uint64_t size = (uint64_t)CORRAL_MIN(status->st_size, status->st_blocks * 512);
+    if (S_ISREG(status->st_mode) && (r = check_size(item, size, item->walk->scan->bytes)) < 0)
         return r;
+    if (size > CORRAL_CHUNK_SIZE)
+        give_rest_away(item);
 
     r = read_item(item);
     if (r < 0 || !S_ISDIR(status->st_mode))
@@ -313,11 +372,8 @@ static int add_item(struct item *item, struct folder **subfolders)
 
     const struct corral_entry *entry = (void *)(entries->data + at);
     uint64_t size = corral_entry_data_size(entry);
-    if (!S_ISDIR(entry->mode)) {
-        r = check_size(item, size);
-        item->walk->scan->bytes += size;
-        return r;
-    }
+    if (!S_ISDIR(entry->mode))
+        return check_size(item, size, atomic_fetch_add(&item->walk->scan->bytes, size));
 
     struct folder *folder = new_folder(item, at);
     if (!folder)
@@ -327,23 +383,14 @@ static int add_item(struct item *item, struct folder **subfolders)
     return 0;
 }
 
-/* The first entry from `entry` on whose name is not before this one. */
-static const struct corral_entry *catch_up(const struct corral_buffer *listing,
-                                           const struct corral_entry *entry, const char *name)
-{
-    while (entry && strcmp(corral_entry_name(entry), name) < 0)
-        entry = corral_listing_next(listing, entry);
-    return entry;
-}
-
 static void take_batch(struct walk *walk, struct corral_capture *hand, struct batch *batch)
 {
     struct folder *folder = batch->folder, *subfolders = NULL;
     const struct corral_entry *earlier = batch->earlier;
     struct corral_error err;
 
-    for (size_t i = 0; i < batch->count && !walk->failed; i++) {
-        struct item item = {walk, hand, batch, folder->names.items[batch->first + i], .err = &err};
+    for (size_t i = batch->first; i < batch->first + batch->count && !walk->failed; i++) {
+        struct item item = {walk, hand, batch, i, folder->names.items[i], .err = &err};
 
         earlier = catch_up(&folder->earlier, earlier, item.name);
         if (earlier && corral_text_is(corral_entry_name(earlier), item.name))
@@ -363,23 +410,19 @@ static void take_batch(struct walk *walk, struct corral_capture *hand, struct ba
 
 static int cut_into_batches(struct walk *walk, struct folder *folder)
 {
-    const struct corral_entry *earlier = corral_listing_next(&folder->earlier, NULL);
-    size_t count = (folder->names.count + BATCH_NAMES - 1) / BATCH_NAMES;
+    struct batch *last = &folder->listing;
+    size_t count = folder->names.count;
 
-    if (count > 0 && !(folder->batches = calloc(count, sizeof(*folder->batches))))
-        return -ENOMEM;
-    folder->n_batches = count;
-    folder->unfinished += count;
-    for (size_t i = 0, first = 0; i < count; i++, first += BATCH_NAMES) {
-        earlier = catch_up(&folder->earlier, earlier, folder->names.items[first]);
-        folder->batches[i] =
-            (struct batch){.folder = folder,
-                           .first = first,
-                           .count = CORRAL_MIN(folder->names.count - first, BATCH_NAMES),
-                           .earlier = earlier};
-        corral_crew_add(&walk->crew, &folder->batches[i].chore);
+    last->earlier = corral_listing_next(&folder->earlier, NULL);
+    for (size_t first = 0; last && first < count; first += BATCH_NAMES)
+        last = add_batch(last, first, CORRAL_MIN(count - first, BATCH_NAMES));
+
+    /* A batch that is running may add one after itself. */
+    for (struct batch *batch = folder->listing.next, *next; batch; batch = next) {
+        next = batch->next;
+        corral_crew_add(&walk->crew, &batch->chore);
     }
-    return 0;
+    return last ? 0 : -ENOMEM;
 }
 
 static void recall_listing(struct corral_capture *hand, struct folder *folder)
@@ -399,7 +442,10 @@ static int list_folder(struct walk *walk, struct corral_capture *hand, struct fo
 {
     const struct folder *parent = folder->parent;
     struct corral_names *names = &folder->names;
-    int r = folder->fd = corral_capture_open(parent->fd, folder->name, S_IFDIR);
+    int r = folder->fd =
+        corral_capture_open(parent->fd, name_on_disk(walk, parent, folder->name), S_IFDIR);
+
+    recall_listing(hand, folder);
 
     /* One that has gone since we saw it is taken as empty. */
     if (r < 0)
@@ -407,7 +453,6 @@ static int list_folder(struct walk *walk, struct corral_capture *hand, struct fo
     folder->has_stamps =
         folder->device == parent->device ? parent->has_stamps : corral_stamps_hold_on(folder->fd);
 
-    recall_listing(hand, folder);
     if (!folder->unchanged && (r = corral_disk_list(folder->fd, &folder->arena, names)) < 0)
         return r == -ENOENT ? 0 : r;
     for (const struct corral_entry *entry = NULL;
@@ -421,7 +466,7 @@ static int store_listing(struct corral_capture *hand, const struct folder *folde
 {
     CORRAL_AUTO_BUFFER struct corral_buffer listing = {0};
 
-    CORRAL_EACH_IN (batch, folder->batches, folder->n_batches) {
+    for (struct batch *batch = folder->listing.next; batch; batch = batch->next) {
         if (corral_buffer_append(&listing, batch->entries.data, batch->entries.end) < 0)
             return CORRAL_FAIL_MEMORY(err);
         corral_buffer_free(&batch->entries);
@@ -448,9 +493,11 @@ static void finish_folder(struct walk *walk, struct corral_capture *hand, struct
     if (!walk->failed && store_listing(hand, folder, hash, &err) < 0)
         fail(walk, folder->parent ?: folder, folder->name, &err);
 
-    CORRAL_EACH_IN (batch, folder->batches, folder->n_batches)
+    for (struct batch *batch = folder->listing.next, *next; batch; batch = next) {
+        next = batch->next;
         corral_buffer_free(&batch->entries);
-    free(folder->batches);
+        free(batch);
+    }
     if (!folder->parent)
         return;
     corral_pried_close(&folder->pried);
@@ -489,13 +536,27 @@ static void perform(struct corral_crew *crew, struct corral_chore *chore, size_t
     }
 }
 
-int corral_scan_run(struct corral_scan *scan, int root_fd, struct corral_error *err)
+static int open_folder(const char *path)
 {
+    return corral_fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+}
+
+int corral_scan_run(struct corral_scan *scan, struct corral_error *err)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     CORRAL_AUTO_FREE struct walk *walk = calloc(1, sizeof(*walk));
+    const char *path = scan->survey->root, *name = strrchr(path, '/') + 1;
+    CORRAL_AUTO_CLOSE int root_fd = open_folder(path);
+    CORRAL_AUTO_CLOSE int above_fd =
+        root_fd < 0 ? root_fd : open_folder(corral_path_parent(&arena, path));
     struct stat root;
 
+    if (above_fd < 0)
+        return CORRAL_FAIL(err, SYSTEM, -above_fd, "put a folder back at that path",
+                           "cannot open the workspace %s: %s", path, strerror(-above_fd));
     if (!walk || fstat(root_fd, &root) < 0)
         return CORRAL_FAIL_SYSTEM(err, errno, "cannot start the checkpoint");
+    walk->root_name = *name ? name : ".";
     walk->crew.perform = perform;
     walk->scan = scan;
     walk->device = root.st_dev;
@@ -511,7 +572,7 @@ int corral_scan_run(struct corral_scan *scan, int root_fd, struct corral_error *
                          .name = ".",
                          .device = root.st_dev,
                          .has_stamps = corral_stamps_hold_on(root_fd),
-                         .fd = root_fd,
+                         .fd = above_fd,
                          .earlier = scan->earlier,
                          .names = {(char *[]){"."}, 1},
                          .unfinished = 1};

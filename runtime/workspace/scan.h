@@ -19,6 +19,5 @@ struct corral_scan {
     _Atomic uint64_t bytes;
 };
 
-/* Fills in `hash` and `bytes`. `root_fd` may be an O_PATH descriptor. */
-int corral_scan_run(struct corral_scan *scan, int root_fd, struct corral_error *err)
-    CORRAL_MUST_CHECK;
+/* Fills in `hash` and `bytes`. */
+int corral_scan_run(struct corral_scan *scan, struct corral_error *err) CORRAL_MUST_CHECK;
