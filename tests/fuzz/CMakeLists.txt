@@ -14,6 +14,8 @@ foreach(source ${sources})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
+target_link_libraries(listing_fuzz PRIVATE corral-workspace)
+
 add_library(fuzz-host OBJECT host.c)
 target_link_libraries(fuzz-host PUBLIC corral-server)
 target_link_libraries(framing_fuzz PRIVATE fuzz-host)

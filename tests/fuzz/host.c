@@ -15,12 +15,6 @@
 
 enum { READ_SIZE = 64 << 10, HANG_US = 60 * 1000000, FDS_MAX = 128 };
 
-void host_fail(const char *file, int line, const char *condition)
-{
-    fprintf(stderr, "%s:%d: does not hold: %s\n", file, line, condition);
-    abort();
-}
-
 static void hear_frame(const struct host *host, const struct corral_frame *frame)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
@@ -97,7 +91,7 @@ void host_connect(struct host *host)
 static void on_hang(struct corral_timer *timer)
 {
     (void)timer;
-    host_fail(__FILE__, __LINE__, "the server goes on");
+    fail(__FILE__, __LINE__, "the server goes on");
 }
 
 void host_turn(struct host *host)

@@ -4,9 +4,8 @@
  */
 #pragma once
 
+#include "require.h"
 #include "server/connection.h"
-
-#define REQUIRE(condition) ((condition) ? (void)0 : host_fail(__FILE__, __LINE__, #condition))
 
 struct host {
     struct corral_server server;
@@ -20,8 +19,6 @@ struct host {
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-_Noreturn void host_fail(const char *file, int line, const char *condition);
 
 void host_init(struct host *host, const char *workspace, void (*hear)(const Corral__Reply *));
 void host_connect(struct host *host);

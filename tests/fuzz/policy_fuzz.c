@@ -4,8 +4,6 @@
  *   - an accepted policy comes through both forms unchanged;
  *   - its file rules decide the same in another order.
  */
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -13,19 +11,12 @@
 #include "base/path.h"
 #include "policy/policy.h"
 #include "policy/rules.h"
+#include "require.h"
 
 /* Escapes make JSON longer, so a larger input could pass the size limit in one form only. */
 enum { INPUT_SIZE_MAX = 64 << 10 };
 
-#define REQUIRE(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static _Noreturn void fail(int line, const char *condition)
-{
-    fprintf(stderr, "%s:%d: does not hold: %s\n", __FILE__, line, condition);
-    abort();
-}
 
 static void require_same(struct corral_arena *arena, const Corral__Policy *policy,
                          ProtobufCBinaryData expected)
