@@ -53,6 +53,12 @@ static ssize_t list_xattrs(int fd, const char *path, char *list, size_t size)
     return corral_check(path ? listxattr(path, list, size) : flistxattr(fd, list, size));
 }
 
+static int get_xattr(int fd, const char *path, const char *name, void *value)
+{
+    return corral_check(path ? getxattr(path, name, value, XATTR_SIZE_MAX)
+                             : fgetxattr(fd, name, value, XATTR_SIZE_MAX));
+}
+
 int corral_xattr_names(int fd, const char *path, struct corral_arena *arena,
                        struct corral_names *ret_names)
 {
@@ -73,11 +79,11 @@ int corral_xattr_names(int fd, const char *path, struct corral_arena *arena,
     return arena->failed ? -ENOMEM : 0;
 }
 
-static int read_xattr(int fd, const char *name, struct corral_buffer *xattrs)
+static int read_xattr(int fd, const char *path, const char *name, struct corral_buffer *xattrs)
 {
     size_t head = strlen(name) + 1 + sizeof(uint32_t);
     uint8_t *room = corral_buffer_reserve(xattrs, head + XATTR_SIZE_MAX);
-    int size = room ? corral_check(fgetxattr(fd, name, room + head, XATTR_SIZE_MAX)) : -ENOMEM;
+    int size = room ? get_xattr(fd, path, name, room + head) : -ENOMEM;
 
     if (size < 0)
         return size == -ENODATA ? 0 : size;
@@ -86,14 +92,14 @@ static int read_xattr(int fd, const char *name, struct corral_buffer *xattrs)
     return xattrs->end > CORRAL_XATTRS_SIZE_MAX ? -E2BIG : 0;
 }
 
-static int read_xattrs(int fd, struct corral_buffer *xattrs)
+static int read_xattrs(int fd, const char *path, struct corral_buffer *xattrs)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     struct corral_names names = {0};
-    int r = corral_xattr_names(fd, NULL, &arena, &names);
+    int r = corral_xattr_names(fd, path, &arena, &names);
 
     for (size_t i = 0; r == 0 && i < names.count; i++)
-        r = read_xattr(fd, names.items[i], xattrs);
+        r = read_xattr(fd, path, names.items[i], xattrs);
     return r;
 }
 
@@ -160,7 +166,12 @@ int corral_capture(struct corral_capture *capture, int fd, const struct stat *st
     if (r < 0)
         return r;
 
-    if ((S_ISREG(entry.mode) || S_ISDIR(entry.mode)) && (r = read_xattrs(fd, &capture->xattrs)) < 0)
+    /* A pipe or a device has an access control list too, but we have only its path open. */
+    if (S_ISREG(entry.mode) || S_ISDIR(entry.mode))
+        r = read_xattrs(fd, NULL, &capture->xattrs);
+    else if (!S_ISLNK(entry.mode))
+        r = read_xattrs(fd, corral_fd_name(fd).text, &capture->xattrs);
+    if (r < 0)
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot read its attributes");
     if (corral_listing_append(listing, entry, name, &capture->holes, &capture->xattrs) < 0)
         return CORRAL_FAIL_MEMORY(err);

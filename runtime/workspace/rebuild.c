@@ -172,7 +172,7 @@ int corral_rebuild_metadata(int fd, const struct corral_entry *entry, struct cor
 
     int r = restore_owner(fd, entry, &status);
     mode_t mode = mode_for(entry, &status);
-    if (r == 0 && (S_ISREG(mode) || S_ISDIR(mode)))
+    if (r == 0 && !S_ISLNK(mode))
         r = restore_xattrs(fd, entry);
     if (r >= 0 && !S_ISLNK(mode) && (r > 0 || status.st_mode != mode))
         r = corral_fd_chmod(fd, mode);
