@@ -31,8 +31,9 @@ def _load(*names: str) -> list[Any]:
     return [make(pool.FindMessageTypeByName(f"corral.{name}")) for name in names]
 
 
-Request, Reply = _load("Request", "Reply")
-Policy, ChangeRules, Coverage = _load("Policy", "ChangeRules", "Coverage")
+Request, Reply, Policy, ChangeRules, Coverage = _load(
+    "Request", "Reply", "Policy", "ChangeRules", "Coverage"
+)
 
 
 def is_repeated(field: Any) -> bool:
