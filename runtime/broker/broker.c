@@ -223,7 +223,8 @@ int corral_broker_merge_rules(struct corral_broker *broker, const struct corral_
     struct corral_rules merged = {.globs = rules->globs,
                                   .n_globs = rules->n_globs,
                                   .links = rules->links,
-                                  .n_links = rules->n_links};
+                                  .n_links = rules->n_links,
+                                  .backups = rules->backups};
 
     CORRAL_EACH_IN (rule, rules->items, rules->count)
         CORRAL_APPEND(arena, merged.items, merged.count, *rule);

@@ -8,6 +8,7 @@
  *
  *   notify.c    calls from the kernel      judge.c      what the rules and the mounts say
  *   locate.c    which file a call means    question.c   asking the host
+ *   backup.c    saving what a call would change
  *   open.c, look.c, change.c, remove.c, move.c          doing it
  *   passage.c   what a move would change   trash.c      recycling
  *   request.c   the same, for the host     journal.c    records, on their way to the event loop
@@ -37,6 +38,14 @@ struct corral_broker_hooks {
     int (*graft)(void *context, const struct corral_rules *rules, const char *path);
     /* From any thread. A detached copy of the host's whole tree. */
     int (*copy_root)(void *context, bool writable);
+
+    /* From any thread, for the `backup` modifier. Here all the host's requests have the tag 0. */
+    bool (*is_saved)(void *context, uint64_t tag, const char *path);
+    /* It blocks. With a destination it saves all that a move carries, at both ends. */
+    int (*save)(void *context, uint64_t tag, const char *path, const char *destination,
+                struct corral_error *err);
+    /* The last process of a listener has gone. */
+    void (*deserted)(void *context, uint64_t tag);
 
     /* From the event loop. The records last only for the call. */
     void (*asked)(void *context, uint64_t tag, const Corral__Question *question);

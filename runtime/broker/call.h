@@ -124,6 +124,7 @@ struct corral_file_call {
     Corral__Effect effect;
     const char *destination; /* Of a rename. */
     int opened_fd;
+    struct corral_error unsaved; /* Why its backup failed. Otherwise the kind is NONE. */
 };
 
 /* The rule allows it, but its modifier does not. Returns the code. */
@@ -215,7 +216,10 @@ void corral_questions_close(struct corral_broker *broker);
 int corral_journal_open(struct corral_broker *broker) CORRAL_MUST_CHECK;
 void corral_journal_close(struct corral_broker *broker);
 void corral_journal_wake(struct corral_broker *broker);
-/* Records the call's latest judgement, and how the call went. `remedy_path` may be NULL. */
+/*
+ * Records the call's latest judgement, and how the call went, unless it has to start again.
+ * `remedy_path` may be NULL.
+ */
 void corral_journal_decision(struct corral_file_call *call, const char *target, int result,
                              const char *remedy_path);
 void corral_journal_outcome(const struct corral_file_call *call, Corral__FileOutcome *outcome,
@@ -232,6 +236,16 @@ int corral_serve_change(struct corral_file_call *call);
 int corral_serve_unlink(struct corral_file_call *call);
 int corral_serve_link(struct corral_file_call *call);
 int corral_serve_rename(struct corral_file_call *call);
+
+/*
+ * backup.c. If the latest judgement has the modifier, saves the name that the call is about to
+ * change. Returns 0 if the call may go on, CORRAL_MUST_WAIT, or the negative errno that ends it.
+ */
+int corral_back_up(struct corral_file_call *call, const struct corral_operand *operand,
+                   enum corral_need need) CORRAL_MUST_CHECK;
+/* The same for both ends of a move, whatever the judgement. `need` is of the destination. */
+int corral_back_up_move(struct corral_file_call *call, const struct corral_operand *from,
+                        const struct corral_operand *to, enum corral_need need) CORRAL_MUST_CHECK;
 
 /* remove.c. Deletes or recycles the first operand, once that has been judged. */
 int corral_remove_name(struct corral_file_call *call) CORRAL_MUST_CHECK;

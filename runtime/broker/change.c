@@ -83,12 +83,15 @@ static int change_file(const struct corral_file_call *call, int fd)
 static int change(struct corral_file_call *call)
 {
     const struct corral_operand *file = &call->first;
+    int r;
 
     if (call->kind == CORRAL_CALL_SYMLINK && corral_is_reserved(call->broker, file->path))
         return -EBUSY;
     if (makes_a_name(call)) {
         CORRAL_AUTO_NAME struct corral_name name = corral_name_open(call->broker, file);
 
+        if ((r = corral_back_up(call, file, CORRAL_NEED_NEW)) != 0)
+            return r;
         call->effect = CORRAL_EFFECT(CREATED);
         return name.dir_fd < 0 ? name.dir_fd : make_name(call, name.dir_fd, name.text);
     }
@@ -98,6 +101,8 @@ static int change(struct corral_file_call *call)
         return fd;
     if (call->judgement.modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY))
         return corral_call_overrule(call, -EACCES);
+    if ((r = corral_back_up(call, file, CORRAL_NEED_EXISTING)) != 0)
+        return r;
     call->effect = CORRAL_EFFECT(CHANGED);
     return change_file(call, fd);
 }

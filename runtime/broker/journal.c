@@ -80,12 +80,19 @@ Corral__Decision corral_journal_describe(struct corral_file_call *call, const ch
     decision.decided_by = judgement->decider;
     decision.effect = result < 0 ? 0 : call->effect;
     decision.errnum = result < 0 ? -result : 0;
+    if (call->unsaved.kind) {
+        decision.reason = call->unsaved.message;
+        decision.remedy = call->unsaved.remedy;
+    }
     return decision;
 }
 
 void corral_journal_decision(struct corral_file_call *call, const char *target, int result,
                              const char *remedy_path)
 {
+    if (result == CORRAL_MUST_WAIT)
+        return;
+
     const struct corral_judgement *judgement = &call->judgement;
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     struct corral_rule rule = {judgement->rule, judgement->action, .origin = judgement->origin};

@@ -56,10 +56,9 @@ static int sum_up(struct corral_file_call *call, const struct verdicts *verdicts
     return verdicts->must_serve && verdicts->n_unserved == 0 ? CORRAL_SERVE : CORRAL_PASS;
 }
 
-/* With the rules locked, so that no other rename of ours changes what has been checked. */
-static int rename_locked(const struct corral_file_call *call, const struct corral_rules *rules,
-                         const struct corral_name *from, const struct corral_name *to,
-                         unsigned flags)
+static int check_rename(const struct corral_file_call *call, const struct corral_rules *rules,
+                        const struct corral_name *from, const struct corral_name *to,
+                        unsigned flags)
 {
     const char *first = call->first.path, *second = call->second.path;
     bool replaces = call->second.is_inside && !(flags & RENAME_NOREPLACE);
@@ -71,8 +70,31 @@ static int rename_locked(const struct corral_file_call *call, const struct corra
     int r = corral_passage_check(rules, from->dir_fd, first, second);
     if (r == 0 && flags & RENAME_EXCHANGE)
         r = corral_passage_check(rules, to->dir_fd, second, first);
-    return r < 0 ? r
-                 : corral_check(renameat2(from->dir_fd, from->text, to->dir_fd, to->text, flags));
+    return r;
+}
+
+/* With the rules locked, so that no other rename of ours changes what has been checked. */
+static int rename_locked(const struct corral_file_call *call, const struct corral_rules *rules,
+                         const struct corral_name *from, const struct corral_name *to,
+                         unsigned flags)
+{
+    return check_rename(call, rules, from, to, flags)
+               ?: corral_check(renameat2(from->dir_fd, from->text, to->dir_fd, to->text, flags));
+}
+
+/* A move that the rules would refuse saves nothing. They cannot stay locked for so long. */
+static int back_up_rename(struct corral_file_call *call, const struct corral_name *from,
+                          const struct corral_name *to, unsigned flags)
+{
+    int r = check_rename(call, corral_broker_lock_rules(call->broker), from, to, flags);
+
+    corral_broker_unlock_rules(call->broker);
+    if (r == 0)
+        r = corral_back_up_move(call, &call->first, &call->second,
+                                flags & RENAME_NOREPLACE ? CORRAL_NEED_NEW : CORRAL_NEED_EITHER);
+    if (r == 0 && flags & RENAME_EXCHANGE)
+        r = corral_back_up_move(call, &call->second, &call->first, CORRAL_NEED_EXISTING);
+    return r;
 }
 
 static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
@@ -91,9 +113,15 @@ static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
         (only_creates && flags & RENAME_EXCHANGE))
         return corral_call_overrule(call, -EACCES);
 
+    int r = (from_modifiers | to_modifiers) & CORRAL_BIT(CORRAL_BACKUP)
+                ? back_up_rename(call, &from, &to, flags)
+                : 0;
+    if (r != 0)
+        return r;
+
     call->effect = CORRAL_EFFECT(RENAMED);
-    int r = rename_locked(call, corral_broker_lock_rules(call->broker), &from, &to,
-                          only_creates ? flags | RENAME_NOREPLACE : flags);
+    r = rename_locked(call, corral_broker_lock_rules(call->broker), &from, &to,
+                      only_creates ? flags | RENAME_NOREPLACE : flags);
     corral_broker_unlock_rules(call->broker);
     if (r == -EEXIST && only_creates && !(flags & RENAME_NOREPLACE))
         corral_call_blame_create_only(call);
@@ -221,12 +249,18 @@ int corral_serve_link(struct corral_file_call *call)
         return r;
 
     CORRAL_AUTO_NAME struct corral_name entry = corral_name_open(call->broker, to);
-    if (fd < 0)
+    bool named = fd < 0;
+    if (named)
         fd = may_link(call->broker, from->path, to->path)
                  ? corral_broker_open_operand(call->broker, true, from)
                  : -EXDEV;
     r = fd < 0 ? fd : corral_is_reserved(call->broker, to->path) ? -EBUSY : entry.dir_fd;
     if (r >= 0)
+        r = corral_back_up(call, to, CORRAL_NEED_NEW);
+    /* A write through the new name changes the old one too. */
+    if (r == 0 && named)
+        r = corral_back_up(call, from, CORRAL_NEED_EXISTING);
+    if (r == 0)
         r = corral_check(
             linkat(AT_FDCWD, corral_fd_name(fd).text, entry.dir_fd, entry.text, AT_SYMLINK_FOLLOW));
 

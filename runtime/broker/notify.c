@@ -234,6 +234,7 @@ static void listen_to(void *argument)
     }
     corral_tether_release(&listener->broker->tether, 0);
     drop_listener(listener);
+    call.broker->config.hooks->deserted(call.broker->config.context, call.tag);
 }
 
 int corral_broker_listen(struct corral_broker *broker, int listener_fd, uint64_t tag, bool explain,

@@ -68,18 +68,24 @@ static int open_or_create(struct corral_file_call *call, bool writable, int flag
 
 static int create(struct corral_file_call *call, int flags)
 {
+    int r = is_temporary(flags) ? 0 : corral_back_up(call, &call->first, CORRAL_NEED_NEW);
+
     call->effect = CORRAL_EFFECT(CREATED);
-    return open_or_create(call, true, flags);
+    return r != 0 ? r : open_or_create(call, true, flags);
 }
 
 static int open_existing(struct corral_file_call *call, int flags)
 {
+    int r = writes(flags) ? corral_back_up(call, &call->first, CORRAL_NEED_EXISTING) : 0;
+
+    if (r != 0)
+        return r;
     /*
      * The kernel may be set to refuse O_CREAT on a stranger's file in a folder like /tmp, so there
      * it has to see that flag. Only a file's owner can use O_NOATIME, which tells the two apart.
      */
-    int r = open_file(call, writes(flags), flags & ~(O_CREAT | O_EXCL),
-                      flags & O_CREAT ? O_NOATIME : 0, 0);
+    r = open_file(call, writes(flags), flags & ~(O_CREAT | O_EXCL), flags & O_CREAT ? O_NOATIME : 0,
+                  0);
 
     call->effect = flags & O_TRUNC ? CORRAL_EFFECT(OVERWRITTEN) : CORRAL_EFFECT(OPENED_EXISTING);
     return r == -EPERM && flags & O_CREAT ? open_or_create(call, writes(flags), flags) : r;
@@ -165,7 +171,8 @@ static bool open_directly(struct corral_file_call *call, int flags)
 {
     if (!call->broker->only_regular || !writes(flags) || flags & O_DIRECTORY ||
         !corral_locate_literally(call, &call->first) ||
-        !corral_is_ours_to_write(call, &call->first))
+        !corral_is_ours_to_write(call, &call->first) ||
+        call->judgement.modifiers & CORRAL_BIT(CORRAL_BACKUP))
         return false;
     if (delegate(call, flags, true) == 0)
         return true;
@@ -209,7 +216,7 @@ int corral_serve_open(struct corral_file_call *call)
         return r == -ENOENT && fault ? fault : r;
 
     r = fault ? fault : delegate(call, flags, type != 0);
-    if (call->judgement.action != CORRAL_ALLOW)
+    if (call->judgement.action != CORRAL_ALLOW && !call->unsaved.kind)
         return r;
     if (r == -EEXIST && call->judgement.modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY) &&
         need_of(flags) != CORRAL_NEED_NEW)

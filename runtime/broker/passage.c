@@ -80,6 +80,12 @@ static bool only_creates(const struct corral_standing *standing)
     return standing->modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY);
 }
 
+/* Whether a name comes under a modifier that a write through another hard link would get past. */
+static bool minds_links(const struct corral_standing *before, const struct corral_standing *after)
+{
+    return only_creates(after) || after->modifiers & ~before->modifiers & CORRAL_BIT(CORRAL_BACKUP);
+}
+
 static int check_name(const struct passage *passage, const struct stat *status)
 {
     struct corral_standing before = corral_rules_survey(passage->rules, passage->from),
@@ -91,8 +97,7 @@ static int check_name(const struct passage *passage, const struct stat *status)
     if (corral_passage_gains(&before, &after, CORRAL_RENAME) ||
         (is_singled_out(&after, &passage->after) && !are_ruled_alike(&before, &after)))
         return -EXDEV;
-    /* It could still be changed through its other names. */
-    return passage->served && only_creates(&after) && !S_ISDIR(status->st_mode) &&
+    return passage->served && minds_links(&before, &after) && !S_ISDIR(status->st_mode) &&
                    status->st_nlink > 1
                ? -EXDEV
                : 0;
@@ -180,6 +185,16 @@ static bool meets_glob(const struct passage *passage)
     return false;
 }
 
+static bool meets_exclusion(const struct passage *passage)
+{
+    const struct corral_backup_rules *backups = &passage->rules->backups;
+
+    CORRAL_EACH_IN (root, backups->excluded, backups->n_excluded)
+        if (corral_path_below(*root, passage->from) || corral_path_below(*root, passage->to))
+            return true;
+    return false;
+}
+
 static void begin(struct passage *passage, const char *from, const char *to)
 {
     passage->before = corral_rules_survey(passage->rules, from);
@@ -203,7 +218,8 @@ int corral_passage_check(const struct corral_rules *rules, int dir_fd, const cha
     int r = check_name(&passage, &status);
     if (r < 0 || !S_ISDIR(status.st_mode))
         return r;
-    if (meets_glob(&passage) || only_creates(&passage.after))
+    if (meets_glob(&passage) || meets_exclusion(&passage) ||
+        minds_links(&passage.before, &passage.after))
         r = check_folder(&passage, dir_fd, name, 1);
     return r == 0 && meets_grant(rules, from, to) ? -EXDEV : r;
 }

@@ -59,15 +59,8 @@ static bool is_open_name(const struct corral_plan *plan, const struct corral_rul
 static struct corral_resolved resolve_for(struct corral_arena *arena, Corral__FileOp op,
                                           const char *path)
 {
-    const char *name = corral_path_base(path);
-
-    if (op == CORRAL_READ || op == CORRAL_WRITE || !*name || corral_text_is(name, ".") ||
-        corral_text_is(name, ".."))
-        return corral_resolve(arena, path);
-
-    struct corral_resolved where = corral_resolve(arena, corral_path_parent(arena, path));
-    where.path = corral_path_join(arena, where.path, name);
-    return where;
+    return op == CORRAL_READ || op == CORRAL_WRITE ? corral_resolve(arena, path)
+                                                   : corral_resolve_name(arena, path);
 }
 
 int corral_describe_decision(const struct corral_plan *plan, const struct corral_rules *rules,

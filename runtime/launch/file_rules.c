@@ -229,6 +229,20 @@ static int ensure_own_folders(struct corral_draft *draft)
     return 0;
 }
 
+/* A planted link must not lead an exclusion to something else, so such a one is left out. */
+static void add_backups(struct corral_draft *draft, const Corral__BackupPolicy *policy)
+{
+    struct corral_backup_rules *backups = &draft->plan->rules.backups;
+
+    backups->everywhere_in = policy->workspace ? draft->plan->workspace : NULL;
+    CORRAL_EACH_IN (root, policy->exclude, policy->n_exclude) {
+        struct corral_resolved where = corral_draft_resolve(draft, *root);
+
+        if (!corral_draft_planted_link(draft, &where))
+            CORRAL_APPEND(draft->arena, backups->excluded, backups->n_excluded, (char *)where.path);
+    }
+}
+
 int corral_draft_file_rules(struct corral_draft *draft)
 {
     const Corral__Policy *policy = draft->policy;
@@ -264,5 +278,7 @@ int corral_draft_file_rules(struct corral_draft *draft)
     CORRAL_EACH_IN (rule, policy->files, policy->n_files)
         if (r == 0 && corral_policy_floats(*rule))
             r = add_globs(draft, *rule);
+    if (r == 0 && policy->backup)
+        add_backups(draft, policy->backup);
     return r < 0 ? r : ensure_own_folders(draft);
 }

@@ -87,6 +87,18 @@ static void spell_rule(struct corral_plan *plan, const struct corral_rule *rule)
         CORRAL_APPEND(&plan->arena, effective->files, effective->n_files, spelled);
 }
 
+static void spell_backups(struct corral_plan *plan, const Corral__BackupPolicy *given)
+{
+    Corral__BackupPolicy *spelled = corral_schema_new(&plan->arena, given->base.descriptor);
+
+    if (!spelled)
+        return;
+    *spelled = *given;
+    spelled->exclude = plan->rules.backups.excluded;
+    spelled->n_exclude = plan->rules.backups.n_excluded;
+    plan->effective.backup = spelled;
+}
+
 void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *policy)
 {
     Corral__Policy *effective = &plan->effective;
@@ -105,6 +117,8 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     if (policy->n_live)
         CORRAL_APPEND(&plan->arena, effective->live, effective->n_live,
                       CORRAL__RULE_KIND__RULE_KIND_FILES);
+    if (policy->backup)
+        spell_backups(plan, policy->backup);
     effective->auto_grant = policy->auto_grant;
     effective->ask_timeout_ms = policy->ask_timeout_ms;
     effective->unlisted_files = policy->unlisted_files == CORRAL_ASK ? CORRAL_ASK : 0;
@@ -142,8 +156,8 @@ static void note_brokering(struct corral_draft *draft)
     const char *data_home = corral_env_find(draft->ambient->env, "XDG_DATA_HOME");
     struct corral_plan *plan = draft->plan;
 
-    plan->brokered =
-        draft->policy->n_live || draft->policy->unlisted_files == CORRAL_ASK || plan->rules.n_globs;
+    plan->brokered = draft->policy->n_live || draft->policy->unlisted_files == CORRAL_ASK ||
+                     plan->rules.n_globs || plan->rules.backups.everywhere_in;
     CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
         plan->brokered |=
             rule->origin == CORRAL_ORIGIN_POLICY &&
@@ -171,8 +185,10 @@ static void keep_source(struct corral_plan *plan, const Corral__Policy *policy,
     plan->ambient = (struct corral_ambient){.env = env, .launching = true};
     if (ambient->program)
         plan->ambient.program = corral_arena_strdup(arena, ambient->program);
-    if ((plan->source = corral_message_copy(arena, &policy->base)))
+    if ((plan->source = corral_message_copy(arena, &policy->base))) {
         plan->source->workspace = (char *)plan->workspace;
+        plan->source->backup = plan->effective.backup;
+    }
 }
 
 static int run_stages(struct corral_draft *draft)

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 
 enum { LINKS_MAX = 40 }; /* The kernel's own limit. */
 
@@ -112,6 +113,18 @@ struct corral_resolved corral_resolve(struct corral_arena *arena, const char *pa
     else
         walk(arena, path, &resolved);
     return resolved;
+}
+
+struct corral_resolved corral_resolve_name(struct corral_arena *arena, const char *path)
+{
+    const char *name = corral_path_base(path);
+
+    if (!*name || corral_text_is(name, ".") || corral_text_is(name, ".."))
+        return corral_resolve(arena, path);
+
+    struct corral_resolved where = corral_resolve(arena, corral_path_parent(arena, path));
+    where.path = corral_path_join(arena, where.path, name);
+    return where;
 }
 
 bool corral_resolved_holds(const struct corral_resolved *resolved, const char *path)

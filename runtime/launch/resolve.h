@@ -41,6 +41,9 @@ static inline bool corral_inode_same(struct corral_inode a, struct corral_inode 
 /* Takes an absolute path. Cannot fail: what it could not look at is in `errnum`. */
 struct corral_resolved corral_resolve(struct corral_arena *arena, const char *path);
 
+/* The same, but a link at the end is not followed. All but `path` is then about its folder. */
+struct corral_resolved corral_resolve_name(struct corral_arena *arena, const char *path);
+
 /* Whether `path` still gives what it did. One system call, where resolving again takes several. */
 bool corral_resolved_holds(const struct corral_resolved *resolved, const char *path);
 

@@ -370,6 +370,8 @@ struct corral_standing corral_rules_survey(const struct corral_rules *rules, con
     bool changeable = false;
 
     standing.modifiers = decide_each(rules, CORRAL_RENAME, path, standing.rulings);
+    if (rules->backups.everywhere_in && corral_path_within(path, rules->backups.everywhere_in))
+        standing.modifiers |= CORRAL_BIT(CORRAL_BACKUP);
 
     struct corral_ruling reading = standing.rulings[CORRAL_READ];
     for (Corral__FileOp op = CORRAL_WRITE; op <= CORRAL_RENAME; op++) {
@@ -383,6 +385,11 @@ struct corral_standing corral_rules_survey(const struct corral_rules *rules, con
         standing.native &= ruling->action == CORRAL_ALLOW && !standing.modifiers;
     }
     standing.brokered = changeable && !standing.native;
+
+    /* It stays brokered. With no mount of its own it need not exist, and can be removed. */
+    CORRAL_EACH_IN (root, rules->backups.excluded, rules->backups.n_excluded)
+        if (corral_path_within(path, *root))
+            standing.modifiers &= ~CORRAL_BIT(CORRAL_BACKUP);
     return standing;
 }
 

@@ -28,6 +28,7 @@
 #define CORRAL_DELETE CORRAL__FILE_OP__FILE_OP_DELETE
 #define CORRAL_RENAME CORRAL__FILE_OP__FILE_OP_RENAME
 
+#define CORRAL_BACKUP CORRAL__MODIFIER__MODIFIER_BACKUP
 #define CORRAL_RECYCLE CORRAL__MODIFIER__MODIFIER_RECYCLE
 #define CORRAL_CREATE_ONLY CORRAL__MODIFIER__MODIFIER_CREATE_ONLY
 
@@ -70,6 +71,13 @@ struct corral_rule {
     const char *pattern; /* Of a glob, below its path. */
 };
 
+/* Where the `backup` modifier holds or does not, whatever the rule. */
+struct corral_backup_rules {
+    const char *everywhere_in; /* May be NULL. */
+    char **excluded;
+    size_t n_excluded;
+};
+
 struct corral_rules {
     struct corral_rule *items;
     size_t count;
@@ -77,6 +85,7 @@ struct corral_rules {
     size_t n_globs;
     const char **links; /* The symbolic links on the way to a rule's path. */
     size_t n_links;
+    struct corral_backup_rules backups;
 };
 
 struct corral_ruling {

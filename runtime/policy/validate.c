@@ -135,8 +135,6 @@ static int check_file_rule(const Corral__FileRule *rule, const struct corral_pla
         check_words(PLACE(place, "modifiers"), rule->modifiers, rule->n_modifiers, err) < 0)
         return corral_error_code(err);
 
-    if (corral_rule_modifiers(rule) & CORRAL_BIT(CORRAL__MODIFIER__MODIFIER_BACKUP))
-        return unsupported(PLACE(place, "modifiers"), "\"backup\" is", "remove it", err);
     if (rule->n_modifiers &&
         (rule->action == CORRAL_DENY || corral_rule_ops(rule) == CORRAL_OPS_READ))
         return invalid(PLACE(place, "modifiers"), "this rule allows no change for them to modify",
@@ -167,6 +165,21 @@ int corral_policy_check_variable(const char *entry, struct corral_error *err)
     return 0;
 }
 
+static int check_backup(const Corral__BackupPolicy *backup, const struct corral_place *place,
+                        struct corral_error *err)
+{
+    for (size_t i = 0; i < backup->n_exclude; i++) {
+        if (check_path(backup->exclude[i], err) < 0)
+            return corral_schema_blame(err, ITEM(place, "exclude", i));
+        if (corral_policy_is_pattern(backup->exclude[i]))
+            return invalid(ITEM(place, "exclude", i),
+                           "this is a path, and takes no glob or variable", "name each folder",
+                           err);
+    }
+    return check_count(PLACE(place, "exclude"), backup->n_exclude, CORRAL_POLICY_EXCLUSIONS_MAX,
+                       err);
+}
+
 static int check_features(const Corral__Policy *policy, struct corral_error *err)
 {
     const Corral__NetworkPolicy *network = policy->network;
@@ -187,8 +200,6 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
     if (network && (network->n_rules || (network->unlisted && network->unlisted != CORRAL_DENY)))
         return unsupported(PLACE(NULL, "network"), "network rules are",
                            "remove them; the sandbox has loopback and no other network", err);
-    if (policy->backup)
-        return unsupported(PLACE(NULL, "backup"), "backups are", "remove them", err);
     if (commands && (commands->n_forbidden || commands->n_rules))
         return unsupported(PLACE(NULL, "commands"), "command rules are", "remove them", err);
     if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
@@ -218,5 +229,7 @@ int corral_policy_validate(const Corral__Policy *policy, struct corral_error *er
     for (size_t i = 0; i < policy->n_env; i++)
         if (corral_policy_check_variable(policy->env[i], err) < 0)
             return corral_schema_blame(err, ITEM(NULL, "env", i));
+    if (policy->backup && check_backup(policy->backup, PLACE(NULL, "backup"), err) < 0)
+        return corral_error_code(err);
     return check_features(policy, err);
 }

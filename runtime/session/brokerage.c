@@ -46,6 +46,35 @@ static int copy_root(void *context, bool writable)
     return corral_graft_copy_root(&((struct corral_session *)context)->sandbox, writable);
 }
 
+static struct corral_archive *archive_of(void *context)
+{
+    return ((struct corral_session *)context)->brokerage.archive;
+}
+
+static bool is_saved(void *context, uint64_t tag, const char *path)
+{
+    return corral_archive_covers(archive_of(context), tag, path);
+}
+
+static int save(void *context, uint64_t tag, const char *path, const char *destination,
+                struct corral_error *err)
+{
+    struct corral_progress progress = {0};
+    struct corral_deposit deposit = {
+        tag, {&path, 1, .whole = destination != NULL, destination}, .progress = &progress};
+
+    return corral_archive_deposit(archive_of(context), &deposit, err);
+}
+
+static void on_deserted(void *context, uint64_t tag)
+{
+    struct corral_progress progress = {0};
+    struct corral_deposit closing = {tag, .label = "", &progress};
+    struct corral_error ignored;
+
+    (void)!corral_archive_deposit(archive_of(context), &closing, &ignored);
+}
+
 void corral_session_abandon(struct corral_session *session, uint64_t tag)
 {
     struct corral_brokerage *brokerage = &session->brokerage;
@@ -109,8 +138,8 @@ const struct corral_plan *corral_session_policy(const struct corral_session *ses
 int corral_session_broker(struct corral_session *session, struct corral_broker **ret_broker,
                           struct corral_error *err)
 {
-    static const struct corral_broker_hooks hooks = {graft,        copy_root,  on_asked,
-                                                     on_withdrawn, on_decided, on_done};
+    static const struct corral_broker_hooks hooks = {
+        graft, copy_root, is_saved, save, on_deserted, on_asked, on_withdrawn, on_decided, on_done};
     const struct corral_plan *plan = session->plan;
 
     if (session->state != CORRAL_SESSION_READY)
@@ -118,6 +147,10 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
                            "the sandbox is %s",
                            session->state == CORRAL_SESSION_STARTING ? "not ready yet" : "ending");
 
+    if (!session->brokerage.archive &&
+        corral_archive_new(session->supervisor, plan, session->name ?: "",
+                           &session->brokerage.archive, err) < 0)
+        return corral_error_code(err);
     if (!session->brokerage.broker) {
         struct corral_broker_config config = {
             .hooks = &hooks,
@@ -148,7 +181,9 @@ static int revise_locked(struct corral_session *session, const struct corral_rul
     struct corral_brokerage *brokerage = &session->brokerage;
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     CORRAL_AUTO_ARENA struct corral_arena scratch = {0};
-    struct corral_rules after, before = {.globs = present->globs, .n_globs = present->n_globs};
+    struct corral_rules after, before = {.globs = present->globs,
+                                         .n_globs = present->n_globs,
+                                         .backups = present->backups};
     struct corral_revision revision = {&session->sandbox, session->plan->blueprint, &before, &after,
                                        busy};
 
@@ -259,6 +294,7 @@ void corral_brokerage_stop(struct corral_session *session)
 {
     struct corral_broker *broker = session->brokerage.broker;
 
+    corral_archive_stop(session->brokerage.archive);
     if (broker && session->state != CORRAL_SESSION_CLOSED) {
         corral_broker_stop(broker);
         corral_broker_flush(broker);
@@ -268,7 +304,9 @@ void corral_brokerage_stop(struct corral_session *session)
 
 void corral_brokerage_free(struct corral_brokerage *brokerage)
 {
+    corral_archive_stop(brokerage->archive);
     corral_broker_free(&brokerage->broker);
+    corral_archive_release(&brokerage->archive);
     corral_plan_free(&brokerage->revised);
     corral_arena_free(&brokerage->arena);
 }

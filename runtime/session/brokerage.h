@@ -1,11 +1,12 @@
 /*
  * Joins a session to the file broker: starts it when an execution or the host first needs it, lends
- * it the means to mount, and keeps the rules that are in force.
+ * it the means to mount and to back up, and keeps the rules that are in force.
  */
 #pragma once
 
 #include "broker/broker.h"
 #include "launch/plan.h"
+#include "session/archive.h"
 
 enum { CORRAL_ASK_TIMEOUT_MS = 5 * 60 * 1000, CORRAL_GRAFTS_MAX = 4096 };
 
@@ -14,7 +15,8 @@ struct corral_session;
 /* Starts zeroed. */
 struct corral_brokerage {
     struct corral_broker *broker;
-    struct corral_plan *revised; /* NULL until the rules change. */
+    struct corral_archive *archive; /* It starts with the broker. */
+    struct corral_plan *revised;    /* NULL until the rules change. */
     uint64_t revision, last_tag;
     /* The latest requests that the host has given up, which may not have asked yet. */
     uint64_t abandoned[CORRAL_WAITING_CALLS_MAX];

@@ -130,7 +130,9 @@ static void give_to_broker(struct corral_execution *execution, int listener_fd)
     struct corral_error err;
 
     /* With the listener closed, the exec fails. */
-    if (corral_session_broker(execution->session, &broker, &err) < 0)
+    if (corral_session_broker(execution->session, &broker, &err) < 0 ||
+        corral_archive_admit(execution->session->brokerage.archive, execution->tag,
+                             execution->result.id, &err) < 0)
         corral_fd_close(&listener_fd);
     else if (corral_broker_listen(broker, listener_fd, execution->tag, execution->explain, &err) ==
              0)

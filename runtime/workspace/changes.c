@@ -64,7 +64,7 @@ static char *type_of(mode_t mode)
     }
 }
 
-static Corral__Version *version_of(struct corral_arena *arena, const struct corral_entry *entry)
+Corral__Version *corral_version_record(struct corral_arena *arena, const struct corral_entry *entry)
 {
     Corral__Version *version =
         entry ? corral_schema_new(arena, &corral__version__descriptor) : NULL;
@@ -80,25 +80,31 @@ static Corral__Version *version_of(struct corral_arena *arena, const struct corr
     return version;
 }
 
+void corral_path_record(struct corral_arena *arena, const char *path, char **ret_path,
+                        char **ret_base64)
+{
+    size_t length = strlen(path);
+    char *exact;
+
+    *ret_path = corral_text_repair(arena, corral_arena_strdup(arena, path));
+    if (!corral_text_valid(path, length) &&
+        (exact = corral_arena_alloc(arena, BASE64_ENCODE_RAW_LENGTH(length) + 1, 1))) {
+        base64_encode_raw(exact, length, (const uint8_t *)path);
+        *ret_base64 = exact;
+    }
+}
+
 Corral__Change *corral_change_record(struct corral_arena *arena, const struct corral_change *change,
                                      const char *path)
 {
     Corral__Change *record = corral_schema_new(arena, &corral__change__descriptor);
-    size_t length = strlen(path);
-    char *exact;
 
     if (!record)
         return NULL;
-    record->path = corral_text_repair(arena, corral_arena_strdup(arena, path));
+    corral_path_record(arena, path, &record->path, &record->path_base64);
     record->kind = !change->before ? KIND(ADDED) : change->after ? KIND(MODIFIED) : KIND(DELETED);
-    record->before = version_of(arena, change->before);
-    record->after = version_of(arena, change->after);
-
-    if (!corral_text_valid(path, length) &&
-        (exact = corral_arena_alloc(arena, BASE64_ENCODE_RAW_LENGTH(length) + 1, 1))) {
-        base64_encode_raw(exact, length, (const uint8_t *)path);
-        record->path_base64 = exact;
-    }
+    record->before = corral_version_record(arena, change->before);
+    record->after = corral_version_record(arena, change->after);
     return arena->failed ? NULL : record;
 }
 

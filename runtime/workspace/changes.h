@@ -26,6 +26,13 @@ int corral_changes_read(struct corral_store *store, const Corral__Checkpoint *be
                         struct corral_change_reader *reader, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
+/* NULL for a name that is not there. */
+Corral__Version *corral_version_record(struct corral_arena *arena,
+                                       const struct corral_entry *entry);
+/* Sets a record's `path` and, if that cannot be exact, its `path_base64`. */
+void corral_path_record(struct corral_arena *arena, const char *path, char **ret_path,
+                        char **ret_base64);
+
 /* As a record with that path, or NULL. */
 Corral__Change *corral_change_record(struct corral_arena *arena, const struct corral_change *change,
                                      const char *path);

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "workspace/backup_commit.h"
 #include "workspace/journal.h"
 #include "workspace/shelf.h"
 #include "workspace/sweep.h"
@@ -35,7 +36,7 @@ struct kind {
     int (*keep)(struct pruning *pruning, const struct corral_shelf *shelf, const char *id);
 };
 
-enum { TRANSACTIONS, EXECUTIONS, KINDS };
+enum { TRANSACTIONS, EXECUTIONS, BACKUPS, KINDS };
 
 struct pruning {
     struct corral_undo *undo;
@@ -137,9 +138,36 @@ static int keep_transaction(struct pruning *pruning, const struct corral_shelf *
     return r;
 }
 
+static int describe_backup(struct pruning *pruning, const struct corral_shelf *shelf,
+                           struct item *item)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct corral_commit commit;
+    int r = corral_commit_read(shelf->fd, item->id, &arena, &commit, pruning->undo->err);
+
+    if (r < 0)
+        return r;
+    item->time_us = commit.head->time_us;
+    item->finished = !commit.head->open;
+    item->selected = corral_shelf_selects(shelf, commit.head->workspace);
+    return 0;
+}
+
+static int keep_backup(struct pruning *pruning, const struct corral_shelf *shelf, const char *id)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct corral_commit commit = {0};
+    int r = corral_commit_read(shelf->fd, id, &arena, &commit, pruning->undo->err);
+
+    for (size_t i = 0; r == 0 && i < commit.count; i++)
+        r = corral_sweep_keep_content(&pruning->sweep, commit.names[i].entry);
+    return r;
+}
+
 static const struct kind kinds[KINDS] = {
     [TRANSACTIONS] = {"transactions", describe_transaction, keep_transaction},
     [EXECUTIONS] = {"executions", describe_execution, keep_execution},
+    [BACKUPS] = {CORRAL_BACKUPS_FOLDER, describe_backup, keep_backup},
 };
 
 /* The unfinished first, and then the latest. */

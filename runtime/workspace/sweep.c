@@ -64,6 +64,14 @@ static int keep_chunks(struct corral_sweep *sweep, const struct corral_hash *has
     return r < 0 && r != -EBADMSG ? CORRAL_FAIL_SYSTEM(sweep->err, -r, "cannot read the store") : 0;
 }
 
+int corral_sweep_keep_content(struct corral_sweep *sweep, const struct corral_entry *entry)
+{
+    if (!corral_entry_has_content(entry))
+        return 0;
+    mark(sweep, &entry->content, NEEDED);
+    return entry->size > CORRAL_CHUNK_SIZE ? keep_chunks(sweep, &entry->content) : 0;
+}
+
 static int keep_listing(struct corral_sweep *sweep, const struct corral_hash *hash, bool outline)
 {
     CORRAL_AUTO_BUFFER struct corral_buffer listing = {0};
@@ -77,12 +85,10 @@ static int keep_listing(struct corral_sweep *sweep, const struct corral_hash *ha
         keep_chunks(sweep, hash) ?: corral_listing_load(&sweep->codec, hash, &listing, sweep->err);
     for (const struct corral_entry *entry = NULL;
          r == 0 && (entry = corral_listing_next(&listing, entry)); sweep->progress->files++) {
-        if (corral_entry_is_folder(entry)) {
+        if (corral_entry_is_folder(entry))
             r = keep_listing(sweep, &entry->content, outline);
-        } else if (!outline && corral_entry_has_content(entry)) {
-            mark(sweep, &entry->content, NEEDED);
-            r = entry->size > CORRAL_CHUNK_SIZE ? keep_chunks(sweep, &entry->content) : 0;
-        }
+        else if (!outline)
+            r = corral_sweep_keep_content(sweep, entry);
     }
     return r;
 }

@@ -28,6 +28,9 @@ int corral_sweep_start(struct corral_sweep *sweep) CORRAL_MUST_CHECK;
 /* Marks a listing and all below it. Of an outline that is only the listings. */
 int corral_sweep_keep(struct corral_sweep *sweep, const char *digest, bool outline)
     CORRAL_MUST_CHECK;
+/* That of a file or a link. Any other entry, or NULL, needs nothing. */
+int corral_sweep_keep_content(struct corral_sweep *sweep, const struct corral_entry *entry)
+    CORRAL_MUST_CHECK;
 /* It may be NULL. */
 int corral_sweep_keep_checkpoint(struct corral_sweep *sweep, const Corral__Checkpoint *checkpoint)
     CORRAL_MUST_CHECK;

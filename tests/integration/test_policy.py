@@ -122,7 +122,6 @@ def test_a_bad_policy_runs_nothing_and_gets_place_cause_and_remedy(host, documen
         ({"commands": {"rules": [{"prefix": ["git"], "action": "deny"}]}}, "commands: "),
         ({"limits": {"memory_bytes": 2**31}}, "limits: "),
         ({"limits": {"pids": 512}}, "limits: "),
-        (rule(modifiers=["backup"]), "files[1].modifiers: "),
     ],
 )
 def test_a_policy_that_asks_for_what_is_not_built_is_refused(host, document, place):

@@ -29,6 +29,7 @@ servers, peer = wire.servers, wire.peer
 NO_SUCH = ("not_found", ENOENT)
 DENIED = ("deny", "access_denied", EACCES)
 READ, CREATE = {"read": True}, {"write": True, "create": True}
+IDLE_THREADS = 2  # The event loop, and the one that saves a sandbox's backups.
 
 
 class Files:
@@ -298,7 +299,7 @@ def test_a_host_that_does_not_read_is_told_which_deliveries_failed(peer, files, 
     for number in range(130):
         path = note.with_name(str(number))
         requests.append(files.send(path, open=CREATE))
-        until(lambda path=path: path.exists() and census(peer.server)[1] == 1)
+        until(lambda path=path: path.exists() and census(peer.server)[1] == IDLE_THREADS)
     folder = note.with_name("last")
     peer.send(prepare={"command": shell(f"mkdir {folder}"), "session": files.id, "commit": True})
     until(folder.exists)
@@ -370,7 +371,7 @@ def test_a_cancelled_request_has_one_reply_and_leaves_no_question(peer, asking, 
     request, cancel = peer.send_together(asking.body(note, remove={}), cancel)
     assert failure(peer.reply(request)) == ("cancelled", ECANCELED)
     assert peer.reply(cancel).HasField("done")
-    until(lambda: census(peer.server)[1] == 1)
+    until(lambda: census(peer.server)[1] == IDLE_THREADS)
     peer.status()
     assert note.exists() and not peer.unread
 

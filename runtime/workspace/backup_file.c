@@ -1,0 +1,66 @@
+/*
+ * What its owner may not read is made readable for a moment. Otherwise the chmod that would mend it
+ * could never be backed up, and so never be allowed.
+ */
+#include "workspace/backup_file.h"
+
+#include <linux/openat2.h>
+
+#include "base/fd.h"
+
+int corral_backup_find(const char *path, struct stat *ret_status)
+{
+    CORRAL_AUTO_CLOSE int fd =
+        corral_fd_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+
+    if (fd < 0)
+        return fd == -ELOOP || fd == -ENOTDIR ? -ENOENT : fd;
+    return corral_check(fstat(fd, ret_status)) ?: CORRAL_TAKE_FD(fd);
+}
+
+static struct corral_pried pry(int path_fd, const struct stat *status)
+{
+    mode_t rights = S_ISDIR(status->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+    struct corral_pried pried = {.mode = status->st_mode};
+
+    if (corral_is_shut(AT_FDCWD, corral_fd_name(path_fd).text, status) &&
+        (pried.open = (pried.fd = corral_fd_copy(path_fd)) >= 0))
+        corral_fd_chmod(path_fd, status->st_mode | rights);
+    return pried;
+}
+
+static int open_to_read(int path_fd)
+{
+    return corral_fd_open(AT_FDCWD, corral_fd_name(path_fd).text, O_RDONLY | O_NONBLOCK, 0);
+}
+
+int corral_backup_capture(struct corral_capture *capture, int path_fd, const struct stat *status,
+                          struct corral_buffer *listing, struct corral_error *err)
+{
+    CORRAL_AUTO_PRIED struct corral_pried pried = pry(path_fd, status);
+    CORRAL_AUTO_CLOSE int fd = S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)
+                                   ? open_to_read(path_fd)
+                                   : corral_fd_copy(path_fd);
+
+    if (fd < 0)
+        return CORRAL_FAIL_SYSTEM(err, -fd, "cannot read it");
+    return corral_capture(capture, fd, status, corral_entry_of(status), ".", listing, err);
+}
+
+int corral_backup_enter(const char *path, struct corral_pried *pried, struct corral_arena *arena,
+                        struct corral_names *ret_names)
+{
+    struct stat status;
+    CORRAL_AUTO_CLOSE int path_fd = corral_backup_find(path, &status);
+
+    if (path_fd < 0 && path_fd != -ENOENT)
+        return path_fd;
+    if (path_fd < 0 || !S_ISDIR(status.st_mode)) {
+        *ret_names = (struct corral_names){0};
+        return 0;
+    }
+    *pried = pry(path_fd, &status);
+
+    CORRAL_AUTO_CLOSE int fd = open_to_read(path_fd);
+    return fd < 0 ? fd : corral_disk_list(fd, arena, ret_names);
+}
