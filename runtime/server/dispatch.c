@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "server/backups.h"
 #include "server/files.h"
 #include "server/hosted.h"
 #include "server/memory.h"
@@ -61,6 +62,11 @@ static const struct request_rule {
     [BODY(GET_DIFF)] = {SERVING, 0, true, corral_handle_undo},
     [BODY(LIST_EXECUTIONS)] = {SERVING, 0, true, corral_handle_undo},
     [BODY(PRUNE)] = {SERVING, 0, true, corral_handle_undo},
+    [BODY(BACK_UP)] = {SERVING, 0, true, corral_handle_back_up},
+    [BODY(COMMIT_BACKUPS)] = {SERVING, 0, true, corral_handle_commit_backups},
+    [BODY(LIST_BACKUPS)] = {SERVING, 0, true, corral_handle_list_backups},
+    [BODY(INSPECT_BACKUP)] = {SERVING, 0, true, corral_handle_inspect_backup},
+    [BODY(RESTORE_BACKUP)] = {SERVING, 0, true, corral_handle_restore_backup},
 };
 
 static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)

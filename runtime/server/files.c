@@ -229,7 +229,7 @@ int corral_handle_answer(struct corral_call *call)
     return corral_call_reply(call, corral_reply_done());
 }
 
-static int expand(struct corral_call *call, const struct corral_plan *plan, char **path)
+int corral_call_expand(struct corral_call *call, const struct corral_plan *plan, char **path)
 {
     *path = (char *)corral_plan_expand(plan, &call->arena, *path);
     if (**path != '/' || strlen(*path) >= PATH_MAX)
@@ -267,9 +267,9 @@ int corral_handle_use_file(struct corral_call *call)
         return refuse_delivery(call);
 
     uint64_t tag = ++session->brokerage.last_tag;
-    if ((r = expand(call, session->plan, &request->path)) < 0 ||
+    if ((r = corral_call_expand(call, session->plan, &request->path)) < 0 ||
         (request->operation_case == CORRAL__FILE_REQUEST__OPERATION_RENAME &&
-         (r = expand(call, session->plan, &request->rename->destination)) < 0) ||
+         (r = corral_call_expand(call, session->plan, &request->rename->destination)) < 0) ||
         (r = corral_session_broker(session, &broker, &call->err)) < 0 ||
         (r = corral_broker_request(broker, request, tag, &call->err)) < 0)
         return r;

@@ -19,6 +19,10 @@ int corral_handle_decide(struct corral_call *call);
 int corral_call_scope(struct corral_call *call, const Corral__Scope *scope,
                       struct corral_session **ret_session) CORRAL_MUST_CHECK;
 
+/* Replaces ~ or ${workspace} in a request's path, which must then be absolute. */
+int corral_call_expand(struct corral_call *call, const struct corral_plan *plan, char **path)
+    CORRAL_MUST_CHECK;
+
 /* Every sandbox of the server that has not begun to close, as an array in the arena. */
 struct corral_sandboxes {
     struct corral_session **items;

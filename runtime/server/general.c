@@ -23,8 +23,8 @@ static bool offers(const Corral__Welcome *welcome, const char *capability)
 int corral_handle_hello(struct corral_call *call)
 {
     const Corral__Hello *hello = call->request->hello;
-    char *capabilities[CAPABILITIES_MAX] = {"sessions", "read_only", "keep_ready", "file_broker",
-                                            "transactions"};
+    char *capabilities[CAPABILITIES_MAX] = {"sessions",    "read_only",    "keep_ready",
+                                            "file_broker", "transactions", "backups"};
     Corral__Welcome welcome = CORRAL__WELCOME__INIT;
 
     if (hello->version == 0)

@@ -26,6 +26,7 @@ static void release(struct corral_job *job)
     corral_server_review(job->connection->server);
     job->connection->n_jobs--;
     corral_list_remove(&job->link);
+    corral_archive_release(&job->archive);
     corral_arena_free(&job->arena);
     free(job);
 }
@@ -127,6 +128,12 @@ static int launch(struct corral_job *job, struct corral_call *call)
 
 int corral_job_start(struct corral_call *call, const struct corral_job_kind *kind)
 {
+    return corral_job_start_in(call, kind, NULL);
+}
+
+int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *kind,
+                        struct corral_archive *archive)
+{
     struct corral_connection *connection = call->connection;
 
     if (connection->n_jobs >= call->server->quotas.workers)
@@ -138,6 +145,7 @@ int corral_job_start(struct corral_call *call, const struct corral_job_kind *kin
     if (!job)
         return CORRAL_FAIL_MEMORY(&call->err);
     *job = (struct corral_job){.kind = kind, .connection = connection};
+    job->archive = archive ? corral_archive_hold(archive) : NULL;
     corral_list_insert_before(&connection->jobs, &job->link);
     connection->n_jobs++;
 

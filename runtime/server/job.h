@@ -28,6 +28,7 @@ struct corral_job {
     /* For the thread. The arena holds the request, and the reply's body. */
     const Corral__Request *request;
     struct corral_undo undo;
+    struct corral_archive *archive; /* Held, so that it outlasts its sandbox. May be NULL. */
     Corral__Reply reply;
 
     const struct corral_job_kind *kind;
@@ -41,9 +42,16 @@ struct corral_job {
     bool cancelled; /* The host has had its answer, and may use the id again. */
 };
 
+/* Gives the job's reply its kind, and is the place for its body. */
+#define CORRAL_ANSWER(job, CASE, member) \
+    ((job)->reply = CORRAL_REPLY(CASE, member, NULL), &(job)->reply.member)
+
 /* Copies the request, and defers the call. */
 int corral_job_start(struct corral_call *call, const struct corral_job_kind *kind)
     CORRAL_MUST_CHECK;
+/* The same, for one that works in a sandbox's archive. */
+int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *kind,
+                        struct corral_archive *archive) CORRAL_MUST_CHECK;
 
 /* For a job whose promise has been broken. */
 void corral_job_cancel(struct corral_job *job);

@@ -7,10 +7,7 @@
 
 #define BODY(name) CORRAL__REQUEST__BODY_##name
 
-/* Each of these gives the reply its kind, and is the place for its body. */
-#define ANSWER(job, CASE, member) \
-    ((job)->reply = CORRAL_REPLY(CASE, member, NULL), &(job)->reply.member)
-#define TRANSACTION(job) ANSWER(job, TRANSACTION, transaction)
+#define TRANSACTION(job) CORRAL_ANSWER(job, TRANSACTION, transaction)
 
 static int begin(struct corral_job *job)
 {
@@ -51,13 +48,13 @@ static int undo_restore(struct corral_job *job)
 static int recover(struct corral_job *job)
 {
     return corral_undo_recover(&job->undo, job->request->recover_transactions,
-                               ANSWER(job, RECOVERY, recovery));
+                               CORRAL_ANSWER(job, RECOVERY, recovery));
 }
 
 static int list(struct corral_job *job)
 {
     return corral_undo_list(&job->undo, job->request->list_transactions,
-                            ANSWER(job, TRANSACTIONS, transactions));
+                            CORRAL_ANSWER(job, TRANSACTIONS, transactions));
 }
 
 static int inspect(struct corral_job *job)
@@ -67,18 +64,18 @@ static int inspect(struct corral_job *job)
 
 static int diff(struct corral_job *job)
 {
-    return corral_undo_diff(&job->undo, job->request->get_diff, ANSWER(job, DIFF, diff));
+    return corral_undo_diff(&job->undo, job->request->get_diff, CORRAL_ANSWER(job, DIFF, diff));
 }
 
 static int list_executions(struct corral_job *job)
 {
     return corral_undo_list_executions(&job->undo, job->request->list_executions,
-                                       ANSWER(job, EXECUTIONS, executions));
+                                       CORRAL_ANSWER(job, EXECUTIONS, executions));
 }
 
 static int prune(struct corral_job *job)
 {
-    return corral_undo_prune(&job->undo, job->request->prune, ANSWER(job, PRUNED, pruned));
+    return corral_undo_prune(&job->undo, job->request->prune, CORRAL_ANSWER(job, PRUNED, pruned));
 }
 
 static const struct corral_job_kind kinds[] = {

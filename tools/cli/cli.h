@@ -22,6 +22,7 @@ enum corral_option_id {
     CORRAL_OPTION_HIDE,
     CORRAL_OPTION_ASK,
     CORRAL_OPTION_AUTO_GRANT,
+    CORRAL_OPTION_BACKUP,
     CORRAL_OPTION_ENV,
     CORRAL_OPTION_CWD,
     CORRAL_OPTION_TIMEOUT,
@@ -114,6 +115,9 @@ int corral_cli_txn_list(struct corral_cli *cli);
 int corral_cli_txn_executions(struct corral_cli *cli);
 int corral_cli_txn_inspect(struct corral_cli *cli);
 int corral_cli_txn_diff(struct corral_cli *cli);
+int corral_cli_backup_list(struct corral_cli *cli);
+int corral_cli_backup_inspect(struct corral_cli *cli);
+int corral_cli_backup_restore(struct corral_cli *cli);
 
 /* options.c */
 int corral_cli_parse(struct corral_cli *cli, char **arguments) CORRAL_MUST_CHECK;

@@ -28,6 +28,8 @@ static const struct option {
     [CORRAL_OPTION_ASK] = {"--ask", NULL, "PATH", "ask before a file or folder is used", true},
     [CORRAL_OPTION_AUTO_GRANT] = {"--auto-grant", NULL, NULL,
                                   "allow and record whatever would be asked", false},
+    [CORRAL_OPTION_BACKUP] = {"--backup", NULL, NULL,
+                              "save each file of the workspace before it is changed", false},
     [CORRAL_OPTION_ENV] = {"--env", NULL, "NAME[=VALUE]", "pass a variable on, or set one", true},
     [CORRAL_OPTION_CWD] = {"--cwd", NULL, "DIR", "start in this folder of the workspace", false},
     [CORRAL_OPTION_TIMEOUT] = {"--timeout", NULL, "SECONDS",

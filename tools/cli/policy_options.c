@@ -77,6 +77,12 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;
+    case CORRAL_OPTION_BACKUP:
+        policy->backup =
+            policy->backup ?: corral_schema_new(&cli->arena, &corral__backup_policy__descriptor);
+        if (policy->backup)
+            policy->backup->workspace = true;
+        return corral_arena_check(&cli->arena, &cli->err);
     case CORRAL_OPTION_ENV:
         policy->env[policy->n_env++] = use->value;
         return corral_policy_check_variable(use->value, &cli->err);

@@ -157,6 +157,13 @@ int corral_report_write(struct corral_cli *cli, struct corral_report *report, co
     return r < 0 ? cannot_write(cli, report->option, r) : 0;
 }
 
+enum { UNSAVED_SAID_MAX = 5 };
+
+static bool is_failed_backup(const Corral__Decision *denial)
+{
+    return denial->decided_by == CORRAL__DECIDER__DECIDER_MODIFIER && *denial->reason;
+}
+
 static const char *describe_denial(struct corral_cli *cli, const Corral__Decision *denial)
 {
     const char *link = *denial->remedy ? "; to allow it: " : "";
@@ -167,18 +174,23 @@ static const char *describe_denial(struct corral_cli *cli, const Corral__Decisio
                                denial->remedy);
 }
 
-/* A question that nobody could be asked is worth a word even without --explain. */
+/* A failed backup, and a question that nobody could be asked, get a word even without --explain. */
 static void explain_denials(struct corral_cli *cli, const Corral__Result *result)
 {
     bool explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN), unasked = false;
+    size_t unsaved = 0;
 
     CORRAL_EACH_IN (item, result->denials, result->n_denials) {
         const Corral__Decision *denial = *item;
 
         unasked |= denial->decided_by == CORRAL__DECIDER__DECIDER_NOBODY;
-        if (explain)
+        if (is_failed_backup(denial) && (explain || unsaved++ < UNSAVED_SAID_MAX))
+            corral_cli_say(denial->reason, denial->remedy);
+        else if (explain)
             corral_cli_say(describe_denial(cli, denial), NULL);
     }
+    if (unsaved > UNSAVED_SAID_MAX)
+        corral_cli_say("more changes failed for want of a backup", "--explain lists them");
     if (unasked && result->outcome == CORRAL__OUTCOME__OUTCOME_EXITED && result->exit_code != 0)
         corral_cli_say("the policy asks about a file, and nobody answered",
                        "run on a terminal, or give --approver PROGRAM or --auto-grant");
