@@ -211,9 +211,9 @@ static int save_tree(struct saving *saving, const char *path, const char *destin
 static int save_children(struct saving *saving, const char *path, const char *destination)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
-    CORRAL_AUTO_PRIED struct corral_pried pried = {0};
+    CORRAL_AUTO_AJAR struct corral_ajar ajar = {0};
     struct corral_names names = {0};
-    int r = corral_backup_enter(path, &pried, &arena, &names);
+    int r = corral_backup_enter(path, &ajar, &arena, &names);
 
     for (size_t i = 0; r == 0 && i < names.count; i++) {
         CORRAL_AUTO_ARENA struct corral_arena scratch = {0};

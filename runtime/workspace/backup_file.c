@@ -7,6 +7,7 @@
 #include <linux/openat2.h>
 
 #include "base/fd.h"
+#include "workspace/pry.h"
 
 int corral_backup_find(const char *path, struct stat *ret_status)
 {
@@ -18,15 +19,26 @@ int corral_backup_find(const char *path, struct stat *ret_status)
     return corral_check(fstat(fd, ret_status)) ?: CORRAL_TAKE_FD(fd);
 }
 
-static struct corral_pried pry(int path_fd, const struct stat *status)
+static struct corral_ajar make_readable(int path_fd, const struct stat *status)
 {
     mode_t rights = S_ISDIR(status->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
-    struct corral_pried pried = {.mode = status->st_mode};
+    int fd = corral_is_shut(AT_FDCWD, corral_fd_name(path_fd).text, status)
+                 ? corral_fd_copy(path_fd)
+                 : -1;
 
-    if (corral_is_shut(AT_FDCWD, corral_fd_name(path_fd).text, status) &&
-        (pried.open = (pried.fd = corral_fd_copy(path_fd)) >= 0))
-        corral_fd_chmod(path_fd, status->st_mode | rights);
-    return pried;
+    if (fd < 0)
+        return (struct corral_ajar){0};
+    corral_fd_chmod(fd, status->st_mode | rights);
+    return (struct corral_ajar){status->st_mode, fd};
+}
+
+void corral_ajar_shut(struct corral_ajar *ajar)
+{
+    if (ajar->mode) {
+        corral_fd_chmod(ajar->fd, ajar->mode);
+        corral_fd_close(&ajar->fd);
+    }
+    ajar->mode = 0;
 }
 
 static int open_to_read(int path_fd)
@@ -37,7 +49,7 @@ static int open_to_read(int path_fd)
 int corral_backup_capture(struct corral_capture *capture, int path_fd, const struct stat *status,
                           struct corral_buffer *listing, struct corral_error *err)
 {
-    CORRAL_AUTO_PRIED struct corral_pried pried = pry(path_fd, status);
+    CORRAL_AUTO_AJAR struct corral_ajar ajar = make_readable(path_fd, status);
     CORRAL_AUTO_CLOSE int fd = S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)
                                    ? open_to_read(path_fd)
                                    : corral_fd_copy(path_fd);
@@ -47,7 +59,7 @@ int corral_backup_capture(struct corral_capture *capture, int path_fd, const str
     return corral_capture(capture, fd, status, corral_entry_of(status), ".", listing, err);
 }
 
-int corral_backup_enter(const char *path, struct corral_pried *pried, struct corral_arena *arena,
+int corral_backup_enter(const char *path, struct corral_ajar *ajar, struct corral_arena *arena,
                         struct corral_names *ret_names)
 {
     struct stat status;
@@ -59,7 +71,7 @@ int corral_backup_enter(const char *path, struct corral_pried *pried, struct cor
         *ret_names = (struct corral_names){0};
         return 0;
     }
-    *pried = pry(path_fd, &status);
+    *ajar = make_readable(path_fd, &status);
 
     CORRAL_AUTO_CLOSE int fd = open_to_read(path_fd);
     return fd < 0 ? fd : corral_disk_list(fd, arena, ret_names);

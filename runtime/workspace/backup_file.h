@@ -4,7 +4,6 @@
 #pragma once
 
 #include "workspace/capture.h"
-#include "workspace/pry.h"
 
 /* Opens a name with O_PATH. Gives -ENOENT for one that could be reached only through a link. */
 int corral_backup_find(const char *path, struct stat *ret_status) CORRAL_MUST_CHECK;
@@ -14,11 +13,19 @@ int corral_backup_capture(struct corral_capture *capture, int path_fd, const str
                           struct corral_buffer *listing, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
-#define CORRAL_AUTO_PRIED __attribute__((cleanup(corral_pried_close)))
+/* A file that has been made readable for a moment. Zeroed, it is nothing. */
+struct corral_ajar {
+    mode_t mode; /* To put back. */
+    int fd;
+};
+
+#define CORRAL_AUTO_AJAR __attribute__((cleanup(corral_ajar_shut)))
+
+void corral_ajar_shut(struct corral_ajar *ajar);
 
 /*
- * The names in a folder, or none for anything else. They can be reached until *pried is closed.
+ * The names in a folder, or none for anything else. They can be reached until *ajar is shut.
  * Returns a negative errno.
  */
-int corral_backup_enter(const char *path, struct corral_pried *pried, struct corral_arena *arena,
+int corral_backup_enter(const char *path, struct corral_ajar *ajar, struct corral_arena *arena,
                         struct corral_names *ret_names) CORRAL_MUST_CHECK;
