@@ -59,7 +59,7 @@ static bool is_saved(void *context, uint64_t tag, const char *path)
 static int save(void *context, uint64_t tag, const char *path, const char *destination,
                 struct corral_error *err)
 {
-    struct corral_progress progress = {0};
+    struct corral_progress progress = {.cancelled = false};
     struct corral_deposit deposit = {
         tag, {&path, 1, .whole = destination != NULL, destination}, .progress = &progress};
 
@@ -68,7 +68,7 @@ static int save(void *context, uint64_t tag, const char *path, const char *desti
 
 static void on_deserted(void *context, uint64_t tag)
 {
-    struct corral_progress progress = {0};
+    struct corral_progress progress = {.cancelled = false};
     struct corral_deposit closing = {tag, .label = "", &progress};
     struct corral_error ignored;
 

@@ -49,14 +49,16 @@ static int open_to_read(int path_fd)
 int corral_backup_capture(struct corral_capture *capture, int path_fd, const struct stat *status,
                           struct corral_buffer *listing, struct corral_error *err)
 {
-    CORRAL_AUTO_AJAR struct corral_ajar ajar = make_readable(path_fd, status);
+    struct corral_ajar ajar = make_readable(path_fd, status);
     CORRAL_AUTO_CLOSE int fd = S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)
                                    ? open_to_read(path_fd)
                                    : corral_fd_copy(path_fd);
+    int r = fd < 0
+                ? CORRAL_FAIL_SYSTEM(err, -fd, "cannot read it")
+                : corral_capture(capture, fd, status, corral_entry_of(status), ".", listing, err);
 
-    if (fd < 0)
-        return CORRAL_FAIL_SYSTEM(err, -fd, "cannot read it");
-    return corral_capture(capture, fd, status, corral_entry_of(status), ".", listing, err);
+    corral_ajar_shut(&ajar);
+    return r;
 }
 
 int corral_backup_enter(const char *path, struct corral_ajar *ajar, struct corral_arena *arena,

@@ -228,9 +228,11 @@ static int examine_and_save(struct restoring *restoring)
 /* The folder that holds the path. With an owner to give them, those that are missing are made. */
 static int open_parent(const char *path, const struct corral_entry *owner)
 {
-    CORRAL_AUTO_FREE char *parent = strndup(path, corral_path_parent_length(path, strlen(path)));
-    int fd = parent ? corral_fd_open(AT_FDCWD, parent, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS)
-                    : -ENOMEM;
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    const char *parent = corral_path_parent(&arena, path);
+    int fd = arena.failed
+                 ? -ENOMEM
+                 : corral_fd_open(AT_FDCWD, parent, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
     if (fd != -ENOENT || !owner)
         return fd;

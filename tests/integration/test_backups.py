@@ -258,6 +258,13 @@ def test_some_paths_can_be_restored_with_the_folders_that_they_need(host):
     assert commits(host, "c") == commits(host, "-w", host.outside) == []
 
 
+def test_restore_makes_the_folders_that_have_gone_since(host):
+    commit = attempt(host, ["put('dir/deep/inner')"])["id"]
+    subprocess.run(["rm", "-r", host.workspace / "dir"], check=True)
+    backup(host, "restore", commit)
+    assert (host.workspace / "dir/deep/inner").read_text() == "inner"
+
+
 def test_restore_follows_no_link_and_keeps_what_the_commit_does_not_know(host):
     commit = attempt(host, ["put('a'); put('dir/deep/inner'); mkdir('made')"])["id"]
     mine = write(host.workspace / "made/mine", "mine")
