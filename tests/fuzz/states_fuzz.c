@@ -3,17 +3,24 @@
  *   - every request is answered exactly once, with its own kind of reply or with an error;
  *   - an execution goes Prepared, Started, Output, Finished, and starts only after a commit;
  *   - every Prepared gets one Finished, and every session one SessionClosed;
+ *   - no transaction is left open that the host has not heard of;
  *   - nothing is kept after a shutdown or a disconnection.
  *
  * A step is three bytes: what to do, to whom, and how. The input never becomes a path or a command.
+ * The workspace and the state folder are in a scratch folder.
  */
+#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/frame.h"
+#include "base/text.h"
 #include "host.h"
+#include "launch/state.h"
+#include "workspace/undo.h"
 
 #define REPLY(name) CORRAL__REPLY__BODY_##name
 #define FLAG(bit) (bool)(how & CORRAL_BIT(bit))
@@ -22,24 +29,26 @@
                                    .body_case = CORRAL__REQUEST__BODY_##CASE, .member = &body}, \
                  REPLY(answer))
 
-enum { STEP_SIZE = 3, STEPS_MAX = 32, IDS_MAX = STEPS_MAX + 3 };
+enum { STEP_SIZE = 3, STEPS_MAX = 32, IDS_MAX = STEPS_MAX + 3, FOLDERS_OPEN_MAX = 8 };
 
 enum stage { UNKNOWN, PREPARED, STARTED, FINISHED };
 
 static struct host host;
-static char workspace[] = "/tmp/corral-fuzz-XXXXXX";
+static char scratch[] = "/tmp/corral-fuzz-XXXXXX", workspace[64];
 static char *const session_names[] = {"a", "b"};
 
 static struct model {
     struct request {
         Corral__Reply__BodyCase expected;
         bool answered, committed, prompt; /* A prompt one is answered without more from the host. */
+        bool begins;
         enum stage stage;
         char digest[80];
     } requests[IDS_MAX];
     uint32_t last_id, executions[STEPS_MAX];
     size_t n_executions;
     bool open[CORRAL_COUNT(session_names)];
+    char transaction[80]; /* The latest that the host has heard of. */
 } model;
 
 static struct request *request_of(uint32_t id)
@@ -90,6 +99,8 @@ static void hear(const Corral__Reply *reply)
 
     if (reply->body_case == REPLY(SESSION))
         note_session(reply->session->id, true);
+    if (request->begins && reply->body_case == REPLY(TRANSACTION))
+        snprintf(model.transaction, sizeof(model.transaction), "%s", reply->transaction->id);
     if (reply->body_case == REPLY(PREPARED)) {
         request->stage = PREPARED;
         snprintf(request->digest, sizeof(request->digest), "%s", reply->prepared->policy_digest);
@@ -131,6 +142,8 @@ static void prepare(uint8_t whom, uint8_t how)
     command.stdin_route = FLAG(0) ? CORRAL__ROUTE__ROUTE_MESSAGES : CORRAL__ROUTE__ROUTE_NULL;
     command.timeout_ms = FLAG(1);
     command.max_output_bytes = FLAG(2);
+    command.changes = FLAG(6) && !FLAG(7);
+    command.txn = FLAG(6) && FLAG(7) ? whom >> 4 & 3 : 0;
     body.command = &command;
     body.commit = FLAG(3);
     body.gate_timeout_ms = FLAG(4);
@@ -244,6 +257,39 @@ static void get_status(uint8_t whom, uint8_t how)
     SEND(GET_STATUS, get_status, STATUS);
 }
 
+static void begin(uint8_t whom, uint8_t how)
+{
+    Corral__BeginTransaction body = CORRAL__BEGIN_TRANSACTION__INIT;
+
+    (void)whom;
+    body.detached = FLAG(0);
+    model.requests[model.last_id + 1].begins = true;
+    SEND(BEGIN_TRANSACTION, begin_transaction, TRANSACTION);
+}
+
+static void take_step(uint8_t whom, uint8_t how)
+{
+    Corral__TransactionStep body = CORRAL__TRANSACTION_STEP__INIT;
+
+    body.id = model.transaction;
+    body.force = FLAG(0);
+    body.discard = FLAG(1);
+    if (whom & 1)
+        SEND(ACCEPT_TRANSACTION, accept_transaction, TRANSACTION);
+    else
+        SEND(ROLLBACK_TRANSACTION, rollback_transaction, TRANSACTION);
+}
+
+static void get_diff(uint8_t whom, uint8_t how)
+{
+    Corral__GetDiff body = CORRAL__GET_DIFF__INIT;
+
+    body.id = model.transaction;
+    body.patch = FLAG(0);
+    body.skip = whom;
+    SEND(GET_DIFF, get_diff, DIFF);
+}
+
 static bool is_due(const struct request *request)
 {
     return request->prompt && !request->answered;
@@ -279,20 +325,57 @@ static void shut_down(void)
         REQUIRE(!*is_open);
 }
 
-static void remove_workspace(void)
+static int remove_name(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-    rmdir(workspace);
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+static void remove_tree(const char *path)
+{
+    REQUIRE(nftw(path, remove_name, FOLDERS_OPEN_MAX, FTW_DEPTH | FTW_PHYS) == 0 ||
+            errno == ENOENT);
+}
+
+/* Leaves the next input an empty store. */
+static void clear_store(void)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct corral_progress progress = {0};
+    struct corral_error err;
+    struct corral_undo undo = {corral_state_path(&arena, host.server.ambient.env),
+                               &host.server.supervisor.self, &arena, &progress, &err};
+    Corral__TransactionStep step = CORRAL__TRANSACTION_STEP__INIT;
+    Corral__TransactionList *list;
+
+    REQUIRE(corral_undo_list(&undo, &(Corral__Selection)CORRAL__SELECTION__INIT, &list) == 0);
+    CORRAL_EACH_IN (each, list->transactions, list->n_transactions) {
+        if ((*each)->state != CORRAL__TRANSACTION_STATE__TRANSACTION_STATE_OPEN)
+            continue;
+        REQUIRE(corral_text_is((*each)->id, model.transaction));
+        step.id = model.transaction;
+        REQUIRE(corral_undo_accept(&undo, &step, each) == 0);
+    }
+    remove_tree(undo.state);
+}
+
+static void remove_scratch(void)
+{
+    remove_tree(scratch);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
-    REQUIRE(mkdtemp(workspace) && atexit(remove_workspace) == 0);
+    REQUIRE(mkdtemp(scratch) && atexit(remove_scratch) == 0);
+    snprintf(workspace, sizeof(workspace), "%s/workspace", scratch);
+    REQUIRE(mkdir(workspace, 0700) == 0 && setenv("XDG_STATE_HOME", scratch, 1) == 0);
     host_init(&host, workspace, hear);
 
     /* Small, so that a short input can reach each of them. */
     host.server.quotas.executions = host.server.quotas.results = 3;
     host.server.quotas.requests = 8;
+    host.server.quotas.workers = 2;
     host.server.quotas.output_window_bytes = 4096;
     host.server.quotas.input_bytes = 150 << 10;
     return 0;
@@ -301,8 +384,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const steps[])(uint8_t, uint8_t) = {
-        catch_up,        prepare,     commit, abort_execution, write_input,   send_signal,
-        wait_for_result, acknowledge, cancel, open_session,    close_session, get_status,
+        catch_up,      prepare,         commit,      abort_execution, write_input,
+        send_signal,   wait_for_result, acknowledge, cancel,          open_session,
+        close_session, get_status,      begin,       take_step,       get_diff,
     };
 
     model = (struct model){0};
@@ -320,5 +404,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         shut_down();
     host.server.quotas.requests--;
     host_leave(&host);
+    clear_store();
     return 0;
 }
