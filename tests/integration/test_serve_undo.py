@@ -7,7 +7,7 @@ from errno import EAGAIN, EBUSY, ECANCELED, EINVAL, ENOENT, ESHUTDOWN
 import pytest
 import wire
 from harness import HANG, wait_readable, write
-from wire import command, ending, failure, fault, shell, until, word
+from wire import command, ending, failure, fault, rule, shell, until, word
 
 servers, peer = wire.servers, wire.peer
 
@@ -290,3 +290,13 @@ def test_large_results_are_forgotten_sooner(host, peer):
 
     assert peer.refusal(wait={"execution": executions[0]}) == ("not_found", ENOENT)
     assert peer.call(wait={"execution": executions[2]}).HasField("result")
+
+
+def test_a_result_is_cut_down_to_fit_a_frame(host, peer):
+    folder = write(host.workspace.joinpath(*["f" * 250] * 15, "file")).parent
+    policy = {"files": [rule(folder, "allow", "read"), rule(folder, "deny", "write")]}
+    script = shell(f"cd {folder}; for n in $(seq 1000); do true 2>&- >$n; done", explain=True)
+
+    result, _, _ = peer.finish(peer.start(script, policy=policy))
+    assert 0 < len(result.denials) < 1000 and result.decisions_omitted
+    assert result.ByteSize() < peer.welcome.quotas.frame_bytes
