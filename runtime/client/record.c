@@ -170,7 +170,11 @@ const char *corral_record_json(struct corral_record *record)
         return NULL;
 
     CORRAL_HOLD(&record->lock);
+    /* An empty list would say that nothing changed, when nobody looked. */
+    bool unlooked = record->message->descriptor == &corral__result__descriptor &&
+                    !((const Corral__Result *)record->message)->attribution;
     if (!record->json)
-        record->json = corral_json_write(&record->arena, record->message, 0);
+        record->json = corral_json_write_except(&record->arena, record->message, 0,
+                                                unlooked ? "changes" : NULL);
     return record->json;
 }

@@ -43,7 +43,7 @@ static void set_up(void)
 
     CORRAL_AUTO_FREE char *home = realpath("home", NULL);
     cr_assert(home && setenv("HOME", home, 1) == 0 && chdir("project") == 0);
-    cr_assert_eq(setenv("PATH", "/usr/bin:/bin", 1), 0);
+    cr_assert(setenv("PATH", "/usr/bin:/bin", 1) == 0 && unsetenv("XDG_STATE_HOME") == 0);
     OK(corral_client_start(NULL, &client, &failure));
     spec = corral_spec_new();
 }
@@ -1063,4 +1063,164 @@ Test(client, each_descriptor_reaches_its_own_request_or_is_closed)
     cr_assert_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
     EXPECT_TEXT(outcome, "failure", "delivery_failed");
     EXPECT_TEXT(answer(open_file(scope, paths[0], flags)), "failure", "");
+}
+
+#define EDIT "rm file; echo made >made"
+
+/* The outcome of a request that is made by `call`, which puts it in `made`. */
+#define FINISH(call) ((call) ?: wait_for(made, CORRAL_EVENT_FINISHED))
+#define ANSWER(call) (expect_sent(call), answer(made))
+
+static struct corral_request *made;
+
+static void expect_sent(int r)
+{
+    cr_assert_geq(r, 0, "%s", failure.message);
+}
+
+static const char *begin(void)
+{
+    struct corral_record *begun =
+        ANSWER(corral_client_begin_transaction(client, spec, &made, &failure));
+
+    fresh_spec();
+    return corral_record_text(begun, "id");
+}
+
+Test(client, a_transaction_from_begin_to_prune)
+{
+    struct corral_record *record;
+    size_t size;
+
+    make_file("file");
+    corral_spec_set_text(spec, CORRAL_SPEC_LABEL, "try");
+    corral_spec_set_list(spec, CORRAL_SPEC_EXCLUDE, LIST("left"));
+    const char *id = begin();
+    EXPECT_TEXT(record = result(execute(EDIT "; touch left")), "transactions[0]", id);
+    EXPECT_TEXT(record, "changes[0].kind", "deleted");
+
+    record = ANSWER(corral_client_diff(client, id, CORRAL_DIFF_PATCH, 1, &made, &failure));
+    EXPECT_NUMBER(record, "changes", 1);
+    const char *patch = corral_record_bytes(record, "patch", &size);
+    cr_expect(size > 6 && memcmp(patch + size - 6, "+made\n", 6) == 0);
+    cr_expect_null(corral_record_bytes(record, "omitted", &size));
+    EXPECT_TEXT(ANSWER(corral_client_inspect_transaction(client, id, &made, &failure)), "label",
+                "try");
+    EXPECT_NUMBER(ANSWER(corral_client_list_executions(client, NULL, &made, &failure)),
+                  "executions", 1);
+    EXPECT_TEXT(ANSWER(corral_client_recover(client, NULL, &made, &failure)),
+                "transactions[0].action", "left_alone");
+
+    OK(FINISH(corral_client_rollback_transaction(client, id, 0, &made, &failure)));
+    cr_expect(exists("file") && !exists("made") && exists("left"));
+    OK(FINISH(corral_client_undo_restore(client, id, 0, &made, &failure)));
+    cr_expect(!exists("file") && exists("made"));
+
+    fresh_spec();
+    corral_spec_set_number(spec, CORRAL_SPEC_ALL, 1);
+    corral_spec_set_text(spec, CORRAL_SPEC_WORKSPACE, "");
+    REFUSED(corral_client_prune(client, spec, &made, &failure), USAGE, EINVAL);
+    corral_spec_set_text(spec, CORRAL_SPEC_WORKSPACE, NULL);
+    EXPECT_TEXT(ANSWER(corral_client_prune(client, spec, &made, &failure)), "dropped[0]", id);
+    EXPECT_NUMBER(ANSWER(corral_client_list_transactions(client, NULL, &made, &failure)),
+                  "transactions", 0);
+}
+
+Test(client, a_refused_restore_leaves_the_later_edits_as_its_result)
+{
+    const char *id = begin();
+    struct corral_request *held = execute("exec sleep 1000");
+
+    answer(held);
+    REFUSED(FINISH(corral_client_accept_transaction(client, id, 0, &made, &failure)), BUSY, EBUSY);
+    corral_request_cancel(held);
+    result(held);
+    result(execute("echo made >made"));
+    OK(FINISH(corral_client_accept_transaction(client, id, CORRAL_STEP_DISCARD, &made, &failure)));
+
+    result(execute("echo later >made"));
+    cr_expect_lt(FINISH(corral_client_restore_transaction(client, id, 0, &made, &failure)), 0);
+    cr_expect_eq(failure.kind, CORRAL_FAILURE_CONFLICT);
+    EXPECT_TEXT(corral_request_result(made), "changes[0].path", "made");
+    REFUSED(corral_client_restore_transaction(client, id, CORRAL_STEP_DISCARD, &made, &failure),
+            UNSUPPORTED, ENOTSUP);
+    OK(FINISH(corral_client_restore_transaction(client, id, CORRAL_STEP_FORCE, &made, &failure)));
+    cr_expect_not(exists("made"));
+}
+
+Test(client, a_command_has_a_transaction_of_its_own)
+{
+    make_file("file");
+    corral_spec_set_number(spec, CORRAL_SPEC_TXN, CORRAL_TXN_DRY_RUN);
+    EXPECT_NUMBER(result(execute(EDIT)), "rolled_back", 1);
+    cr_expect(exists("file") && !exists("made"));
+    REFUSED(corral_client_begin_transaction(client, spec, &made, &failure), USAGE, EINVAL);
+    corral_spec_set_number(spec, CORRAL_SPEC_TXN, 1LL << 32);
+    REFUSED(try_run(), UNSUPPORTED, ENOTSUP);
+
+    fresh_spec();
+    cr_expect_null(strstr(corral_record_json(result(execute("true"))), "\"changes\""));
+    corral_spec_set_number(spec, CORRAL_SPEC_CHANGES, 1);
+    cr_expect(strstr(corral_record_json(result(execute(EDIT))), "\"changes\""));
+}
+
+Test(client, a_begin_that_is_cancelled_as_its_answer_comes_does_not_stay_open)
+{
+    const char *state;
+
+    OK(corral_client_begin_transaction(client, spec, &made, &failure));
+    cr_assert(is_readable(corral_client_fd(client, &failure), TIMEOUT_S * 1000));
+    corral_request_free(made);
+    do
+        state = corral_record_text(
+            ANSWER(corral_client_list_transactions(client, NULL, &made, &failure)),
+            "transactions[0].state");
+    while (state && strcmp(state, "accepted") != 0);
+}
+
+Test(client, progress_is_an_event)
+{
+    /* For request 2 a Progress, and then a Pruned. They are read once it has been made. */
+    static const char replies[] =
+        "\x0e\xd2\x01\x0b\x08\x02\x12\x05prune\x18\x07\x05\x08\x02\xca\x01\x00";
+    struct corral_client *scripted;
+    int ends[2];
+
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+    cr_assert_eq(corral_fd_write_all(ends[1], BYTES(WELCOME)), 0);
+    OK(corral_client_adopt(ends[0], &scripted, &failure));
+    OK(corral_client_prune(scripted, spec, &made, &failure));
+    cr_assert_eq(corral_fd_write_all(ends[1], BYTES(replies)), 0);
+
+    EXPECT_NUMBER(event(made, CORRAL_EVENT_PROGRESS), "files", 7);
+    cr_expect_eq(corral_request_next(made, 0, &failure), CORRAL_EVENT_ANSWERED);
+    close(ends[1]);
+    corral_client_free(scripted);
+}
+
+Test(client, backups_are_made_found_and_restored)
+{
+    make_file("file");
+    corral_spec_set_text(spec, CORRAL_SPEC_POLICY, "{\"backup\": {\"workspace\": true}}");
+    struct corral_scope scope = enter(open_session());
+
+    EXPECT_NUMBER(
+        ANSWER(corral_client_back_up(client, &scope, "${workspace}/file", &made, &failure)), "open",
+        1);
+    EXPECT_TEXT(ANSWER(corral_client_commit_backups(client, &scope, "mine", &made, &failure)),
+                "label", "mine");
+    const char *id = corral_record_text(result(execute(EDIT)), "id");
+    EXPECT_TEXT(
+        ANSWER(corral_client_list_backups(client, NULL, "made", scope.session, &made, &failure)),
+        "commits[0].id", id);
+    EXPECT_TEXT(ANSWER(corral_client_inspect_backup(client, id, 1, &made, &failure)),
+                "files[0].path", "made");
+
+    REFUSED(corral_client_restore_backup(client, id, (const char *const[]){NULL}, &made, &failure),
+            USAGE, EINVAL);
+    EXPECT_TEXT(ANSWER(corral_client_restore_backup(client, id, LIST("made"), &made, &failure)),
+                "files[0].status", "removed");
+    cr_expect(!exists("file") && !exists("made"));
+    OK(FINISH(corral_client_restore_backup(client, id, NULL, &made, &failure)));
+    cr_expect(exists("file"));
 }

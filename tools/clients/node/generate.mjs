@@ -61,12 +61,14 @@ function itemType(field) {
   return (field.message ?? field.enum)?.name ?? scalars[field.scalar] ?? "number";
 }
 
-/** A report leaves out empty text, unset words and absent messages, and nothing else. */
+/** A report leaves out empty text, unset words, absent messages, and changes not looked for. */
 function member(field, isWritten) {
   const item = itemType(field);
 
   if (field.fieldKind === "list") {
-    return isWritten ? `${field.name}?: readonly ${item}[]` : `${field.name}: ${item}[]`;
+    if (isWritten) return `${field.name}?: readonly ${item}[]`;
+    const mayBeAbsent = field.parent.name === "Result" && field.name === "changes";
+    return `${field.name}${mayBeAbsent ? "?" : ""}: ${item}[]`;
   }
   const always = !isWritten && (item === "number" || item === "boolean");
   return `${field.name}${always ? "" : "?"}: ${item}`;

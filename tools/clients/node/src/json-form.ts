@@ -4,7 +4,7 @@ import { create, ScalarType } from "@bufbuild/protobuf";
 import type { DescEnum, DescField, DescMessage, Message } from "@bufbuild/protobuf";
 import { failure } from "./errors.js";
 import { FileRuleSchema, PolicySchema } from "./generated/corral/policy_pb.js";
-import { CoverageSchema } from "./generated/corral/records_pb.js";
+import { CoverageSchema, ResultSchema } from "./generated/corral/records_pb.js";
 import type * as json from "./generated/json.js";
 import { isExactText, isRecord } from "./options.js";
 
@@ -117,6 +117,8 @@ function writeMessage(type: DescMessage, message: Fields): Fields {
       ? value.map((item) => writeValue(field, item))
       : writeValue(field, value);
   }
+  // An empty list would say that nothing changed, when nobody looked.
+  if (type === ResultSchema && !object.attribution) delete object.changes;
   return object;
 }
 

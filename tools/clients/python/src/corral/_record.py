@@ -8,7 +8,11 @@ from typing import Any
 class Record:
     def to_json(self) -> dict[str, Any]:
         """The record as the command line prints it, ready for json.dump()."""
-        return plain_fields(vars(self))
+        fields = vars(self)
+        # An empty list would say that nothing changed, when nobody looked.
+        if "attribution" in fields and not fields["attribution"]:
+            fields = dict(fields, changes=None)
+        return plain_fields(fields)
 
 
 def plain_fields(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 # Written by tools/clients/python/generate from proto/corral. Do not edit.
-"""The JSON form of a policy and of a coverage, for type checkers. proto/ describes them."""
+"""The JSON form of a policy and of a coverage, for type checkers. See proto/."""
 
 from __future__ import annotations
 
