@@ -19,7 +19,7 @@ struct corral_ajar {
     int fd;
 };
 
-#define CORRAL_AUTO_AJAR __attribute__((cleanup(corral_ajar_shut)))
+#define CORRAL_AUTO_AJAR __attribute__((cleanup(corral_ajar_shut), unused))
 
 void corral_ajar_shut(struct corral_ajar *ajar);
 

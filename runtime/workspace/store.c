@@ -94,7 +94,8 @@ static void close_packs(struct corral_store *store)
         corral_pack_close(pack);
     free(store->packs);
     store->packs = NULL;
-    store->n_packs = store->size = store->likeliest = 0;
+    store->n_packs = store->size = 0;
+    store->likeliest = 0;
 }
 
 int corral_store_refresh(struct corral_store *store, struct corral_error *err)

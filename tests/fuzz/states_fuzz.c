@@ -341,7 +341,7 @@ static void remove_tree(const char *path)
 static void clear_store(void)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
-    struct corral_progress progress = {0};
+    struct corral_progress progress = {.phase = NULL};
     struct corral_error err;
     struct corral_undo undo = {corral_state_path(&arena, host.server.ambient.env),
                                &host.server.supervisor.self, &arena, &progress, &err};
