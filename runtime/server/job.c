@@ -9,7 +9,8 @@
 #include "base/message.h"
 #include "launch/state.h"
 
-enum { RETRY_US = 200000 };
+/* The last tries give the executions that the server is ending time to go. */
+enum { RETRY_US = 200000, LAST_TRIES = 25 };
 
 static struct corral_job *job_of(struct corral_worker *worker)
 {
@@ -50,7 +51,8 @@ static void on_retracted(struct corral_worker *worker)
     bool serves = !server->stopping &&
                   (server->listening || job->connection->state == CORRAL_CONNECTION_OPEN);
 
-    if (job->result < 0 && job->err.kind == CORRAL_ERROR_BUSY && serves)
+    if (job->result < 0 && job->err.kind == CORRAL_ERROR_BUSY &&
+        (serves || job->last_tries++ < LAST_TRIES))
         corral_timer_start(loop_of(job), &job->retry, RETRY_US, retract);
     else
         release(job);

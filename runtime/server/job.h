@@ -16,8 +16,8 @@ struct corral_job_kind {
     /* On the thread. Sets `reply`, or returns a negative errno with `undo.err` filled in. */
     int (*run)(struct corral_job *job);
     /*
-     * On the thread, after a success of which the host will never hear. It is tried again for as
-     * long as it fails with BUSY and the server has anyone to serve. May be NULL.
+     * On the thread, after a success of which the host will never hear. It is tried again while it
+     * fails with BUSY, until a few seconds after the server has nobody to serve. May be NULL.
      */
     int (*retract)(struct corral_job *job);
     /* It is of no use once the host has left or the server stops, and is then cancelled. */
@@ -38,7 +38,7 @@ struct corral_job {
     struct corral_timer retry;
     struct corral_arena arena;
     struct corral_error err;
-    int result;
+    int result, last_tries;
     bool cancelled; /* The host has had its answer, and may use the id again. */
 };
 
