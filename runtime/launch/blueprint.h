@@ -40,7 +40,7 @@ enum corral_entry_kind {
     CORRAL_ENTRY_PIN,
 };
 
-struct corral_entry {
+struct corral_tree_entry {
     enum corral_entry_kind kind;
     uint32_t path, text; /* Offsets. The text is a file's content or a link's target. */
     mode_t mode;         /* The type, and the permissions of what is made. */
@@ -62,7 +62,7 @@ struct corral_blueprint {
     uint32_t size, count;
     struct corral_identity identity;
     bool joins; /* The tree exists in another sandbox, and is copied from there (narrow.c). */
-    struct corral_entry entries[]; /* Followed by their strings. */
+    struct corral_tree_entry entries[]; /* Followed by their strings. */
 };
 
 static inline const char *corral_blueprint_text(const struct corral_blueprint *blueprint,
@@ -71,7 +71,7 @@ static inline const char *corral_blueprint_text(const struct corral_blueprint *b
     return (const char *)blueprint + offset;
 }
 
-static inline bool corral_entry_is_mount(const struct corral_entry *entry)
+static inline bool corral_entry_is_mount(const struct corral_tree_entry *entry)
 {
     return entry->kind >= CORRAL_ENTRY_BIND;
 }

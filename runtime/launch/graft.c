@@ -264,7 +264,7 @@ static int plan_masks(struct order *order, const struct corral_rules *rules,
 }
 
 /* Whether a mount of the launch's, such as the workspace, is to stay on top of the graft. */
-static bool is_kept(const struct corral_entry *entry, const struct corral_rules *rules,
+static bool is_kept(const struct corral_tree_entry *entry, const struct corral_rules *rules,
                     const char *path)
 {
     const struct corral_rule *rule = corral_rules_decide(rules, CORRAL_READ, path).rule;

@@ -16,13 +16,13 @@ int corral_guard_open(const struct corral_sandbox *sandbox)
 }
 
 struct guard {
-    const struct corral_entry *entry;
+    const struct corral_tree_entry *entry;
     const char *path;
 };
 
 static int mount_again(const struct corral_sandbox *sandbox, const void *argument)
 {
-    const struct corral_entry *entry = ((const struct guard *)argument)->entry;
+    const struct corral_tree_entry *entry = ((const struct guard *)argument)->entry;
     const char *path = ((const struct guard *)argument)->path;
     struct corral_landing landing;
     int root_fd, point_fd, r;
@@ -42,7 +42,7 @@ static int mount_again(const struct corral_sandbox *sandbox, const void *argumen
     return mount_fd < 0 ? mount_fd : corral_mount_attach(mount_fd, point_fd, "");
 }
 
-int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_entry *entry,
+int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_tree_entry *entry,
                       const char *path, struct corral_error *err)
 {
     CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(sandbox);

@@ -17,7 +17,7 @@
 
 struct site {
     const char *path, *text;
-    struct corral_entry entry;
+    struct corral_tree_entry entry;
     const struct corral_rule *rule; /* That asked for it, or NULL. */
     size_t order;                   /* Breaks ties, since qsort() is not stable. */
 
@@ -222,7 +222,7 @@ static void note_vacancy(struct layout *layout, const struct site *site)
 /* Decides about a site that lies in a folder of the host's. */
 static bool keep_on_host(struct layout *layout, struct site *site)
 {
-    struct corral_entry *entry = &site->entry;
+    struct corral_tree_entry *entry = &site->entry;
     bool open_ground = site->ground->entry.writable;
 
     if (entry->kind == CORRAL_ENTRY_LINK && open_ground && entry->inode.mode)
@@ -248,8 +248,8 @@ static bool keep_on_host(struct layout *layout, struct site *site)
 /* Decides about a site that lies in a file system of the sandbox's own. */
 static bool keep_on_own(struct site *site)
 {
-    const struct corral_entry *entry = &site->entry;
-    struct corral_entry *ground = &site->ground->entry;
+    const struct corral_tree_entry *entry = &site->entry;
+    struct corral_tree_entry *ground = &site->ground->entry;
 
     if (ground->kind == CORRAL_ENTRY_PROC)
         return !site->rule && corral_entry_is_mount(entry);
@@ -348,7 +348,7 @@ static uint32_t store(struct corral_blueprint *blueprint, const char *text)
 
 static void flatten(const struct layout *layout, struct corral_plan *plan)
 {
-    size_t table = sizeof(*plan->blueprint) + layout->n_steps * sizeof(struct corral_entry);
+    size_t table = sizeof(*plan->blueprint) + layout->n_steps * sizeof(struct corral_tree_entry);
     size_t size = table;
 
     CORRAL_EACH_IN (step, layout->steps, layout->n_steps)
@@ -359,7 +359,7 @@ static void flatten(const struct layout *layout, struct corral_plan *plan)
         return;
     *blueprint = (struct corral_blueprint){.size = (uint32_t)table, .identity = plan->identity};
     CORRAL_EACH_IN (step, layout->steps, layout->n_steps) {
-        struct corral_entry *entry = &blueprint->entries[blueprint->count++];
+        struct corral_tree_entry *entry = &blueprint->entries[blueprint->count++];
 
         *entry = step->entry;
         entry->path = store(blueprint, step->path);

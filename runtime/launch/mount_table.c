@@ -93,7 +93,7 @@ static const char *type_of(enum corral_entry_kind kind)
 
 /* Checks a mount that is the entry's own, or that came along below the entry's bind. */
 static int check_mount(const struct table *table, const struct mount *mount,
-                       const struct corral_entry *entry)
+                       const struct corral_tree_entry *entry)
 {
     const char *type = type_of(entry->kind);
     if (corral_mount_attributes(entry) & ~mount->attributes)
@@ -111,7 +111,7 @@ static int check_mount(const struct table *table, const struct mount *mount,
                        "the host's %s file system is mounted at %s", mount->type, mount->path);
 }
 
-static int check_entry(const struct table *table, const struct corral_entry *entry,
+static int check_entry(const struct table *table, const struct corral_tree_entry *entry,
                        const char *path)
 {
     struct corral_landing landing = {0};
@@ -159,7 +159,7 @@ static int check_pin(const struct table *table, const char *path)
 static int check_unplanned(const struct table *table, const struct mount *mount)
 {
     const struct corral_blueprint *blueprint = table->blueprint;
-    const struct corral_entry *bind = NULL;
+    const struct corral_tree_entry *bind = NULL;
     struct corral_landing landing;
 
     CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count)
@@ -184,7 +184,7 @@ static int compare(const struct table *table)
     bool sorted_by_path = false;
 
     qsort(table->mounts, table->count, sizeof(*table->mounts), compare_ids);
-    int r = check_entry(table, &(struct corral_entry){.kind = CORRAL_ENTRY_TMPFS}, "/");
+    int r = check_entry(table, &(struct corral_tree_entry){.kind = CORRAL_ENTRY_TMPFS}, "/");
 
     CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count)
         if (r == 0 && corral_entry_is_mount(entry) && !entry->covered)

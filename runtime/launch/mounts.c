@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 
-uint64_t corral_mount_attributes(const struct corral_entry *entry)
+uint64_t corral_mount_attributes(const struct corral_tree_entry *entry)
 {
     uint64_t attributes = MOUNT_ATTR_NOSUID | (entry->writable ? 0 : MOUNT_ATTR_RDONLY);
 
@@ -45,7 +45,7 @@ int corral_mount_copy(int dir_fd, const char *path, uint64_t attributes)
 int corral_mount_mask(int root_fd, mode_t mode)
 {
     const char *source = S_ISDIR(mode) ? CORRAL_SCAFFOLD_FOLDER : CORRAL_SCAFFOLD_FILE;
-    struct corral_entry mask = {.kind = CORRAL_ENTRY_MASK};
+    struct corral_tree_entry mask = {.kind = CORRAL_ENTRY_MASK};
 
     return corral_mount_copy(root_fd, source + 1, corral_mount_attributes(&mask));
 }

@@ -12,7 +12,7 @@
 #include "launch/blueprint.h"
 
 /* The MOUNT_ATTR_ flags that an entry's mount must have. */
-uint64_t corral_mount_attributes(const struct corral_entry *entry);
+uint64_t corral_mount_attributes(const struct corral_tree_entry *entry);
 
 /* A detached mount of a new file system. `options` is pairs of key and value, then NULL. */
 int corral_mount_new(const char *type, const char *const *options, uint64_t attributes)

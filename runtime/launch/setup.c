@@ -147,7 +147,7 @@ static int raise_loopback(void)
 
 static int new_proc(void)
 {
-    struct corral_entry proc = {.kind = CORRAL_ENTRY_PROC, .writable = true};
+    struct corral_tree_entry proc = {.kind = CORRAL_ENTRY_PROC, .writable = true};
 
     return corral_mount_new("proc", (const char *[]){"source", "proc", NULL},
                             corral_mount_attributes(&proc));

@@ -47,7 +47,7 @@ static int open_parent(struct builder *builder, const char *path)
     return builder->parent_fd;
 }
 
-static int check_inode(int fd, const struct corral_entry *entry)
+static int check_inode(int fd, const struct corral_tree_entry *entry)
 {
     struct stat status;
 
@@ -68,7 +68,8 @@ static int make_file(int dir_fd, const char *name, mode_t mode, const void *data
     return fd < 0 ? fd : corral_fd_write_all(fd, data, size);
 }
 
-static int make(const struct corral_entry *entry, int dir_fd, const char *name, const char *text)
+static int make(const struct corral_tree_entry *entry, int dir_fd, const char *name,
+                const char *text)
 {
     switch (entry->kind) {
     case CORRAL_ENTRY_FOLDER:
@@ -93,7 +94,7 @@ static int new_tmpfs(mode_t mode)
                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
-static int copy_from_host(const struct corral_entry *entry, const char *path)
+static int copy_from_host(const struct corral_tree_entry *entry, const char *path)
 {
     CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
     int r = check_inode(fd, entry);
@@ -101,7 +102,7 @@ static int copy_from_host(const struct corral_entry *entry, const char *path)
     return r < 0 ? r : corral_mount_copy(fd, "", corral_mount_attributes(entry));
 }
 
-static int new_mount(const struct builder *builder, const struct corral_entry *entry,
+static int new_mount(const struct builder *builder, const struct corral_tree_entry *entry,
                      const char *path)
 {
     static const char *const devpts[] = {"source", "devpts", "ptmxmode", "0666",
@@ -124,7 +125,7 @@ static int new_mount(const struct builder *builder, const struct corral_entry *e
     }
 }
 
-static int attach_on_host(struct builder *builder, const struct corral_entry *entry,
+static int attach_on_host(struct builder *builder, const struct corral_tree_entry *entry,
                           const char *path, int mount_fd)
 {
     CORRAL_AUTO_CLOSE int point_fd = corral_mount_point(builder->root_fd, path);
@@ -135,7 +136,7 @@ static int attach_on_host(struct builder *builder, const struct corral_entry *en
     return r < 0 ? r : corral_mount_attach(mount_fd, point_fd, "");
 }
 
-static int build_entry(struct builder *builder, const struct corral_entry *entry)
+static int build_entry(struct builder *builder, const struct corral_tree_entry *entry)
 {
     const char *path = corral_blueprint_text(builder->blueprint, entry->path);
     const char *name = corral_path_base(path);
@@ -158,7 +159,7 @@ static int build_entry(struct builder *builder, const struct corral_entry *entry
     return r < 0 ? -errno : corral_mount_attach(mount_fd, dir_fd, name);
 }
 
-static int seal_entry(struct builder *builder, const struct corral_entry *entry)
+static int seal_entry(struct builder *builder, const struct corral_tree_entry *entry)
 {
     if (entry->kind != CORRAL_ENTRY_TMPFS || entry->writable)
         return 0;
@@ -169,7 +170,7 @@ static int seal_entry(struct builder *builder, const struct corral_entry *entry)
 }
 
 static int each_entry(struct builder *builder,
-                      int (*action)(struct builder *, const struct corral_entry *),
+                      int (*action)(struct builder *, const struct corral_tree_entry *),
                       struct corral_wire_failure *failure)
 {
     int r = 0;
@@ -215,7 +216,7 @@ int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
     return pivot(builder.root_fd);
 }
 
-static int narrow_entry(struct builder *builder, const struct corral_entry *entry)
+static int narrow_entry(struct builder *builder, const struct corral_tree_entry *entry)
 {
     const char *path = corral_blueprint_text(builder->blueprint, entry->path);
 
