@@ -62,6 +62,8 @@ static const char *usual_remedy(int errnum)
     case ENOSPC:
     case EDQUOT:
         return "free some space and try again";
+    case EIO:
+        return "check the disk, as with dmesg, and try again";
     case ENOENT:
     case ENOTDIR:
         return "check the spelling of the path";

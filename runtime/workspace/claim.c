@@ -50,8 +50,11 @@ static bool drop_if_stale(int dir_fd, const Corral__Claim *claim)
         return false;
     if (fd >= 0)
         r = corral_txn_read(fd, &arena, &stored);
-    return (r == -ENOENT || (r == 0 && !corral_txn_holds(stored->transaction))) &&
-           (unlinkat(dir_fd, claim->transaction, 0) == 0 || errno == ENOENT);
+
+    bool stale = r == -ENOENT || (r == 0 && !corral_txn_holds(stored->transaction));
+    if (stale)
+        unlinkat(dir_fd, claim->transaction, 0);
+    return stale;
 }
 
 int corral_claim_refuse(const char *id, const char *held, const char *wanted,

@@ -27,22 +27,25 @@ struct reversal {
 struct later_edits {
     struct corral_change_reader reader;
     struct corral_page page;
+    bool resumed;
 };
 
 static int read_later_edit(struct corral_change_reader *reader, const struct corral_change *change,
                            struct corral_error *err)
 {
-    struct corral_page *page = &CORRAL_OWNER(reader, struct later_edits, reader)->page;
+    struct later_edits *edits = CORRAL_OWNER(reader, struct later_edits, reader);
 
-    return corral_entry_alike(change->after, change->third)
-               ? 0
-               : page->reader.read(&page->reader, change, err);
+    /* A swap removes a folder before a file takes its name, and may have stopped in between. */
+    if (corral_entry_alike(change->after, change->third) || (edits->resumed && !change->after))
+        return 0;
+    return edits->page.reader.read(&edits->page.reader, change, err);
 }
 
 static int find_later_edits(const struct reversal *reversal, const Corral__Checkpoint *since,
                             Corral__Diff *ret_edits)
 {
-    struct later_edits edits = {{read_later_edit}, corral_page_make(reversal->undo->arena)};
+    struct later_edits edits = {
+        {read_later_edit}, corral_page_make(reversal->undo->arena), reversal->resumed};
     int r = corral_changes_read(&reversal->txn->site.store, since ?: reversal->to, reversal->now,
                                 reversal->to, &edits.reader, reversal->undo->err);
 

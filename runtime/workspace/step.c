@@ -88,14 +88,19 @@ static int accept(struct corral_txn *txn, bool discard)
     txn->stored->step = NULL;
     record->left = record->after;
     if (r == 0)
-        return corral_txn_save(txn, CORRAL_TXN(ACCEPTED));
+        r = corral_txn_save(txn, CORRAL_TXN(ACCEPTED));
+    if (r == 0 || !was_open)
+        return r;
 
-    if (was_open) {
-        struct corral_error why = *undo->err;
-
-        record->owner = owner;
-        (void)!corral_txn_save(txn, CORRAL_TXN(OPEN));
-        *undo->err = why;
+    struct corral_error why = *undo->err;
+    record->owner = owner;
+    record->after = record->left = NULL;
+    bool back = corral_txn_save(txn, CORRAL_TXN(OPEN)) == 0;
+    *undo->err = why;
+    if (!back) {
+        corral_error_locate(undo->err, "the transaction %s may be left unfinished", record->id);
+        corral_error_advise(undo->err,
+                            "mend that, and run `corral txn recover` or accept it again");
     }
     return r;
 }
