@@ -10,9 +10,15 @@ from harness import Host  # noqa: E402
 
 
 @pytest.fixture
-def host():
+def scratch():
+    """Where the host's folders are made. A test may give its own."""
+    return "/tmp"
+
+
+@pytest.fixture
+def host(scratch):
     # Short, so that a Unix socket's path fits below it, and open, so that root can change user.
-    root = Path(tempfile.mkdtemp(prefix="corral-test-", dir="/tmp")).resolve()
+    root = Path(tempfile.mkdtemp(prefix="corral-test-", dir=scratch)).resolve()
     root.chmod(0o755)
     user = Host(root)
     try:
