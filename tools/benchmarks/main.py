@@ -10,9 +10,15 @@ from pathlib import Path
 import broker
 import hosts
 import launch
+import undo
 from measure import Bench, print_table
 
-SUITES = {"launch": launch.figures, "hosts": hosts.figures, "broker": broker.figures}
+SUITES = {
+    "launch": launch.figures,
+    "hosts": hosts.figures,
+    "broker": broker.figures,
+    "undo": undo.figures,
+}
 
 
 def main() -> None:
