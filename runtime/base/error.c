@@ -103,6 +103,18 @@ void corral_error_advise(struct corral_error *err, const char *format, ...)
     va_end(args);
 }
 
+void corral_error_advise_more(struct corral_error *err, const char *format, ...)
+{
+    char more[sizeof(err->remedy) / 2];
+    size_t kept = strnlen(err->remedy, sizeof(more) - 2);
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(more, sizeof(more), format, args);
+    va_end(args);
+    snprintf(err->remedy + kept, sizeof(err->remedy) - kept, "%s%s", kept ? "; " : "", more);
+}
+
 void corral_error_locate(struct corral_error *err, const char *format, ...)
 {
     char cause[sizeof(err->message)];

@@ -73,6 +73,9 @@ static inline int corral_error_code(const struct corral_error *err)
 
 /* Replaces the remedy with one that needs formatting. */
 void corral_error_advise(struct corral_error *err, const char *format, ...) CORRAL_PRINTF(2, 3);
+/* Adds to the remedy, after a semicolon if there is one already. */
+void corral_error_advise_more(struct corral_error *err, const char *format, ...)
+    CORRAL_PRINTF(2, 3);
 
 /* Puts "PLACE: " before the message. */
 void corral_error_locate(struct corral_error *err, const char *format, ...) CORRAL_PRINTF(2, 3);

@@ -267,11 +267,11 @@ int corral_binding_start(struct corral_execution *execution, struct corral_error
                            CORRAL_SEATS_MAX);
     snprintf(seat.program, sizeof(seat.program), "%.37s", corral_path_base(execution->program));
 
-    if (!asked) {
-        (void)!corral_presence_sit(presence, binding->seat, &seat);
-        r = corral_claims_meet(&presence->record, &presence->arena, seat.execution.text, &scratch,
-                               &claims, err);
-    }
+    if (!asked)
+        r = corral_presence_sit(presence, binding->seat, &seat) == -ENOENT && presence->fd >= 0
+                ? corral_presence_explain_removal(err)
+                : corral_claims_meet(&presence->record, &presence->arena, seat.execution.text,
+                                     &scratch, &claims, err);
     if (r == 0 && (asked || claims.count > 0))
         r = start_stint(execution, &seat, err);
     if (r < 0)

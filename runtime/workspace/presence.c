@@ -136,6 +136,13 @@ int corral_presence_sit(const struct corral_presence *presence, int number,
     return write_seat(presence, number, seat) ?: check_named(presence->fd);
 }
 
+int corral_presence_explain_removal(struct corral_error *err)
+{
+    return CORRAL_FAIL(err, STATE, ENOENT, "start a new session",
+                       "this sandbox's file under /var/tmp has been removed, so no transaction "
+                       "could wait for its commands");
+}
+
 void corral_presence_give_back(struct corral_presence *presence, int number)
 {
     /* If this fails, transactions wait for the sandbox's end. */

@@ -41,6 +41,7 @@ int corral_presence_reserve(struct corral_presence *presence) CORRAL_MUST_CHECK;
 /* Any thread may call this. It fails if the file has been removed, so that nobody would see it. */
 int corral_presence_sit(const struct corral_presence *presence, int number,
                         const struct corral_seat *seat) CORRAL_MUST_CHECK;
+int corral_presence_explain_removal(struct corral_error *err);
 void corral_presence_give_back(struct corral_presence *presence, int number);
 
 /* The others' side: who is in a place now. */

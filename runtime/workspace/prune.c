@@ -107,7 +107,8 @@ static int describe_transaction(struct pruning *pruning, const struct corral_she
     item->time_us = stored->begun_us;
     if (record->left && record->left->time_us > item->time_us)
         item->time_us = record->left->time_us;
-    item->finished = corral_txn_is_finished(record);
+    /* With the store to ourselves, one that is still beginning never will. */
+    item->finished = !corral_txn_holds(record);
     item->selected = corral_shelf_selects(shelf, record->workspace);
     return 0;
 }

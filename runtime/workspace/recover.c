@@ -16,9 +16,13 @@ enum { PATIENCE_US = 200000 };
 /* Its claim is renewed, as the registry may not have outlasted a reboot. */
 static Corral__RecoveryAction leave_alone(struct corral_txn *txn, Corral__Liveness liveness)
 {
-    if (txn->record->state == CORRAL_TXN(OPEN) && corral_txn_claim(txn) < 0)
+    bool open = txn->record->state == CORRAL_TXN(OPEN);
+
+    if (open && corral_txn_claim(txn) < 0)
         return ACTION(FAILED);
-    corral_error_fill(txn->site.undo->err, CORRAL_ERROR_STATE, EBUSY, "accept it, or roll it back",
+    corral_error_fill(txn->site.undo->err, CORRAL_ERROR_STATE, EBUSY,
+                      open ? "accept it, or roll it back"
+                           : "it never began and holds nothing; `corral txn prune --all` drops it",
                       "the transaction %s %s", txn->record->id,
                       !txn->record->owner ? "is open, and has no owner that could die"
                       : liveness == CORRAL_LIVENESS(UNVERIFIED)

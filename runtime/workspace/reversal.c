@@ -19,8 +19,10 @@ struct reversal {
     struct corral_txn *txn;
     struct corral_undo *undo;
     Corral__TransactionState via;
-    bool force, discard, resumed;
+    bool force, discard_asked, resumed;
+    bool discard; /* Asked for now, or when the step began. */
     Corral__Checkpoint *now, *to;
+    bool displaces; /* The workspace holds something that the record could not bring back. */
 };
 
 /* The changes since we last left the workspace, less those that agree with where it is going. */
@@ -72,14 +74,38 @@ static int refuse_edits(const struct reversal *reversal, const Corral__Diff *edi
                        "that would overwrite later edits: %s", names);
 }
 
+static int checkpoint(struct reversal *reversal, unsigned flags)
+{
+    int r = corral_site_checkpoint(&reversal->txn->site, flags, &reversal->now);
+
+    if ((r == -ENOSPC || r == -EDQUOT) && reversal->via == CORRAL_TXN(ROLLING_BACK))
+        corral_error_advise(reversal->undo->err,
+                            "make room, as with `corral txn prune --all`, or give up what the "
+                            "workspace has become with `corral txn rollback --discard %s`",
+                            reversal->txn->record->id);
+    return r;
+}
+
+/* The array was unpacked, so it has no room to spare. */
+static void add_saved_in(struct corral_arena *arena, Corral__Transaction *record, char *id)
+{
+    struct corral_names ids = {0};
+
+    CORRAL_EACH_IN (earlier, record->saved_in, record->n_saved_in)
+        CORRAL_APPEND(arena, ids.items, ids.count, *earlier);
+    CORRAL_APPEND(arena, ids.items, ids.count, id);
+    record->saved_in = ids.items;
+    record->n_saved_in = ids.count;
+}
+
 /* As an accepted transaction that found the workspace like that, and left it as we are about to. */
-static int keep_apart(const struct reversal *reversal, Corral__Checkpoint *checkpoint)
+static int keep_apart(const struct reversal *reversal, Corral__Checkpoint *kept)
 {
     CORRAL_AUTO_TXN struct corral_txn keeper = CORRAL_TXN_FOR(reversal->undo);
     Corral__Transaction *record = reversal->txn->record;
     struct corral_arena *arena = reversal->undo->arena;
 
-    if (!checkpoint || checkpoint->outline)
+    if (kept->outline)
         return 0;
 
     int r = corral_txn_create(&keeper, reversal->txn->site.store.state, record->workspace,
@@ -87,33 +113,44 @@ static int keep_apart(const struct reversal *reversal, Corral__Checkpoint *check
     if (r < 0)
         return r;
     keeper.record->label = corral_arena_printf(arena, "overwritten by %s", record->id);
-    keeper.record->before = checkpoint;
+    keeper.record->before = kept;
     keeper.record->after = keeper.record->left = reversal->to;
-    CORRAL_APPEND(arena, record->saved_in, record->n_saved_in, keeper.record->id);
+    add_saved_in(arena, record, keeper.record->id);
     return corral_arena_check(arena, reversal->undo->err)
                ?: corral_txn_save(&keeper, CORRAL_TXN(ACCEPTED));
 }
 
-/* Refuses to overwrite later edits unless forced, and says what must be kept apart if it goes on.
+/*
+ * Refuses to overwrite later edits unless forced. Even without any, there may be something to save:
+ * `left` can take in an edit that was made as a step ended, or be a half-done step, accepted.
  */
-static int weigh(const struct reversal *reversal, Corral__Checkpoint **ret_displaced)
+static int weigh(struct reversal *reversal)
 {
     const Corral__Transaction *record = reversal->txn->record;
     Corral__Diff edits = CORRAL__DIFF__INIT;
     int r = 0;
 
-    if (reversal->resumed)
-        r = find_later_edits(reversal, reversal->txn->stored->step->from, &edits);
-    else if (reversal->via != CORRAL_TXN(ROLLING_BACK))
-        r = find_later_edits(reversal, record->left, &edits);
-
-    if (r < 0 || edits.n_changes == 0)
-        return r;
-    if (!reversal->resumed && !reversal->force)
+    if (!reversal->resumed && !reversal->force && reversal->via != CORRAL_TXN(ROLLING_BACK) &&
+        (r = find_later_edits(reversal, record->left, &edits)) == 0 && edits.n_changes > 0)
         return refuse_edits(reversal, &edits);
-    *ret_displaced = reversal->resumed || reversal->via == CORRAL_TXN(UNDOING) ? reversal->now
-                                                                               : record->replaced;
-    return 0;
+    if (r == 0 && reversal->resumed)
+        r = find_later_edits(reversal, reversal->txn->stored->step->from, &edits);
+    else if (r == 0 && record->replaced)
+        r = find_later_edits(reversal, record->before, &edits);
+    reversal->displaces = edits.n_changes > 0;
+
+    /* Whoever asked to discard before the interruption had not seen these edits. */
+    if (r == 0 && reversal->displaces && reversal->now->outline && !reversal->discard_asked)
+        r = checkpoint(reversal, 0);
+    return r;
+}
+
+/* A restore puts the workspace in `replaced`, so it is the earlier one that needs a new home. */
+static int keep_displaced(const struct reversal *reversal)
+{
+    bool makes_way = !reversal->resumed && reversal->via == CORRAL_TXN(RESTORING);
+
+    return keep_apart(reversal, makes_way ? reversal->txn->record->replaced : reversal->now);
 }
 
 static struct corral_makeover makeover_of(struct corral_txn *txn, const Corral__Checkpoint *from,
@@ -141,7 +178,7 @@ void corral_reversal_abandon(struct corral_txn *txn)
 }
 
 /* From here on, recovery will finish the step. */
-static int set_out(const struct reversal *reversal, bool displaces)
+static int set_out(const struct reversal *reversal)
 {
     struct corral_txn *txn = reversal->txn;
     struct corral_undo *undo = reversal->undo;
@@ -152,7 +189,8 @@ static int set_out(const struct reversal *reversal, bool displaces)
     if (!step || corral_id_new(&id, undo->err) < 0)
         return step ? corral_error_code(undo->err) : CORRAL_FAIL_MEMORY(undo->err);
     step->discard = reversal->discard;
-    step->from = reversal->resumed && !displaces ? txn->stored->step->from : reversal->now;
+    step->from =
+        reversal->resumed && !reversal->displaces ? txn->stored->step->from : reversal->now;
     step->to = reversal->to;
     step->staged_in = reversal->now;
     step->staging_prefix = corral_arena_printf(undo->arena, ".corral-%s-", id.text);
@@ -160,7 +198,7 @@ static int set_out(const struct reversal *reversal, bool displaces)
 
     /* Restoring again with nothing to undo must not forget what the first time replaced. */
     if (!reversal->resumed && reversal->via != CORRAL_TXN(UNDOING) &&
-        (!record->replaced || displaces))
+        (!record->replaced || reversal->displaces))
         record->replaced = reversal->now;
     if (!reversal->resumed && reversal->via == CORRAL_TXN(ROLLING_BACK))
         record->after = reversal->now;
@@ -188,10 +226,10 @@ static int leave_to_recovery(const struct reversal *reversal)
 {
     corral_error_locate(reversal->undo->err, "the transaction %s is left unfinished",
                         reversal->txn->record->id);
-    corral_error_advise(
+    corral_error_advise_more(
         reversal->undo->err,
-        "mend that and run `corral txn recover`, or keep the workspace as it is with "
-        "`corral txn accept --force %s`",
+        "`corral txn recover` goes on with it, and `corral txn accept --force %s` keeps the "
+        "workspace as it is",
         reversal->txn->record->id);
     return corral_error_code(reversal->undo->err);
 }
@@ -219,14 +257,13 @@ static int carry_out(const struct reversal *reversal)
     CORRAL_AUTO_MAKEOVER struct corral_makeover makeover =
         makeover_of(txn, reversal->now, reversal->to);
     Corral__Transaction earlier = *txn->record;
-    Corral__Checkpoint *displaced = NULL;
     int r;
 
-    if ((r = weigh(reversal, &displaced)) < 0 || (r = corral_makeover_verify(&makeover, err)) < 0 ||
-        (r = keep_apart(reversal, displaced)) < 0)
+    if ((r = corral_makeover_verify(&makeover, err)) < 0 ||
+        (reversal->displaces && (r = keep_displaced(reversal)) < 0))
         return reversal->resumed ? leave_to_recovery(reversal) : r;
 
-    if (set_out(reversal, displaced != NULL) < 0)
+    if (set_out(reversal) < 0)
         return turn_back(reversal, &earlier);
     makeover.prefix = txn->stored->step->staging_prefix;
     if (corral_makeover_stage(&makeover, err) < 0)
@@ -243,19 +280,15 @@ static int look(struct reversal *reversal)
     struct corral_error *err = reversal->undo->err;
     struct stat status;
 
-    if (lstat(txn->record->workspace, &status) < 0 && errno == ENOENT)
+    if (lstat(txn->record->workspace, &status) < 0 && errno == ENOENT) {
+        if (corral_txn_is_finished(txn->record) && !reversal->force)
+            return CORRAL_FAIL(err, CONFLICT, ESTALE, "add --force to make it again",
+                               "%s has been moved or removed since", txn->record->workspace);
         mkdir(txn->record->workspace, 0700);
+    }
     if (reversal->resumed && unstage(txn, err) < 0)
         return corral_error_code(err);
-
-    int r = corral_site_checkpoint(&txn->site, reversal->discard ? CORRAL_SITE_OUTLINE : 0,
-                                   &reversal->now);
-    if ((r == -ENOSPC || r == -EDQUOT) && reversal->via == CORRAL_TXN(ROLLING_BACK))
-        corral_error_advise(err,
-                            "make room, as with `corral txn prune --all`, or give up what the "
-                            "workspace has become with `corral txn rollback --discard %s`",
-                            txn->record->id);
-    return r;
+    return checkpoint(reversal, reversal->discard ? CORRAL_SITE_OUTLINE : 0);
 }
 
 int corral_reversal_run(struct corral_txn *txn, Corral__TransactionState via,
@@ -266,13 +299,13 @@ int corral_reversal_run(struct corral_txn *txn, Corral__TransactionState via,
                                 options.force, options.discard, .resumed = record->state == via};
 
     reversal.to = via == CORRAL_TXN(UNDOING) ? record->replaced : record->before;
-    reversal.discard |= reversal.resumed && txn->stored->step->discard;
+    reversal.discard = options.discard || (reversal.resumed && txn->stored->step->discard);
     if (!reversal.to || reversal.to->outline)
         return CORRAL_FAIL(reversal.undo->err, STATE, ENODATA, NULL,
                            "what the transaction %s replaced was discarded, so it cannot come back",
                            record->id);
 
-    int r = look(&reversal);
+    int r = look(&reversal) ?: weigh(&reversal);
     if (r < 0)
         return reversal.resumed ? leave_to_recovery(&reversal) : r;
     return carry_out(&reversal);

@@ -63,8 +63,8 @@ static int record_outcome(struct corral_txn *txn, bool discard)
     if (discard || (r == -EDQUOT && err->kind == CORRAL_ERROR_LIMIT))
         r = corral_site_checkpoint(&txn->site, CORRAL_SITE_OUTLINE, after);
     if (r < 0 && !discard && err->kind != CORRAL_ERROR_CANCELLED)
-        corral_error_advise(err, "mend that and try again, or run `corral txn accept --discard %s`",
-                            txn->record->id);
+        corral_error_advise_more(err, "`corral txn accept --discard %s` needs no checkpoint",
+                                 txn->record->id);
     return discard && r != -ECANCELED ? 0 : r;
 }
 
@@ -117,7 +117,9 @@ static bool may_take(const Corral__Transaction *record, Corral__TransactionState
     case CORRAL_TXN(RESTORING):
         return corral_txn_is_finished(record);
     default:
-        return corral_txn_is_finished(record) && record->state != CORRAL_TXN(ACCEPTED);
+        /* One that was accepted half way through a step still has what that step replaced. */
+        return corral_txn_is_finished(record) &&
+               (record->state != CORRAL_TXN(ACCEPTED) || record->replaced);
     }
 }
 

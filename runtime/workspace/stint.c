@@ -24,9 +24,7 @@ static int sit(struct corral_stint *stint, bool active)
 
     int r = corral_presence_sit(stint->presence, stint->seat_number, &stint->seat);
     if (r == -ENOENT && stint->presence->fd >= 0)
-        return CORRAL_FAIL(stint->undo.err, STATE, ENOENT, "start a new session",
-                           "this sandbox's file under /var/tmp has been removed, so no transaction "
-                           "could wait for its commands");
+        return corral_presence_explain_removal(stint->undo.err);
     return r < 0 ? corral_registry_explain(stint->undo.err, r) : 0;
 }
 
@@ -118,8 +116,28 @@ static int check_room(const struct corral_txn *txn)
     if (corral_disk_list(txn->fd, &arena, &names) < 0 || names.count <= CORRAL_JOURNALLED_MAX)
         return 0;
     return CORRAL_FAIL(txn->site.undo->err, LIMIT, EMLINK, "accept it, and begin another",
-                       "%d executions have run in the transaction %s, which is the limit",
-                       CORRAL_JOURNALLED_MAX, txn->record->id);
+                       "%d executions have run in it, which is the limit", CORRAL_JOURNALLED_MAX);
+}
+
+static int check_joinable(const struct corral_stint *stint, const struct corral_txn *txn)
+{
+    const Corral__Transaction *record = txn->record;
+    struct corral_error *err = stint->undo.err;
+
+    if (record->state != CORRAL_TXN(OPEN))
+        return CORRAL_FAIL(err, CONFLICT, EINPROGRESS, "run `corral txn recover`",
+                           "it was interrupted while it was ending, so %s may be half changed",
+                           record->workspace);
+
+    /* The claim knows the folder under any name, but checkpoints go by the path. */
+    if (!corral_place_is_reached(txn->site.place, stint->sandbox, false)) {
+        corral_error_fill(err, CORRAL_ERROR_CONFLICT, ESTALE, NULL, "its folder is no longer at %s",
+                          record->workspace);
+        corral_error_advise(err, "move it back, or run `corral txn accept --discard %s`",
+                            record->id);
+        return corral_error_code(err);
+    }
+    return check_room(txn);
 }
 
 static int join(struct corral_stint *stint, const Corral__Claim *claim)
@@ -134,15 +152,15 @@ static int join(struct corral_stint *stint, const Corral__Claim *claim)
     if (r < 0 ? err->kind == CORRAL_ERROR_NOT_FOUND : !corral_txn_holds(txn.record))
         return (r = corral_claim_drop(claim->transaction)) < 0 ? corral_registry_explain(err, r)
                                                                : 0;
-    if (r < 0)
-        return r;
-    if (txn.record->state != CORRAL_TXN(OPEN))
-        return CORRAL_FAIL(
-            err, CONFLICT, EINPROGRESS, "run `corral txn recover`",
-            "the transaction %s was interrupted while it was ending, so %s may be half "
-            "changed",
-            txn.record->id, txn.record->workspace);
-    return check_room(&txn) ?: tie_to(stint, &txn.site, txn.fd, txn.record->id, NULL);
+    if (r == 0)
+        r = check_joinable(stint, &txn) ?: tie_to(stint, &txn.site, txn.fd, txn.record->id, NULL);
+    if (r == 0)
+        return 0;
+
+    corral_error_locate(err, "cannot run in the transaction %s", claim->transaction);
+    if (!corral_text_is(claim->state, stint->undo.state))
+        corral_error_advise_more(err, "its state folder is %s", claim->state);
+    return r;
 }
 
 static bool is_tied(const struct corral_stint *stint, const char *transaction)
@@ -326,6 +344,9 @@ static void end_own(struct ending *ending, struct corral_tie *tie, struct corral
     if (r < 0 && open)
         corral_error_locate(stint->undo.err, "the transaction %s was not %s, and stays open",
                             txn->record->id, back ? "rolled back" : "accepted");
+    if (r == -EBUSY && open)
+        corral_error_advise_more(stint->undo.err, "then run `corral txn %s %s`",
+                                 back ? "rollback" : "accept", txn->record->id);
     note(ending, r);
 
     /* Recovery must not take back what was to be kept. */

@@ -1,5 +1,6 @@
 """Transactions among several processes: binding, fences, overlap, recovery, restoring, pruning."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -88,7 +89,11 @@ def test_an_execution_that_reaches_a_transaction_is_bound_to_it(host, reach):
     assert changes(report) == {path.get(reach, "sub/new"): "added"}
     assert not report["attribution"]["uncertain"]
     [record] = txn(host, "inspect", id)["executions"]
-    assert (record["id"], record["status"], record["program"]) == (report["id"], "finished", "touch")
+    assert (record["id"], record["status"], record["program"]) == (
+        report["id"],
+        "finished",
+        "touch",
+    )
     assert changes(txn(host, "diff", report["id"])) == {"sub/new": "added"}
 
     _, elsewhere = host.report("true", cwd=host.outside)
@@ -151,7 +156,9 @@ def test_a_rule_that_is_added_live_counts_for_the_fence(host, peer):
     execution = peer.start_ready("echo ready; cat", session=session)
     txn(host, "accept", begin(host, "-w", host.outside))
 
-    reply = peer.call(change_rules={"scope": {"session": session}, "add": [rule(host.outside, "allow")]})
+    reply = peer.call(
+        change_rules={"scope": {"session": session}, "add": [rule(host.outside, "allow")]}
+    )
     assert failure(reply) is None
     assert "still has processes" in refused(host, "begin", "-w", host.outside)
     peer.done(abort={"execution": execution})
@@ -418,3 +425,108 @@ def test_the_cap_holds_and_the_oldest_make_room(host):
     file.write_bytes(os.urandom(2 << 20))
     assert txn(host, "accept", id)["after"]["outline"]
     assert "past its cap" in refused(host, "begin")
+
+
+def test_every_forced_step_adds_to_saved_in(host):
+    file = write(host.workspace / "file", "first")
+    id = begin(host)
+    file.write_text("second")
+    txn(host, "rollback", id)
+    for n in range(5):
+        file.write_text(f"edit {n}")
+        saved = txn(host, "undo-restore", "--force", id)["saved_in"]
+        txn(host, "restore", id)
+
+    assert len(set(saved)) == 5
+    for n, each in enumerate(saved):
+        txn(host, "restore", "--force", each)
+        assert file.read_text() == f"edit {n}"
+
+
+@pytest.mark.parametrize("first", ["undo-restore", "restore"])
+def test_accepting_a_half_done_rollback_loses_neither_side(host, first):
+    file = write(host.workspace / "file", "old")
+    id = begin(host)
+    file.write_text("work")
+    refused(host, "rollback", id, under=fault("syncfs=EIO"))
+    file.write_text("later")
+    txn(host, "accept", "--force", id)
+
+    [saved] = txn(host, first, id)["saved_in"]
+    if first == "restore":
+        txn(host, "undo-restore", id)
+    one = file.read_text()
+    txn(host, "restore", "--force", saved)
+    assert {one, file.read_text()} == {"work", "later"}
+
+
+def test_an_edit_made_while_a_rollback_ends_is_saved(host):
+    file = write(host.workspace / "file", "old")
+    id = begin(host)
+    file.write_text("work")
+    step = host.spawn(*fault("syncfs=stall"), CORRAL, "txn", "rollback", id, stdin=subprocess.PIPE)
+    wait_readable(step.stdout)
+    notes = write(host.workspace / "notes", "mine")
+    assert finish(step) == 0
+
+    [saved] = txn(host, "undo-restore", id)["saved_in"]
+    txn(host, "restore", saved)
+    assert notes.read_text() == "mine"
+
+
+def test_discard_does_not_extend_to_edits_made_after_a_crash(host):
+    file = write(host.workspace / "file", "old")
+    id = begin(host)
+    file.write_text("rubbish")
+    refused(host, "rollback", "--discard", id, under=fault("syncfs=EIO"))
+    file.write_text("later")
+
+    assert recovered(host) == ["finished"] and file.read_text() == "old"
+    [saved] = txn(host, "inspect", id)["saved_in"]
+    txn(host, "restore", saved)
+    assert file.read_text() == "later"
+
+
+def test_a_refused_restore_does_not_make_the_workspace_again(host):
+    folder = write(host.outside / "folder/file", "text").parent
+    id = begin(host, "-w", folder)
+    txn(host, "accept", id)
+    shutil.rmtree(folder)
+    assert "--force" in refused(host, "restore", id) and not folder.exists()
+    txn(host, "restore", "--force", id)
+    assert (folder / "file").read_text() == "text"
+
+
+def test_a_run_that_cannot_be_bound_names_the_transaction(host):
+    folder = write(host.outside / "folder/file").parent
+    id = begin(host, "-w", folder)
+    moved = folder.rename(host.outside / "moved")
+    done = host.run("true", cwd=moved)
+    assert done.returncode == 125 and f"corral txn accept --discard {id}" in done.stderr
+    txn(host, "accept", "--discard", id)
+    assert host.run("true", cwd=moved).returncode == 0
+
+
+def test_a_session_that_transactions_cannot_see_runs_nothing(peer):
+    session = peer.open_session()
+    result, *_ = peer.sh("sleep 600 >/dev/null 2>&1 &", session=session)
+    for path in (REGISTRY / "sandboxes").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if result.id.encode() in path.read_bytes():
+                path.unlink()
+    reply = peer.call(prepare={"command": shell("true"), "commit": True, "session": session})
+    assert "start a new session" in reply.error.remedy
+
+
+def test_a_begin_that_died_in_another_container_can_be_cleared_away(host):
+    keep = [] if os.geteuid() == 0 else ["-c"]
+    under = ["unshare", *keep, "--pid", "--fork", "--mount-proc", *fault("fdatasync=stall")]
+    process = host.start("true", flags=["--txn", "keep"], under=under, stdin=subprocess.PIPE)
+    while process.stdout.readline() and not txn(host, "list")["transactions"]:
+        print(end=".", file=process.stdin, flush=True)
+    os.kill(descendants(process.pid)[0], signal.SIGKILL)
+    process.wait(HANG)
+
+    [entry] = txn(host, "recover")["transactions"]
+    assert entry["action"] == "left_alone" and "prune" in entry["error"]["remedy"]
+    assert txn(host, "prune", "--all")["dropped"] == [entry["transaction"]["id"]]
