@@ -146,7 +146,9 @@ static void fail(struct walk *walk, const struct folder *folder, const char *nam
 
     const char *path = path_of(&arena, folder, name);
     corral_error_locate(walk->err, "cannot checkpoint %s/%s", walk->scan->survey->root, path);
-    if (why->errnum == EACCES)
+    if (why->errnum == EACCES && !walk->scan->survey->limited)
+        corral_error_advise(walk->err, "make it readable, or move it out of the workspace");
+    else if (why->errnum == EACCES)
         corral_error_advise(walk->err, "make it readable, or leave it out with --exclude %s",
                             corral_text_quote(&arena, path));
 }

@@ -344,7 +344,7 @@ static void end_own(struct ending *ending, struct corral_tie *tie, struct corral
     if (r < 0 && open)
         corral_error_locate(stint->undo.err, "the transaction %s was not %s, and stays open",
                             txn->record->id, back ? "rolled back" : "accepted");
-    if (r == -EBUSY && open)
+    if (r < 0 && open && !strstr(stint->undo.err->remedy, txn->record->id))
         corral_error_advise_more(stint->undo.err, "then run `corral txn %s %s`",
                                  back ? "rollback" : "accept", txn->record->id);
     note(ending, r);

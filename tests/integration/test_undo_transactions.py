@@ -1,5 +1,6 @@
 """Transactions among several processes: binding, fences, overlap, recovery, restoring, pruning."""
 
+# ruff: noqa: F811
 import contextlib
 import json
 import os
@@ -530,3 +531,13 @@ def test_a_begin_that_died_in_another_container_can_be_cleared_away(host):
     [entry] = txn(host, "recover")["transactions"]
     assert entry["action"] == "left_alone" and "prune" in entry["error"]["remedy"]
     assert txn(host, "prune", "--all")["dropped"] == [entry["transaction"]["id"]]
+
+
+def test_a_dry_run_that_cannot_be_checkpointed_says_how_to_end_it(host):
+    script = "import os\nfor _ in range(4100): os.mkdir('d'); os.chdir('d')"
+    done = host.python(script, flags=["--txn", "dry-run"])
+    host.native("rm", "-r", "d")
+    [record] = txn(host, "list")["transactions"]
+    assert done.returncode == 125 and "changed nothing" not in done.stderr
+    assert f"corral txn rollback {record['id']}" in done.stderr
+    txn(host, "rollback", record["id"])

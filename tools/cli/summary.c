@@ -90,7 +90,8 @@ static void say_changes(const Corral__Result *result, const char *id)
 
     if (unsaid > 0)
         corral_cli_sayf("and %" PRIu64 " more, which `corral txn diff %s` lists", unsaid, id);
-    if (result->n_changes == 0)
+    /* After a failure, the changes may just not be known. */
+    if (result->n_changes == 0 && !result->error)
         corral_cli_sayf("the command changed nothing");
 }
 
