@@ -164,8 +164,10 @@ static void end_stint(struct corral_worker *worker)
 /* For one that never ran, the reason for that matters more. */
 static void close_accounts(struct corral_execution *execution)
 {
-    if (execution->binding.code < 0 && execution->committed)
-        corral_result_taint(&execution->result, execution->binding.stint->undo.err);
+    const struct corral_binding *binding = &execution->binding;
+
+    if (binding->stint && binding->code < 0 && execution->committed)
+        corral_result_taint(&execution->result, binding->stint->undo.err);
     leave(execution);
 }
 
