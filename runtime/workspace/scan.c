@@ -82,7 +82,7 @@ static const char *path_of(struct corral_arena *arena, const struct folder *fold
 {
     size_t size = strlen(name) + 1;
 
-    for (const struct folder *up = folder; up->depth > 1; up = up->parent)
+    for (const struct folder *up = folder; up && up->depth > 1; up = up->parent)
         size += strlen(up->name) + 1;
 
     char *path = corral_arena_alloc(arena, size, 1);
@@ -90,10 +90,9 @@ static const char *path_of(struct corral_arena *arena, const struct folder *fold
         return name;
     for (const struct folder *up = folder;; name = up->name, up = up->parent) {
         size -= strlen(name) + 1;
-        memcpy(path + size, name, strlen(name));
-        if (up->depth <= 1)
+        *stpcpy(path + size, name) = up == folder ? '\0' : '/';
+        if (!up || up->depth <= 1)
             return path;
-        path[size - 1] = '/';
     }
 }
 
@@ -546,7 +545,7 @@ static int open_folder(const char *path)
 int corral_scan_run(struct corral_scan *scan, struct corral_error *err)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
-    CORRAL_AUTO_FREE struct walk *walk = calloc(1, sizeof(*walk));
+    struct walk *walk = corral_arena_alloc(&arena, 1, sizeof(*walk));
     const char *path = scan->survey->root, *name = strrchr(path, '/') + 1;
     CORRAL_AUTO_CLOSE int root_fd = open_folder(path);
     CORRAL_AUTO_CLOSE int above_fd =
@@ -556,7 +555,9 @@ int corral_scan_run(struct corral_scan *scan, struct corral_error *err)
     if (above_fd < 0)
         return CORRAL_FAIL(err, SYSTEM, -above_fd, "put a folder back at that path",
                            "cannot open the workspace %s: %s", path, strerror(-above_fd));
-    if (!walk || fstat(root_fd, &root) < 0)
+    if (!walk)
+        return CORRAL_FAIL_MEMORY(err);
+    if (fstat(root_fd, &root) < 0)
         return CORRAL_FAIL_SYSTEM(err, errno, "cannot start the checkpoint");
     walk->root_name = *name ? name : ".";
     walk->crew.perform = perform;

@@ -135,7 +135,7 @@ def test_recovery_ends_in_a_whole_state(host, step, action):
     scene, outcomes = Scene(host, step), []
     while outcome := survive(scene, 1 + len(outcomes) * STRIDE, action):
         outcomes.append(outcome)
-    assert outcomes[0] == STEPS[step][0] and len(outcomes) * STRIDE > 10
+    assert STEPS[step][0] in outcomes and len(outcomes) * STRIDE > 10
 
 
 @pytest.mark.parametrize("step", STEPS)

@@ -75,7 +75,8 @@ static void print_descriptor(FILE *log, pid_t caller, int fd)
 static void print_path(FILE *log, pid_t caller, int dir_fd, uint64_t address)
 {
     char path[PATH_MAX] = "";
-    struct iovec ours = {path, sizeof(path) - 1}, theirs = {(void *)address, ours.iov_len};
+    struct iovec ours = {path, sizeof(path) - 1};
+    struct iovec theirs = {(void *)address, ours.iov_len}; /* NOLINT(performance-no-int-to-ptr) */
 
     process_vm_readv(caller, &ours, 1, &theirs, 1, 0);
     if (strncmp(path, "/proc/self/fd/", 14) == 0) {
