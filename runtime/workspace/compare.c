@@ -33,7 +33,8 @@ const char *corral_comparison_path(const struct corral_comparison *comparison)
 static bool is_shared(const struct corral_pair *pair)
 {
     return corral_entry_identical(pair->before, pair->after) &&
-           (!pair->before || corral_hash_equal(&pair->before->content, &pair->after->content));
+           (!pair->before || !pair->after ||
+            corral_hash_equal(&pair->before->content, &pair->after->content));
 }
 
 static int visit_name(struct corral_comparison *comparison, const struct corral_pair *pair)

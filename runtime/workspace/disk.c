@@ -159,15 +159,12 @@ int corral_disk_folder(int dir_fd, const char *name, bool create)
 /* Calls `visit` for each name until it returns a negative errno. */
 static int each_name(int dir_fd, int (*visit)(void *context, const char *name), void *context)
 {
-    enum { SIZE = 32 << 10 };
-    CORRAL_AUTO_FREE char *entries = malloc(SIZE);
+    _Alignas(struct dirent64) char entries[16 << 10];
     ssize_t size;
 
-    if (!entries)
-        return -ENOMEM;
     if (lseek(dir_fd, 0, SEEK_SET) < 0)
         return corral_check(-1);
-    while ((size = getdents64(dir_fd, entries, SIZE)) > 0) {
+    while ((size = getdents64(dir_fd, entries, sizeof(entries))) > 0) {
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *entry = (void *)(entries + at);
             bool dots = corral_text_is(entry->d_name, ".") || corral_text_is(entry->d_name, "..");
