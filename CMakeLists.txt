@@ -58,6 +58,8 @@ corral_find_library(libprotobuf-c protobuf-c)
 corral_find_library(nettle nettle)
 corral_find_library(libzstd zstd)
 corral_find_library(zlib z)
+corral_find_library(vterm vterm)
+corral_find_library(libpcre2-8 pcre2-8)
 
 add_subdirectory(proto)
 add_subdirectory(seccomp)

@@ -1,7 +1,8 @@
 find_program(PROTOC_C protoc-c REQUIRED)
 
-set(schemas corral/backup.proto corral/policy.proto corral/protocol.proto corral/records.proto
-    corral/store.proto corral/undo.proto)
+set(released corral/backup.proto corral/policy.proto corral/protocol.proto corral/records.proto
+    corral/store.proto corral/terminal.proto corral/undo.proto)
+set(schemas ${released} corral/aide.proto)
 list(TRANSFORM schemas REPLACE "\\.proto$" ".pb-c.c" OUTPUT_VARIABLE sources)
 list(TRANSFORM schemas REPLACE "\\.proto$" ".pb-c.h" OUTPUT_VARIABLE headers)
 
@@ -15,4 +16,4 @@ add_library(corral-proto STATIC ${sources})
 target_include_directories(corral-proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(corral-proto PUBLIC External::protobuf-c)
 
-install(FILES ${schemas} DESTINATION ${CMAKE_INSTALL_DATADIR}/corral/proto/corral)
+install(FILES ${released} DESTINATION ${CMAKE_INSTALL_DATADIR}/corral/proto/corral)

@@ -296,10 +296,29 @@ class SessionInfo(Record):
 
 
 @dataclass(frozen=True)
+class TerminalSize(Record):
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class TerminalInfo(Record):
+    id: str
+    size: TerminalSize | None
+    running: bool
+    outcome: Outcome | None
+    exit_code: int
+    signal: int
+    program: str
+    session: str
+
+
+@dataclass(frozen=True)
 class Status(Record):
     sessions: tuple[SessionInfo, ...]
     executions: int
     ready_sandboxes: int
+    terminals: tuple[TerminalInfo, ...]
 
 
 @dataclass(frozen=True)
@@ -313,6 +332,7 @@ class Quotas(Record):
     results: int
     result_bytes: int
     workers: int
+    terminals: int
 
 
 @dataclass(frozen=True)
