@@ -3,17 +3,15 @@
  * until the result comes. If this process dies, the server ends the command.
  */
 #include <signal.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "session/result.h"
 #include "session/supervisor.h"
 #include "tools/cli/asker.h"
 #include "tools/cli/job.h"
 #include "tools/cli/meter.h"
+#include "tools/cli/order.h"
 #include "tools/cli/report.h"
 #include "tools/cli/session.h"
-#include "tools/cli/txn_options.h"
 
 struct exec {
     struct corral_server_link link;
@@ -101,25 +99,6 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
     }
 }
 
-static int describe_command(struct corral_cli *cli, const char *workspace, Corral__Command *command)
-{
-    uint64_t timeout_us = 0;
-
-    for (size_t i = 1; i < cli->n_operands; i++)
-        CORRAL_APPEND(&cli->arena, command->argv, command->n_argv,
-                      (ProtobufCBinaryData){strlen(cli->operands[i]), (uint8_t *)cli->operands[i]});
-    if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &timeout_us) < 0 ||
-        corral_cli_txn_of_command(cli, workspace, command) < 0)
-        return corral_error_code(&cli->err);
-
-    command->cwd = corral_cli_option(cli, CORRAL_OPTION_CWD) ?: "";
-    command->explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN) != NULL;
-    command->timeout_ms = (timeout_us + 999) / 1000;
-    command->stdin_route = command->stdout_route = command->stderr_route =
-        CORRAL__ROUTE__ROUTE_DESCRIPTOR;
-    return corral_arena_check(&cli->arena, &cli->err);
-}
-
 static int send_prepare(struct exec *exec)
 {
     struct corral_cli *cli = exec->link.cli;
@@ -128,7 +107,10 @@ static int send_prepare(struct exec *exec)
     Corral__Context context = CORRAL__CONTEXT__INIT;
     Corral__Command command = CORRAL__COMMAND__INIT;
     pid_t front = tcgetpgrp(STDIN_FILENO);
-    int r = describe_command(cli, exec->workspace, &command);
+    int r = corral_order_describe(cli, 1, exec->workspace, &command);
+
+    command.stdin_route = command.stdout_route = command.stderr_route =
+        CORRAL__ROUTE__ROUTE_DESCRIPTOR;
 
     /* Job control does not hold the server back, so it would take the shell's keys. */
     if (front >= 0 && front != getpgrp()) {
@@ -169,49 +151,6 @@ static int execute(struct exec *exec, struct corral_loop *loop)
     return r < 0 ? r : exec->code;
 }
 
-static int find_workspace(struct exec *exec)
-{
-    struct corral_cli *cli = exec->link.cli;
-    Corral__SessionInfo *info;
-    int r = corral_cli_session_info(&exec->link, &info);
-
-    if (r < 0)
-        return r;
-    if (!info)
-        return CORRAL_FAIL(&cli->err, NOT_FOUND, ENOENT, "start another",
-                           "the session %s has closed", cli->operands[0]);
-    exec->workspace = info->workspace;
-    return 0;
-}
-
-/* The approver runs outside, and it is too late to keep the session from rewriting it. */
-static int find_approver(struct exec *exec)
-{
-    struct corral_cli *cli = exec->link.cli;
-    Corral__Decide request = CORRAL__DECIDE__INIT;
-    Corral__Scope scope = CORRAL__SCOPE__INIT;
-    Corral__Reply *reply;
-    int r = corral_cli_approver(cli, &exec->approver);
-
-    if (r < 0 || !exec->approver)
-        return r;
-    scope.session = cli->operands[0];
-    request.scope = &scope;
-    request.op = CORRAL_WRITE;
-    request.path = (char *)exec->approver;
-    if ((r = corral_link_call(&exec->link, CORRAL_REQUEST(DECIDE, decide, &request), &reply)) < 0)
-        return r;
-
-    /* Under an `ask` rule, one answer for its folder would be enough. */
-    if (reply->decision->action == CORRAL_ALLOW ||
-        (reply->decision->action == CORRAL_ASK &&
-         corral_text_is(reply->decision->origin, "policy")))
-        return CORRAL_FAIL(&cli->err, USAGE, EPERM,
-                           "keep it outside the workspace, or start the session with --read for it",
-                           "--approver: the session's commands can change %s", exec->approver);
-    return 0;
-}
-
 int corral_cli_session_exec(struct corral_cli *cli)
 {
     struct exec exec = {.link = {.cli = cli, .fd = -1, .watch_progress = isatty(STDERR_FILENO)}};
@@ -224,9 +163,9 @@ int corral_cli_session_exec(struct corral_cli *cli)
         r = corral_cli_session_connect(&exec.link, cli->operands[0]);
     if (r == 0 && (corral_cli_option(cli, CORRAL_OPTION_REPORT) ||
                    corral_cli_option(cli, CORRAL_OPTION_EXCLUDE)))
-        r = find_workspace(&exec);
+        r = corral_order_workspace(&exec.link, cli->operands[0], &exec.workspace);
     if (r == 0)
-        r = find_approver(&exec);
+        r = corral_order_approver(&exec.link, cli->operands[0], &exec.approver);
 
     int status = corral_report_open(cli, CORRAL_OPTION_REPORT, NULL, exec.workspace, &report);
     if (status == 0) {
