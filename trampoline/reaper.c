@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 
 #include "base/compat.h"
+#include "base/macro.h"
 #include "trampoline/children.h"
 #include "trampoline/system.h"
 
@@ -23,7 +24,7 @@ struct reaper {
     struct corral_command command;
     int terminal_fd;
     int target; /* 0 once it is reaped. */
-    bool reported;
+    bool reported, hung_up;
     struct corral_wire_ended ended;
 
     /* Written by the vfork child. */
@@ -214,8 +215,23 @@ static void deliver(const struct reaper *reaper, int number, bool group)
     SYS(kill, whom < -1 ? whom : reaper->target, number);
 }
 
+/* The kernel would tell only the session's leader, which is this process. */
+static void hang_up(struct reaper *reaper)
+{
+    static const int signals[] = {SIGHUP, SIGCONT};
+    int front = 0;
+
+    SYS(ioctl, reaper->terminal_fd, TIOCGPGRP, &front);
+    CORRAL_EACH (number, signals) {
+        if (front > 1 && front != SYS(getpgid, reaper->target))
+            SYS(kill, -front, *number);
+        deliver(reaper, *number, true);
+    }
+    reaper->hung_up = true;
+}
+
 /* Returns false if the execution is to end. */
-static bool obey(const struct reaper *reaper, struct pollfd *channel)
+static bool obey(struct reaper *reaper, struct pollfd *channel)
 {
     struct corral_wire message = {0};
 
@@ -228,6 +244,8 @@ static bool obey(const struct reaper *reaper, struct pollfd *channel)
         deliver(reaper, message.signal.number, message.signal.group);
     if (message.type == CORRAL_WIRE_FOREGROUND && reaper->target)
         SYS(ioctl, reaper->terminal_fd, TIOCSPGRP, &reaper->target);
+    if (message.type == CORRAL_WIRE_HANG_UP && reaper->target)
+        hang_up(reaper);
     return message.type != CORRAL_WIRE_END;
 }
 
@@ -252,9 +270,9 @@ static void watch(struct reaper *reaper, int children_fd)
             r = reap_one(reaper, WNOHANG | WUNTRACED);
         while (r > 0 && (!deadline || !reaper->target || corral_clock_us() < deadline));
 
-        if (r < 0 || (!reaper->target && leaves_nothing))
+        if (r < 0 || (!reaper->target && leaves_nothing && !reaper->hung_up))
             return;
-        if (!reaper->target && !reaper->reported) {
+        if (!reaper->target && !leaves_nothing && !reaper->reported) {
             reaper->ended.left_running = true;
             report(reaper);
         }

@@ -8,7 +8,7 @@
  *
  *   control   <- BUILT, CONFINED, READY    or FAILED     -> MAPPED, SPAWN
  *   channel   <- HELD, LISTENER, STARTED, STOPPED, ENDED or FAILED, GONE
- *             -> SIGNAL, FOREGROUND, END
+ *             -> SIGNAL, FOREGROUND, HANG_UP, END
  */
 #pragma once
 
@@ -44,6 +44,7 @@ enum corral_wire_type {
     CORRAL_WIRE_GONE,       /* So is all that it had left running. */
     CORRAL_WIRE_SIGNAL,     /* Signal the target. */
     CORRAL_WIRE_FOREGROUND, /* Hand the target its terminal. */
+    CORRAL_WIRE_HANG_UP,    /* Send SIGHUP, and let what the target leaves behind run until END. */
     CORRAL_WIRE_END,        /* Kill the execution's processes. */
 };
 

@@ -31,12 +31,40 @@ static bool is_set_by(char *const *entries, size_t count, const char *entry)
     return false;
 }
 
+static bool is_named_by_policy(const struct corral_plan *plan, const char *entry)
+{
+    size_t length = strcspn(entry, "=");
+
+    CORRAL_EACH_IN (named, plan->effective.env, plan->effective.n_env)
+        if (strcspn(*named, "=") == length && strncmp(*named, entry, length) == 0)
+            return true;
+    return false;
+}
+
+static bool is_inherited(const struct corral_command *command, const struct corral_plan *plan,
+                         const char *entry)
+{
+    static char *const of_terminal[] = {"TERM=", "COLORTERM=", "COLUMNS=", "LINES="};
+
+    if (command->has_screen && is_set_by(of_terminal, CORRAL_COUNT(of_terminal), entry) &&
+        !is_named_by_policy(plan, entry))
+        return false;
+    return !is_set_by(command->env, command->n_env, entry) && strncmp(entry, "PWD=", 4) != 0;
+}
+
 static void add_environment(struct strings *strings, const struct corral_command *command,
                             const struct corral_plan *plan)
 {
-    CORRAL_EACH_IN (entry, plan->env, plan->n_env)
-        if (!is_set_by(command->env, command->n_env, *entry) && strncmp(*entry, "PWD=", 4) != 0)
+    bool has_term = is_set_by(command->env, command->n_env, "TERM=");
+
+    CORRAL_EACH_IN (entry, plan->env, plan->n_env) {
+        if (is_inherited(command, plan, *entry)) {
             add(strings, *entry);
+            has_term |= is_set_by(entry, 1, "TERM=");
+        }
+    }
+    if (command->has_screen && !has_term)
+        add(strings, "TERM=xterm-256color");
     for (size_t i = 0; i < command->n_env; i++)
         if (!is_set_by(command->env + i + 1, command->n_env - i - 1, command->env[i]))
             add(strings, command->env[i]);
@@ -65,9 +93,9 @@ static int pack(struct strings *strings, const struct corral_command *command,
         .filter_size = filter_size,
         .argc = (uint32_t)command->argc,
         .envc = (uint32_t)(strings->count - 1 - command->argc),
-        .terminal = command->has_terminal ? command->terminal : -1,
+        .terminal = ffs((int)command->pty_streams) - 1,
         .foreground = command->foreground,
-        .leaves_nothing = command->txn != CORRAL__TRANSACTION_MODE__TRANSACTION_MODE_UNSPECIFIED,
+        .leaves_nothing = command->txn || command->has_screen,
         .gate_timeout_us = command->gate_timeout_us,
         .timeout_us = command->timeout_us,
     };

@@ -23,10 +23,10 @@ struct corral_command {
     bool changes;
     const Corral__Coverage *coverage;
 
-    int stream_fds[3]; /* Borrowed, and safe for a target to hold. -1 is /dev/null. */
-    bool has_terminal; /* Then stream number `terminal` becomes the controlling one. */
-    int terminal;
-    bool foreground;
+    int stream_fds[3];    /* Borrowed, and safe for a target to hold. -1 is /dev/null. */
+    unsigned pty_streams; /* CORRAL_BIT of each that is instead a new controlling terminal. */
+    bool foreground;      /* The target starts with that in hand. */
+    bool has_screen;      /* Corral shows it, and the host's own terminal has no part in it. */
 };
 
 /* Returns a memory file, or a negative errno. */

@@ -20,6 +20,7 @@
 #include "server/memory.h"
 #include "server/spare.h"
 #include "server/task.h"
+#include "server/terminal.h"
 
 enum {
     READ_SIZE = 64 << 10,
@@ -388,6 +389,7 @@ int corral_connection_open(struct corral_server *server, int in_fd, int out_fd,
 void corral_connection_end_work(struct corral_connection *connection)
 {
     corral_task_end_all(connection);
+    corral_terminal_end_all(connection);
     corral_spare_discard_all(connection);
     corral_hosted_close_all(connection);
     corral_job_end_all(connection);
@@ -401,7 +403,8 @@ bool corral_connection_tidy(struct corral_connection *connection)
     }
 
     bool has_tasks = corral_task_tidy(connection);
-    return corral_spare_tidy(connection) || has_tasks || connection->n_jobs;
+    return corral_spare_tidy(connection) || has_tasks || connection->n_jobs ||
+           connection->n_terminals;
 }
 
 void corral_connection_say_goodbye(struct corral_connection *connection)
@@ -413,7 +416,7 @@ void corral_connection_say_goodbye(struct corral_connection *connection)
 void corral_connection_free_if_done(struct corral_connection *connection)
 {
     if (connection->state != CORRAL_CONNECTION_GONE || connection->n_sessions ||
-        connection->n_jobs || !corral_list_empty(&connection->tasks) ||
+        connection->n_jobs || connection->n_terminals || !corral_list_empty(&connection->tasks) ||
         !corral_list_empty(&connection->spares))
         return;
 

@@ -63,6 +63,7 @@ struct corral_connection {
     size_t n_questions;
     uint64_t skipped_decisions;
     bool watches_progress;
+    size_t n_terminals, max_terminals; /* The limit is 0 unless it has asked for them. */
 
     struct corral_link promises, tasks, spares, memories, jobs;
     size_t n_promises, n_tasks, n_sessions, n_memories, n_jobs, memory_bytes, input_bytes;

@@ -3,6 +3,7 @@
  */
 #include "server/dispatch.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "server/hosted.h"
 #include "server/memory.h"
 #include "server/task.h"
+#include "server/terminal.h"
 #include "server/undo.h"
 
 #define BODY(name) CORRAL__REQUEST__BODY_##name
@@ -67,6 +69,12 @@ static const struct request_rule {
     [BODY(LIST_BACKUPS)] = {SERVING, 0, true, corral_handle_list_backups},
     [BODY(INSPECT_BACKUP)] = {SERVING, 0, true, corral_handle_inspect_backup},
     [BODY(RESTORE_BACKUP)] = {SERVING, 0, true, corral_handle_restore_backup},
+    [BODY(SEND_TO_TERMINAL)] = {SERVING, 0, true, corral_handle_send_to_terminal},
+    [BODY(CAPTURE_TERMINAL)] = {SERVING, 0, true, corral_handle_capture_terminal},
+    [BODY(RESIZE_TERMINAL)] = {SERVING, 0, true, corral_handle_resize_terminal},
+    [BODY(WAIT_FOR_TERMINAL)] = {SERVING, 0, true, corral_handle_wait_for_terminal},
+    [BODY(END_TERMINAL)] = {SERVING, 0, true, corral_handle_end_terminal},
+    [BODY(FOREGROUND)] = {SERVING, IN(RUNNING), false, corral_handle_foreground},
 };
 
 static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)
@@ -273,5 +281,20 @@ int corral_call_duration(struct corral_call *call, const char *name, uint64_t mi
         return CORRAL_FAIL(&call->err, LIMIT, ERANGE, "give milliseconds, or leave it out",
                            "%s is longer than the limit of a year", name);
     *ret_us = milliseconds * 1000;
+    return 0;
+}
+
+int corral_call_check_id(struct corral_call *call, const char *noun, const char *id, bool taken)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)id[length]) || id[length] == '-' || id[length] == '_')
+        length++;
+    if (id[length] || length > CORRAL_CHOSEN_ID_MAX)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "use up to 64 letters, digits, - and _",
+                           "\"%.80s\" cannot be a %s's id", id, noun);
+    if (taken)
+        return CORRAL_FAIL(&call->err, STATE, EEXIST, "choose another, or leave it to the server",
+                           "there is a %s \"%s\" already", noun, id);
     return 0;
 }

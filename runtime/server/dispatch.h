@@ -6,7 +6,7 @@
 
 #include "server/reply.h"
 
-enum { CORRAL_CONTEXT_ENV_MAX = 4096 };
+enum { CORRAL_CONTEXT_ENV_MAX = 4096, CORRAL_CHOSEN_ID_MAX = 64 };
 
 /* A request that is being handled. */
 struct corral_call {
@@ -41,6 +41,10 @@ int corral_call_policy(struct corral_call *call, const Corral__Policy **policy,
 /* Refuses a number of milliseconds that is over a year. */
 int corral_call_duration(struct corral_call *call, const char *name, uint64_t milliseconds,
                          uint64_t *ret_us) CORRAL_MUST_CHECK;
+
+/* Checks an id that the host has chosen, which may be empty. */
+int corral_call_check_id(struct corral_call *call, const char *noun, const char *id, bool taken)
+    CORRAL_MUST_CHECK;
 
 /* The handlers that concern the server as a whole, in general.c. */
 int corral_handle_hello(struct corral_call *call);

@@ -9,6 +9,7 @@
 #include "server/job.h"
 #include "server/spare.h"
 #include "server/task.h"
+#include "server/terminal.h"
 
 enum { CAPABILITIES_MAX = 16, PROBE_LIFETIME_US = 5 * 60 * 1000000 };
 
@@ -20,24 +21,45 @@ static bool offers(const Corral__Welcome *welcome, const char *capability)
     return false;
 }
 
+/* Returns the connection's limit on terminals, which is 0 if it has not asked for them. */
+static int grant_terminals(struct corral_call *call)
+{
+    const Corral__Hello *hello = call->request->hello;
+    bool asked = hello->terminals;
+
+    CORRAL_EACH_IN (required, hello->require, hello->n_require)
+        asked |= corral_text_is(*required, "terminals");
+    if (hello->max_terminals > CORRAL_TERMINALS_MAX)
+        return CORRAL_FAIL(&call->err, LIMIT, ERANGE, "ask for fewer, or connect more than once",
+                           "hello.max_terminals is over the limit of %d", CORRAL_TERMINALS_MAX);
+    return asked && call->server->has_aides ? (int)(hello->max_terminals ?: CORRAL_TERMINALS) : 0;
+}
+
 int corral_handle_hello(struct corral_call *call)
 {
     const Corral__Hello *hello = call->request->hello;
     char *capabilities[CAPABILITIES_MAX] = {"sessions",    "read_only",    "keep_ready",
                                             "file_broker", "transactions", "backups"};
     Corral__Welcome welcome = CORRAL__WELCOME__INIT;
+    Corral__Quotas quotas = call->server->quotas;
+    int terminals = grant_terminals(call);
 
+    if (terminals < 0)
+        return terminals;
     if (hello->version == 0)
         return CORRAL_FAIL(&call->err, UNSUPPORTED, EPROTONOSUPPORT, "set hello.version to 1",
                            "there is no version 0 of the protocol");
 
     welcome.version = CORRAL_MIN(hello->version, CORRAL_PROTOCOL_VERSION);
     welcome.server_version = CORRAL_VERSION;
-    welcome.quotas = &call->server->quotas;
+    welcome.quotas = &quotas;
+    quotas.terminals = (uint32_t)terminals;
     welcome.server = &call->server->supervisor.self.record;
     welcome.capabilities = capabilities;
     while (capabilities[welcome.n_capabilities])
         welcome.n_capabilities++;
+    if (call->server->has_aides)
+        capabilities[welcome.n_capabilities++] = "terminals";
     if (corral_connection_passes_descriptors(call->connection))
         capabilities[welcome.n_capabilities++] = "descriptors";
     if (call->server->listening)
@@ -53,6 +75,7 @@ int corral_handle_hello(struct corral_call *call)
 
     call->connection->state = CORRAL_CONNECTION_OPEN;
     call->connection->watches_progress = hello->watch_progress;
+    call->connection->max_terminals = quotas.terminals;
     return corral_call_reply(call, CORRAL_REPLY(WELCOME, welcome, &welcome));
 }
 
@@ -78,6 +101,8 @@ int corral_handle_cancel(struct corral_call *call)
         corral_session_abandon(broken.subject, broken.mark);
     if (broken.kind == CORRAL_PROMISE_JOB)
         corral_job_cancel(broken.subject);
+    if (broken.kind == CORRAL_PROMISE_SCREEN)
+        corral_terminal_cancel(broken.subject, (uint32_t)broken.mark);
     if (broken.kind == CORRAL_PROMISE_PREPARE)
         corral_task_cancel(broken.subject, &why);
     return corral_call_reply(call, corral_reply_done());
@@ -136,6 +161,7 @@ int corral_handle_get_status(struct corral_call *call)
     }
     status.executions = (uint32_t)call->connection->n_tasks;
     status.ready_sandboxes = corral_spare_count_ready(call->connection);
+    corral_terminal_list(call, &status);
 
     int r = corral_arena_check(&call->arena, &call->err);
     return r < 0 ? r : corral_call_reply(call, CORRAL_REPLY(STATUS, status, &status));

@@ -4,7 +4,6 @@
  */
 #include "server/hosted.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -216,21 +215,6 @@ int corral_hosted_find(struct corral_call *call, const char *id, struct corral_h
     return 0;
 }
 
-static int check_id(struct corral_call *call, const char *id)
-{
-    size_t length = 0;
-
-    while (isalnum((unsigned char)id[length]) || id[length] == '-' || id[length] == '_')
-        length++;
-    if (id[length] || length > CORRAL_SESSION_ID_MAX)
-        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "use up to 64 letters, digits, - and _",
-                           "\"%.80s\" cannot be a session's id", id);
-    if (find(call->server, id))
-        return CORRAL_FAIL(&call->err, STATE, EEXIST, "choose another, or leave it to the server",
-                           "there is a session \"%s\" already", id);
-    return 0;
-}
-
 static int check_room(struct corral_call *call, bool detached)
 {
     size_t count = detached ? 0 : call->connection->n_sessions;
@@ -262,7 +246,9 @@ int corral_handle_open_session(struct corral_call *call)
     if ((r = corral_call_policy(call, &policy, request->context, &ambient)) < 0 ||
         (r = corral_call_duration(call, "idle_timeout_ms", request->idle_timeout_ms, &idle_us)) <
             0 ||
-        (r = check_id(call, request->id)) < 0 || (r = check_room(call, request->detached)) < 0 ||
+        (r = corral_call_check_id(call, "session", request->id, find(call->server, request->id))) <
+            0 ||
+        (r = check_room(call, request->detached)) < 0 ||
         (r = corral_id_new(&random, &call->err)) < 0 ||
         (r = corral_plan_make(policy, &ambient, &plan, &call->err)) < 0)
         return r;

@@ -5,13 +5,11 @@
 
 #include "server/dispatch.h"
 
-enum { CORRAL_SESSION_ID_MAX = 64 };
-
 struct corral_hosted {
     struct corral_server *server;
     struct corral_link link;
     struct corral_connection *owner; /* NULL if it is detached. */
-    char id[CORRAL_SESSION_ID_MAX + 1];
+    char id[CORRAL_CHOSEN_ID_MAX + 1];
 
     struct corral_session *session;
     bool announced, close_asked, watches;

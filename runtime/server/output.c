@@ -184,3 +184,9 @@ bool corral_output_stop(struct corral_output *output)
     output->done = true;
     return output->truncated;
 }
+
+void corral_output_abandon(struct corral_output *output)
+{
+    corral_watch_close(&output->watch);
+    output->done = true;
+}

@@ -43,3 +43,6 @@ void corral_output_drain(struct corral_output *output);
 
 /* Reads no more, and returns whether any output was dropped. */
 bool corral_output_stop(struct corral_output *output);
+
+/* For one that never started: what is in the pipe is not the target's, so nothing is lost. */
+void corral_output_abandon(struct corral_output *output);

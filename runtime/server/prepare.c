@@ -8,6 +8,8 @@
 #include "server/hosted.h"
 #include "server/spare.h"
 #include "server/task.h"
+#include "server/terminal.h"
+#include "terminal/terms.h"
 
 #define ROUTE(name) CORRAL__ROUTE__ROUTE_##name
 
@@ -70,6 +72,42 @@ static int read_environment(struct order *order)
     return 0;
 }
 
+static int read_terminal(struct order *order)
+{
+    const Corral__Command *command = order->request->command;
+    struct corral_call *call = order->call;
+
+    order->command.foreground = !command->background;
+    if (command->background && (command->terminal || !order->command.pty_streams))
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "leave it out",
+                           "command.background needs the route \"pty\"");
+    if (command->terminal && order->command.pty_streams)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "choose another route",
+                           "a terminal's feed cannot have the route \"pty\"");
+    if (command->terminal) {
+        order->command.has_screen = true;
+        order->command.pty_streams = CORRAL_BIT(3) - 1;
+        return corral_terminal_admit(call, command->terminal);
+    }
+    if (order->command.pty_streams && !corral_connection_passes_descriptors(call->connection))
+        return CORRAL_FAIL(&call->err, UNSUPPORTED, ENOTSUP,
+                           "connect through a Unix socket, or use command.terminal",
+                           "the route \"pty\" needs a connection that carries descriptors");
+    return order->command.pty_streams ? corral_terminal_check_asked(call) : 0;
+}
+
+static int check_terminal_environment(const struct order *order, const struct corral_plan *plan)
+{
+    struct corral_terminal_env env = {
+        .command = {order->command.env, order->command.n_env},
+        .policy = {plan->effective.env, plan->effective.n_env},
+        .planned = {plan->env, plan->n_env},
+        .own_policy = !*order->request->session,
+    };
+
+    return order->command.has_screen ? corral_terms_check_environment(&env, &order->call->err) : 0;
+}
+
 static int read_routes(struct order *order)
 {
     const Corral__Command *command = order->request->command;
@@ -79,8 +117,17 @@ static int read_routes(struct order *order)
     order->routes[STDIN_FILENO] = command->stdin_route ?: ROUTE(NULL);
     order->routes[STDOUT_FILENO] = command->stdout_route ?: ROUTE(MESSAGES);
     order->routes[STDERR_FILENO] = command->stderr_route ?: ROUTE(MESSAGES);
-    CORRAL_EACH (route, order->routes)
-        descriptors += *route == ROUTE(DESCRIPTOR);
+    if (command->terminal) {
+        order->routes[STDIN_FILENO] = order->routes[STDERR_FILENO] = ROUTE(NULL);
+        if (!command->terminal->feed)
+            order->routes[STDOUT_FILENO] = ROUTE(NULL);
+    }
+    if (order->routes[STDOUT_FILENO] == ROUTE(PTY) && order->routes[STDERR_FILENO] == ROUTE(STDOUT))
+        order->routes[STDERR_FILENO] = ROUTE(PTY);
+    for (unsigned i = 0; i < 3; i++) {
+        descriptors += order->routes[i] == ROUTE(DESCRIPTOR);
+        order->command.pty_streams |= order->routes[i] == ROUTE(PTY) ? CORRAL_BIT(i) : 0;
+    }
 
     if (command->stdin_route == ROUTE(STDOUT) || command->stdout_route == ROUTE(STDOUT))
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "choose another route",
@@ -122,6 +169,7 @@ static int read_order(struct order *order)
 
     if ((r = read_arguments(order)) < 0 || (r = read_environment(order)) < 0 ||
         (r = read_routes(order)) < 0 || (r = check_descriptors(call)) < 0 ||
+        (r = read_terminal(order)) < 0 ||
         (r = corral_call_duration(call, "timeout_ms", request->command->timeout_ms,
                                   &command->timeout_us)) < 0 ||
         (r = corral_call_duration(call, "gate_timeout_ms", request->gate_timeout_ms,
@@ -231,11 +279,15 @@ static int start(struct order *order, struct corral_task *task)
     struct corral_session *session = task->sandbox ? task->sandbox : task->hosted->session;
     if ((r = corral_plan_cwd(corral_session_policy(session), &call->arena, *cwd ? cwd : NULL,
                              order->ambient.cwd, &order->command.cwd, &call->err)) < 0 ||
-        (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0)
+        (r = check_terminal_environment(order, corral_session_policy(session))) < 0 ||
+        (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0 ||
+        (r = corral_execution_start(session, &order->command, task->sandbox != NULL,
+                                    &corral_task_execution_events, task, &task->execution,
+                                    &call->err)) < 0 ||
+        !order->command.has_screen)
         return r;
-    return corral_execution_start(session, &order->command, task->sandbox != NULL,
-                                  &corral_task_execution_events, task, &task->execution,
-                                  &call->err);
+    return corral_terminal_new(task, order->request->command->terminal,
+                               order->command.stream_fds[STDOUT_FILENO], &call->err);
 }
 
 static int prepare(struct corral_call *call)

@@ -21,8 +21,10 @@ enum corral_promise_kind {
     CORRAL_PROMISE_PROBE,
     CORRAL_PROMISE_OPEN, /* The subject of these two is a session. */
     CORRAL_PROMISE_CLOSE,
-    CORRAL_PROMISE_FILE,    /* The subject is a sandbox. */
-    CORRAL_PROMISE_JOB,     /* The subject is a job. */
+    CORRAL_PROMISE_FILE,   /* The subject is a sandbox. */
+    CORRAL_PROMISE_JOB,    /* The subject is a job. */
+    CORRAL_PROMISE_SCREEN, /* The subject of these two is a terminal. */
+    CORRAL_PROMISE_END,
     CORRAL_PROMISE_PREPARE, /* The subject of the rest is a task. */
     CORRAL_PROMISE_COMMIT,
     CORRAL_PROMISE_WAIT,
@@ -34,7 +36,7 @@ struct corral_promise {
     uint32_t id;
     enum corral_promise_kind kind;
     void *subject;
-    uint64_t mark; /* INPUT: how much must have been written. FILE: the tag. */
+    uint64_t mark; /* INPUT: how much must have been written. FILE: the tag. SCREEN: the order. */
 };
 
 Corral__Reply corral_reply_done(void);

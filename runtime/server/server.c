@@ -11,6 +11,7 @@
 #include "server/connection.h"
 #include "server/files.h"
 #include "server/hosted.h"
+#include "server/terminal.h"
 
 static struct corral_connection *connection_of(struct corral_link *link)
 {
@@ -25,6 +26,7 @@ static void review(struct corral_timer *timer)
     CORRAL_LIST_EACH (link, &server->connections)
         busy |= corral_connection_tidy(connection_of(link));
     busy |= corral_hosted_tidy(server);
+    corral_terminal_tidy(server);
 
     CORRAL_LIST_EACH (link, &server->connections) {
         if (server->stopping && !busy)
@@ -85,6 +87,7 @@ int corral_server_init(struct corral_server *server, const char *cwd, struct cor
     *server = (struct corral_server){
         .ambient = {.env = (const char *const *)environ, .cwd = cwd, .launching = true},
         .quotas = CORRAL__QUOTAS__INIT,
+        .has_aides = true,
         .signals = corral_watch_make(&server->supervisor.loop, -1, on_signal),
     };
     server->quotas.frame_bytes = CORRAL_FRAME_MAX;

@@ -9,6 +9,7 @@
  *   listener.c     who may connect        spare.c    sandboxes that are kept ready
  *   rules.c        live rules             files.c    questions, records, the host's own files
  *   job.c          work on a thread       undo.c     transactions and the change journal
+ *   terminal.c     terminals              backups.c  backups
  */
 #pragma once
 
@@ -27,9 +28,10 @@ struct corral_server {
     bool listening;
     /* It stops once it has neither connections nor sessions, even though it listens. */
     bool transient;
+    bool has_aides; /* To be cleared by a program that cannot be run again as a terminal's aide. */
     bool stopping, stopped;
 
-    struct corral_link connections, sessions;
+    struct corral_link connections, sessions, terminals;
     size_t n_connections;
     struct corral_watch signals;
     struct corral_timer review;

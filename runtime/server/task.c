@@ -11,6 +11,7 @@
 #include "server/files.h"
 #include "server/hosted.h"
 #include "server/memory.h"
+#include "server/terminal.h"
 
 static struct corral_task *task_of(struct corral_link *link)
 {
@@ -28,7 +29,7 @@ struct corral_task *corral_task_find(const struct corral_connection *connection,
     return NULL;
 }
 
-static void end(struct corral_task *task, const struct corral_error *why)
+void corral_task_end(struct corral_task *task, const struct corral_error *why)
 {
     if (task->state >= CORRAL_TASK_ENDING)
         return;
@@ -40,11 +41,19 @@ static void announce_prepared(struct corral_task *task)
 {
     const Corral__Result *record = &task->execution->result.record;
     Corral__Prepared prepared = CORRAL__PREPARED__INIT;
+    struct corral_error err;
 
     prepared.id = record->id;
     prepared.policy_digest = record->policy_digest;
     prepared.evidence = record->evidence;
     prepared.was_ready = task->was_ready;
+    prepared.terminal = task->terminal ? task->terminal->info.id : "";
+    if (task->master_fd >= 0 && corral_connection_attach(task->connection, &task->master_fd) < 0) {
+        corral_error_fill(&err, CORRAL_ERROR_LIMIT, ETOOMANYREFS, "read the earlier replies",
+                          "too many descriptors are on their way to the host");
+        corral_task_end(task, &err);
+        return;
+    }
     task->prepared = true;
     corral_promise_keep_all(task->connection, CORRAL_PROMISE_PREPARE, task,
                             CORRAL_REPLY(PREPARED, prepared, &prepared));
@@ -89,7 +98,7 @@ static void reach_gate(struct corral_task *task)
     if (!task->commits_itself)
         announce_prepared(task);
     else if (commit(task, &err) < 0)
-        end(task, &err);
+        corral_task_end(task, &err);
 }
 
 static void on_progressed(struct corral_execution *execution,
@@ -103,10 +112,21 @@ static void on_progressed(struct corral_execution *execution,
 
 static void on_held(struct corral_execution *execution)
 {
-    reach_gate(execution->owner);
+    struct corral_task *task = execution->owner;
+    struct corral_error err;
+
+    if (!task->terminal) {
+        struct corral_pty pty = corral_execution_take_pty(execution);
+
+        task->master_fd = CORRAL_TAKE_FD(pty.master_fd);
+        corral_pty_close(&pty);
+    } else if (corral_terminal_on_held(task->terminal, &err) < 0) {
+        corral_task_end(task, &err);
+    }
+    reach_gate(task);
 }
 
-/* A task that commits itself does not wait to hear that the reaper is at the gate. */
+/* A task that commits itself waits to hear that the reaper is at the gate only for a terminal. */
 static void on_sandbox_ready(struct corral_session *session)
 {
     corral_task_begin(session->owner);
@@ -114,7 +134,8 @@ static void on_sandbox_ready(struct corral_session *session)
 
 void corral_task_begin(struct corral_task *task)
 {
-    if (task->commits_itself && task->execution->session->state == CORRAL_SESSION_READY)
+    if (task->commits_itself && !task->execution->spawn.pty_streams &&
+        task->execution->session->state == CORRAL_SESSION_READY)
         reach_gate(task);
 }
 
@@ -127,6 +148,20 @@ static void on_started(struct corral_execution *execution)
     corral_reply(task->connection, 0, CORRAL_REPLY(STARTED, started, &event));
     CORRAL_EACH (output, task->outputs)
         corral_output_start(output);
+}
+
+/* With no shell above it, nobody would continue a target that Ctrl-Z stops on a screen. */
+static void on_stopped(struct corral_execution *execution, int number)
+{
+    struct corral_task *task = execution->owner;
+    Corral__Stopped event = CORRAL__STOPPED__INIT;
+
+    event.execution = task->id;
+    event.signal = (uint32_t)number;
+    if (task->terminal && number == SIGTSTP)
+        corral_execution_signal(execution, SIGCONT, true);
+    else if (!task->terminal && task->prepared && !task->connection->congested)
+        corral_reply(task->connection, 0, CORRAL_REPLY(STOPPED, stopped, &event));
 }
 
 static void taint(struct corral_task *task, const struct corral_error *why)
@@ -206,6 +241,8 @@ static void finish_if_drained(struct corral_task *task)
     task->state = CORRAL_TASK_FINISHED;
     task->connection->n_tasks--;
     announce_result(task);
+    if (task->terminal)
+        corral_terminal_on_result(task->terminal);
     corral_server_review(task->connection->server);
 }
 
@@ -222,9 +259,18 @@ static void on_output_done(struct corral_output *output)
     finish_if_drained(output->owner);
 }
 
+void corral_task_drain(struct corral_task *task)
+{
+    CORRAL_EACH (output, task->outputs)
+        corral_output_drain(output);
+    if (task->state != CORRAL_TASK_FINISHED)
+        corral_streams_drain(&task->streams, on_streams_drained);
+}
+
 static void on_finished(struct corral_execution *execution)
 {
     struct corral_task *task = execution->owner;
+    bool awaits_feed = task->terminal && corral_terminal_on_exit(task->terminal);
     Corral__Result record = execution->result.record;
 
     if (task->hosted)
@@ -239,9 +285,8 @@ static void on_finished(struct corral_execution *execution)
 
     task->state = CORRAL_TASK_ENDING;
     corral_input_close(&task->input);
-    CORRAL_EACH (output, task->outputs)
-        corral_output_drain(output);
-    corral_streams_drain(&task->streams, on_streams_drained);
+    if (!awaits_feed)
+        corral_task_drain(task);
 
     /* Only now, or a hurried task would finish as soon as its first stream had. */
     task->result = corral_message_copy(&task->arena, &record.base);
@@ -257,6 +302,7 @@ const struct corral_execution_events corral_task_execution_events = {
     .opened = on_opened,
     .progressed = on_progressed,
     .started = on_started,
+    .stopped = on_stopped,
     .finished = on_finished,
 };
 const struct corral_session_events corral_task_session_events = {.ready = on_sandbox_ready,
@@ -268,7 +314,7 @@ struct corral_task *corral_task_new(struct corral_connection *connection, uint32
 
     if (!task)
         return NULL;
-    *task = (struct corral_task){.connection = connection, .id = id};
+    *task = (struct corral_task){.connection = connection, .id = id, .master_fd = -1};
     corral_input_init(&task->input, connection, task);
     corral_output_init(&task->outputs[0], connection, id, CORRAL__STREAM__STREAM_STDOUT,
                        on_output_done, task);
@@ -287,6 +333,7 @@ void corral_task_free(struct corral_task *task)
     CORRAL_EACH (output, task->outputs)
         corral_watch_close(&output->watch);
     corral_streams_close(&task->streams);
+    corral_fd_close(&task->master_fd);
     corral_execution_free(&task->execution);
     corral_session_free(&task->sandbox);
     if (task->hosted)
@@ -299,17 +346,16 @@ void corral_task_free(struct corral_task *task)
 void corral_task_cancel(struct corral_task *task, const struct corral_error *why)
 {
     task->cancelled = true;
-    end(task, why);
+    corral_task_end(task, why);
 }
 
-/* Ends it, and does not let a reader that may never come hold up its result. */
-static void hurry(struct corral_task *task, const char *why)
+void corral_task_hurry(struct corral_task *task, const char *why)
 {
     struct corral_error err;
 
     corral_error_fill(&err, CORRAL_ERROR_CANCELLED, ECANCELED, NULL, "%s, so the command never ran",
                       why);
-    end(task, &err);
+    corral_task_end(task, &err);
     task->hurried = true;
     finish_if_drained(task);
 }
@@ -317,7 +363,7 @@ static void hurry(struct corral_task *task, const char *why)
 void corral_task_end_all(struct corral_connection *connection)
 {
     CORRAL_LIST_EACH (link, &connection->tasks)
-        hurry(task_of(link), "the server is stopping");
+        corral_task_hurry(task_of(link), "the server is stopping");
 }
 
 void corral_task_end_in(struct corral_hosted *hosted)
@@ -325,7 +371,7 @@ void corral_task_end_in(struct corral_hosted *hosted)
     CORRAL_LIST_EACH (at, &hosted->server->connections)
         CORRAL_LIST_EACH (link, &CORRAL_OWNER(at, struct corral_connection, link)->tasks)
             if (task_of(link)->hosted == hosted)
-                hurry(task_of(link), "the session was closed");
+                corral_task_hurry(task_of(link), "the session was closed");
 }
 
 void corral_task_resume_all(struct corral_connection *connection)
@@ -364,7 +410,7 @@ int corral_handle_commit(struct corral_call *call)
 int corral_handle_abort(struct corral_call *call)
 {
     corral_call_reply(call, corral_reply_done());
-    hurry(call->task, "the host aborted it");
+    corral_task_hurry(call->task, "the host aborted it");
     return 0;
 }
 
@@ -381,6 +427,15 @@ int corral_handle_signal(struct corral_call *call)
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "use a number from 1 to 64",
                            "there is no signal %u", signal->number);
     corral_execution_signal(call->task->execution, (int)signal->number, signal->group);
+    return corral_call_reply(call, corral_reply_done());
+}
+
+int corral_handle_foreground(struct corral_call *call)
+{
+    if (!call->task->execution->spawn.pty_streams)
+        return CORRAL_FAIL(&call->err, STATE, ENOTTY, "prepare it with the route \"pty\"",
+                           "the command has no terminal");
+    corral_execution_foreground(call->task->execution);
     return corral_call_reply(call, corral_reply_done());
 }
 

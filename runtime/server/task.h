@@ -11,6 +11,7 @@
 #include "session/streams.h"
 
 struct corral_hosted;
+struct corral_terminal;
 
 enum corral_task_state {
     CORRAL_TASK_PREPARING,
@@ -34,6 +35,8 @@ struct corral_task {
     struct corral_hosted *hosted;   /* The session that it was asked to run in, or NULL. */
     struct corral_session *sandbox; /* One of its own, or NULL. */
     struct corral_execution *execution;
+    struct corral_terminal *terminal; /* Or NULL. */
+    int master_fd; /* With the route "pty", until it goes to the host with Prepared. */
 
     struct corral_streams streams; /* For the host's descriptors. */
     struct corral_input input;     /* For messages. */
@@ -51,6 +54,7 @@ int corral_handle_commit(struct corral_call *call);
 int corral_handle_abort(struct corral_call *call);
 int corral_handle_write_input(struct corral_call *call);
 int corral_handle_signal(struct corral_call *call);
+int corral_handle_foreground(struct corral_call *call);
 int corral_handle_wait(struct corral_call *call);
 int corral_handle_acknowledge(struct corral_call *call);
 
@@ -64,9 +68,16 @@ void corral_task_free(struct corral_task *task);
 /* Finds only an unfinished one. */
 struct corral_task *corral_task_find(const struct corral_connection *connection, uint32_t id);
 
+/* `why` is the result only if the target has not run. */
+void corral_task_end(struct corral_task *task, const struct corral_error *why);
+/* Also keeps a reader that may never come from holding up the result. */
+void corral_task_hurry(struct corral_task *task, const char *why);
 void corral_task_cancel(struct corral_task *task, const struct corral_error *why);
 void corral_task_end_all(struct corral_connection *connection);
 void corral_task_end_in(struct corral_hosted *hosted);
+
+/* Nothing more will be written to its streams, so it finishes when they are empty. */
+void corral_task_drain(struct corral_task *task);
 
 /* The connection has room for output again. */
 void corral_task_resume_all(struct corral_connection *connection);

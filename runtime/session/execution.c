@@ -26,6 +26,7 @@ static void detach(struct corral_execution *execution)
 {
     corral_gate_abort(&execution->gate);
     corral_watch_close(&execution->channel);
+    corral_spawn_close(&execution->spawn);
     corral_timer_stop(&execution->overdue);
     corral_list_remove(&execution->link);
 }
@@ -192,8 +193,13 @@ static void listen_to_reaper(struct corral_execution *execution)
 
 void corral_execution_on_session_ready(struct corral_execution *execution)
 {
+    struct corral_error err;
+
     execution->result.record.evidence = &execution->session->evidence.record;
-    listen_to_reaper(execution);
+    if (corral_spawn_resume(execution, &err) < 0)
+        corral_session_close(execution->session, &err);
+    else
+        listen_to_reaper(execution);
 }
 
 void corral_execution_on_session_closed(struct corral_execution *execution)
@@ -322,39 +328,17 @@ void corral_execution_foreground(struct corral_execution *execution)
         tell(execution, (struct corral_wire){.type = CORRAL_WIRE_FOREGROUND});
 }
 
-static int send_spawn(struct corral_execution *execution, const struct corral_command *command,
-                      struct corral_error *err)
+void corral_execution_hang_up(struct corral_execution *execution)
 {
-    struct corral_session *session = execution->session;
-    struct corral_wire message = {CORRAL_WIRE_SPAWN, .spawn.sole = execution->sole};
-    CORRAL_AUTO_CLOSE int command_fd = corral_command_pack(command, session->plan, err);
-    int ends[2];
+    if (execution->committed)
+        tell(execution, (struct corral_wire){.type = CORRAL_WIRE_HANG_UP});
+}
 
-    if (command_fd < 0)
-        return command_fd;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return CORRAL_FAIL_SYSTEM(err, errno, "cannot create the command's channel");
-    execution->channel.fd = ends[0];
+struct corral_pty corral_execution_take_pty(struct corral_execution *execution)
+{
+    struct corral_pty *pty = &execution->spawn.pty;
 
-    struct corral_fds fds = {CORRAL_SPAWN_STREAMS,
-                             {[CORRAL_SPAWN_CHANNEL] = ends[1],
-                              [CORRAL_SPAWN_GATE] = execution->gate.child_fd,
-                              [CORRAL_SPAWN_COMMAND] = command_fd}};
-    for (unsigned i = 0; i < 3; i++) {
-        if (command->stream_fds[i] >= 0) {
-            message.spawn.streams |= (uint8_t)CORRAL_BIT(i);
-            fds.items[fds.count++] = command->stream_fds[i];
-        }
-    }
-
-    ssize_t r =
-        corral_fd_send(session->sandbox.control_fd, &message, sizeof(message), &fds, MSG_DONTWAIT);
-    corral_fd_close(&ends[1]);
-
-    /* If the sandbox has just died, the session will finish this execution with the reason. */
-    if (r < 0 && r != -EPIPE && r != -ECONNRESET)
-        return CORRAL_FAIL_SYSTEM(err, (int)-r, "cannot send the command to the sandbox");
-    return 0;
+    return (struct corral_pty){CORRAL_TAKE_FD(pty->master_fd), CORRAL_TAKE_FD(pty->slave_fd)};
 }
 
 int corral_execution_start(struct corral_session *session, const struct corral_command *command,
@@ -378,6 +362,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
         .timeout_us = command->timeout_us,
         .earlier_notices = session->protection.n_notices,
         .gate = CORRAL_GATE_INIT,
+        .spawn = CORRAL_SPAWN_INIT,
         .channel = corral_watch_make(&session->supervisor->loop, -1, on_channel),
     };
 
@@ -385,7 +370,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
     if ((r = corral_binding_init(&execution->binding, command, err)) < 0 ||
         (r = corral_result_init(&execution->result, corral_session_policy(session), err)) < 0 ||
         (r = corral_gate_open(&execution->gate, err)) < 0 ||
-        (r = send_spawn(execution, command, err)) < 0) {
+        (r = corral_spawn_start(execution, command, err)) < 0) {
         corral_execution_free(&execution);
         return r;
     }

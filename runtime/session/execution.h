@@ -13,6 +13,7 @@
 #include "launch/gate.h"
 #include "session/result.h"
 #include "session/session.h"
+#include "session/spawn.h"
 
 enum corral_execution_state {
     CORRAL_EXECUTION_PREPARING,
@@ -55,6 +56,7 @@ struct corral_execution {
     char program[256]; /* For messages. */
 
     struct corral_gate gate;
+    struct corral_spawn spawn;
     struct corral_binding binding;
     struct corral_watch channel;
     struct corral_timer overdue;
@@ -82,6 +84,11 @@ void corral_execution_end(struct corral_execution *execution, const struct corra
  */
 void corral_execution_signal(struct corral_execution *execution, int number, bool group);
 void corral_execution_foreground(struct corral_execution *execution);
+/* SIGHUP for its terminal. What the target then leaves behind runs on until it is ended. */
+void corral_execution_hang_up(struct corral_execution *execution);
+
+/* From HELD on, for a command with pty_streams. */
+struct corral_pty corral_execution_take_pty(struct corral_execution *execution);
 
 /* Ends it if it has not finished, without waiting. */
 void corral_execution_free(struct corral_execution **execution);

@@ -48,7 +48,7 @@ static void become_ready(struct corral_session *session)
     corral_watch_for(&session->control, 0);
     CORRAL_LIST_EACH (link, &session->executions)
         corral_execution_on_session_ready(execution_of(link));
-    if (session->events->ready)
+    if (session->state == CORRAL_SESSION_READY && session->events->ready)
         session->events->ready(session);
 }
 

@@ -153,6 +153,5 @@ void corral_console_close(struct corral_console *console)
     corral_console_release(console);
     corral_relay_close(&console->input);
     corral_relay_close(&console->output);
-    corral_fd_close(&console->pty.master_fd);
-    corral_fd_close(&console->pty.slave_fd);
+    corral_pty_close(&console->pty);
 }

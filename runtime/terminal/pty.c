@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 
 #include "base/fd.h"
 
@@ -28,4 +29,24 @@ int corral_pty_open(int root_fd, uid_t uid, struct corral_pty *ret_pty, struct c
 
     *ret_pty = (struct corral_pty){CORRAL_TAKE_FD(master_fd), CORRAL_TAKE_FD(slave_fd)};
     return 0;
+}
+
+int corral_pty_set_up(const struct corral_pty *pty, unsigned rows, unsigned columns,
+                      struct corral_error *err)
+{
+    struct winsize size = {.ws_row = (unsigned short)rows, .ws_col = (unsigned short)columns};
+    struct termios modes;
+
+    if (ioctl(pty->master_fd, TIOCSWINSZ, &size) == 0 && tcgetattr(pty->master_fd, &modes) == 0) {
+        modes.c_iflag |= IUTF8;
+        if (tcsetattr(pty->master_fd, TCSANOW, &modes) == 0)
+            return 0;
+    }
+    return CORRAL_FAIL_SYSTEM(err, errno, "cannot set the terminal's size and modes");
+}
+
+void corral_pty_close(struct corral_pty *pty)
+{
+    corral_fd_close(&pty->master_fd);
+    corral_fd_close(&pty->slave_fd);
 }

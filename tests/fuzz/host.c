@@ -73,6 +73,7 @@ void host_init(struct host *host, const char *workspace, void (*hear)(const Corr
     corral_watch_close(&host->server.signals);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     host->hear = hear;
+    host->server.has_aides = false;
 }
 
 void host_connect(struct host *host)

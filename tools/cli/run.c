@@ -106,8 +106,15 @@ static void on_opened(struct corral_execution *execution)
 
 static void on_held(struct corral_execution *execution)
 {
+    struct run *run = execution->owner;
     struct corral_error err;
-    int r = corral_execution_commit(execution, &err);
+    int r = 0;
+
+    if (run->command.pty_streams)
+        r = corral_console_connect(&run->job.console, &run->supervisor.loop,
+                                   corral_execution_take_pty(execution), &err);
+    if (r == 0)
+        r = corral_execution_commit(execution, &err);
 
     if (r < 0)
         corral_execution_end(execution, &err);
@@ -144,23 +151,6 @@ static void on_closed(struct corral_session *session)
     corral_streams_drain(&run->streams, on_drained);
 }
 
-static int connect_terminal(struct run *run, struct corral_error *err)
-{
-    struct corral_console *console = &run->job.console;
-    CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(&run->session->sandbox);
-    struct corral_pty pty;
-    int r;
-
-    if ((r = corral_pty_open(root_fd, run->session->plan->identity.uid, &pty, err)) < 0 ||
-        (r = corral_console_connect(console, &run->supervisor.loop, pty, err)) < 0)
-        return r;
-
-    run->command.has_terminal = true;
-    run->command.terminal = console->user_fd;
-    run->command.foreground = run->job.wants_console;
-    return 0;
-}
-
 static int start_execution(struct run *run, struct corral_error *err)
 {
     static const struct corral_execution_events events = {
@@ -170,31 +160,20 @@ static int start_execution(struct run *run, struct corral_error *err)
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         host_fds[fd] = console->streams & CORRAL_BIT(fd) ? -1 : fd;
-    if ((console->streams && (r = connect_terminal(run, err)) < 0) ||
-        (r = corral_streams_open(&run->streams, &run->supervisor.loop, host_fds,
+    if ((r = corral_streams_open(&run->streams, &run->supervisor.loop, host_fds,
                                  &run->session->plan->identity, err)) < 0)
         return r;
 
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        run->command.stream_fds[fd] =
-            host_fds[fd] < 0 ? console->pty.slave_fd : run->streams.target_fds[fd];
+    memcpy(run->command.stream_fds, run->streams.target_fds, sizeof(run->command.stream_fds));
+    run->command.pty_streams = console->streams;
+    run->command.foreground = run->job.wants_console;
     return corral_execution_start(run->session, &run->command, true, &events, run, &run->execution,
                                   err);
 }
 
-/* A terminal comes from the sandbox's own /dev/pts, so only then must the command wait for it. */
-static void on_ready(struct corral_session *session)
-{
-    struct run *run = session->owner;
-    struct corral_error err;
-
-    if (!run->execution && start_execution(run, &err) < 0)
-        corral_session_close(session, &err);
-}
-
 static int launch(struct run *run, struct corral_plan **plan)
 {
-    static const struct corral_session_events events = {.ready = on_ready, .closed = on_closed};
+    static const struct corral_session_events events = {.closed = on_closed};
     static const struct corral_job_target target = {signal_target, bring_target_forward,
                                                     on_interrupted};
     static const struct corral_audience audience = {.asked = on_asked, .withdrawn = on_withdrawn};
@@ -206,16 +185,14 @@ static int launch(struct run *run, struct corral_plan **plan)
                       on_answered);
     if ((r = corral_job_open(&run->job, &run->supervisor.loop, &target, err)) < 0 ||
         (r = corral_session_open(&run->supervisor, plan, &events, run, &run->session, err)) < 0 ||
-        (!run->job.console.streams && (r = start_execution(run, err)) < 0))
+        (r = start_execution(run, err)) < 0)
         return r;
 
     while (r == 0 && !run->abandoned &&
            !(run->drained && corral_relay_is_done(&run->job.console.output)))
         r = corral_loop_turn(&run->supervisor.loop, err);
 
-    if (r == 0 && !run->execution)
-        *err = run->session->error;
-    if (r < 0 || run->abandoned || !run->execution)
+    if (r < 0 || run->abandoned)
         return corral_error_code(err);
     return corral_streams_check(&run->streams, err);
 }
