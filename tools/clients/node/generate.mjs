@@ -1,7 +1,7 @@
 // Writes src/generated from the schemas in proto/, so that no field is listed by hand: the wire
 // codecs by protoc-gen-es, and the types of the JSON form by the code below.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createFileRegistry, fromBinary, ScalarType } from "@bufbuild/protobuf";
@@ -16,26 +16,33 @@ const WRITTEN = ["Policy", "Coverage"];
 const GIVEN = [
   "Result", "Probe", "Status", "Welcome", "Rules", "Question", "Answer", "FileOutcome",
   "TransactionList", "Recovery", "Diff", "ExecutionList", "Pruned", "Progress", "BackupList",
-  "BackupRestore",
+  "BackupRestore", "Screen", "Sent",
 ];
 
+function protoc(...args) {
+  execFileSync("protoc", [`--proto_path=${schemas}`, ...args], { stdio: "inherit" });
+}
+
+/** Only the protocol and what it imports. The other schemas are the runtime's own business. */
 function compile() {
   const descriptors = join(out, "descriptors.bin");
-  const names = readdirSync(join(schemas, "corral")).filter((name) => name.endsWith(".proto"));
 
   rmSync(out, { recursive: true, force: true });
   mkdirSync(out, { recursive: true });
-  execFileSync("protoc", [
-    `--proto_path=${schemas}`,
-    `--plugin=${join(here, "node_modules/.bin/protoc-gen-es")}`,
-    `--es_out=${out}`,
-    "--es_opt=target=ts,import_extension=js",
+  protoc(
     `--descriptor_set_out=${descriptors}`,
     "--include_imports",
     "--include_source_info",
-    ...names.map((name) => `corral/${name}`),
-  ], { stdio: "inherit" });
-  return createFileRegistry(fromBinary(FileDescriptorSetSchema, readFileSync(descriptors)));
+    "corral/protocol.proto",
+  );
+  const set = fromBinary(FileDescriptorSetSchema, readFileSync(descriptors));
+  protoc(
+    `--plugin=${join(here, "node_modules/.bin/protoc-gen-es")}`,
+    `--es_out=${out}`,
+    "--es_opt=target=ts,import_extension=js",
+    ...set.file.map((file) => file.name),
+  );
+  return createFileRegistry(set);
 }
 
 function reach(type, found) {
@@ -61,7 +68,7 @@ function itemType(field) {
   return (field.message ?? field.enum)?.name ?? scalars[field.scalar] ?? "number";
 }
 
-/** A report leaves out empty text, unset words, absent messages, and changes not looked for. */
+/** A report leaves out empty text, unset words, absent fields, and changes not looked for. */
 function member(field, isWritten) {
   const item = itemType(field);
 
@@ -70,7 +77,7 @@ function member(field, isWritten) {
     const mayBeAbsent = field.parent.name === "Result" && field.name === "changes";
     return `${field.name}${mayBeAbsent ? "?" : ""}: ${item}[]`;
   }
-  const always = !isWritten && (item === "number" || item === "boolean");
+  const always = !isWritten && !field.oneof && (item === "number" || item === "boolean");
   return `${field.name}${always ? "" : "?"}: ${item}`;
 }
 

@@ -105,11 +105,18 @@ function writeValue(field: DescField, value: unknown): unknown {
   return typeof value === "bigint" ? Number(value) : value;
 }
 
+function valueOf(field: DescField, message: Fields): unknown {
+  if (!field.oneof) return message[field.localName];
+
+  const chosen = message[field.oneof.localName] as { case?: string; value?: unknown };
+  return chosen.case === field.localName ? chosen.value : undefined;
+}
+
 function writeMessage(type: DescMessage, message: Fields): Fields {
   const object: Fields = {};
 
   for (const field of type.fields) {
-    const value = message[field.localName];
+    const value = valueOf(field, message);
 
     if (value === undefined || value === "" || (field.enum && value === 0)) continue;
     if (field.scalar === ScalarType.BYTES) continue;

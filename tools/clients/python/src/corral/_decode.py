@@ -21,7 +21,7 @@ def _fields(message: Message) -> dict[str, Any]:
         value = getattr(message, field.name)
         if is_repeated(field):
             fields[field.name] = tuple(_value(field, item) for item in value)
-        elif field.message_type is not None and not message.HasField(field.name):
+        elif (field.message_type or field.containing_oneof) and not message.HasField(field.name):
             fields[field.name] = None
         else:
             fields[field.name] = _value(field, value)

@@ -138,6 +138,12 @@ RestoreStatus = Literal[
     "not_in_commit",
     "failed",
 ]
+WaitEnd = Literal[
+    "quiet",
+    "matched",
+    "exited",
+    "timed_out",
+]
 
 
 @dataclass(frozen=True)
@@ -522,3 +528,57 @@ class BackupRestore(Record):
     omitted: int
     failures: int
     saved_in: str
+
+
+@dataclass(frozen=True)
+class Cursor(Record):
+    row: int
+    column: int
+    visible: bool
+
+
+@dataclass(frozen=True)
+class Colour(Record):
+    rgb: str
+    index: int | None
+
+
+@dataclass(frozen=True)
+class Cell(Record):
+    text: str
+    width: int
+    foreground: Colour | None
+    background: Colour | None
+    bold: bool
+    italic: bool
+    underline: bool
+    blink: bool
+    reverse: bool
+    strike: bool
+
+
+@dataclass(frozen=True)
+class CellRow(Record):
+    cells: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Screen(Record):
+    terminal: TerminalInfo | None
+    revision: int
+    lines: tuple[str, ...]
+    cursor: Cursor | None
+    title: str
+    alternate_screen: bool
+    cells: tuple[CellRow, ...]
+    scrollback: tuple[str, ...]
+    raw: bytes
+    svg: str
+    wait_end: WaitEnd | None
+    match: str
+
+
+@dataclass(frozen=True)
+class Sent(Record):
+    data: bytes
+    revision: int
