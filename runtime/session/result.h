@@ -47,3 +47,9 @@ void corral_result_init_refused(struct corral_result *result, const struct corra
 
 /* The target ran, but Corral failed around it, so its status must not pass for the run's. */
 void corral_result_taint(struct corral_result *result, const struct corral_error *why);
+
+/* The target ran, and had no chance to tidy up. */
+static inline bool corral_result_was_killed(const Corral__Result *record)
+{
+    return record->signal || record->outcome == CORRAL__OUTCOME__OUTCOME_TIMED_OUT;
+}

@@ -3,6 +3,7 @@
  */
 #include "terminal/console.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -53,9 +54,22 @@ static int connect_relay(struct corral_relay *relay, struct corral_loop *loop, i
 static void on_keys(struct corral_relay *relay, const char *keys, size_t size)
 {
     struct corral_console *console = CORRAL_OWNER(relay, struct corral_console, input);
+    const cc_t *special = console->warden.disorder->saved.c_cc;
 
-    console->interrupt_typed = memchr(keys, console->saved.c_cc[VINTR], size) != NULL;
-    console->suspend_typed = memchr(keys, console->saved.c_cc[VSUSP], size) != NULL;
+    console->interrupt_typed = memchr(keys, special[VINTR], size) != NULL;
+    console->suspend_typed = memchr(keys, special[VSUSP], size) != NULL;
+}
+
+static void on_output(struct corral_relay *relay, const char *data, size_t size)
+{
+    struct corral_console *console = CORRAL_OWNER(relay, struct corral_console, output);
+
+    corral_display_follow(&console->warden.disorder->display, data, size);
+}
+
+static bool is_held(const struct corral_console *console)
+{
+    return console->warden.disorder && console->warden.disorder->held;
 }
 
 int corral_console_connect(struct corral_console *console, struct corral_loop *loop,
@@ -70,10 +84,12 @@ int corral_console_connect(struct corral_console *console, struct corral_loop *l
         tcsetattr(pty.slave_fd, TCSANOW, &modes);
     corral_console_resize(console);
 
-    if ((r = connect_relay(&console->input, loop, console->user_fd, pty.master_fd)) < 0 ||
+    if ((r = corral_warden_open(&console->warden)) < 0 ||
+        (r = connect_relay(&console->input, loop, console->user_fd, pty.master_fd)) < 0 ||
         (r = connect_relay(&console->output, loop, pty.master_fd, console->display_fd)) < 0)
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot relay the terminal");
     console->input.tap = on_keys;
+    console->output.tap = on_output;
     corral_relay_resume(&console->output);
     return 0;
 }
@@ -88,45 +104,42 @@ bool corral_console_in_foreground(const struct corral_console *console)
 
 void corral_console_hold(struct corral_console *console)
 {
+    struct corral_disorder *disorder = console->warden.disorder;
+
     console->held_before |= console->lent;
-    if (console->held || console->lent || tcgetattr(console->user_fd, &console->saved) < 0)
+    if (!disorder || disorder->held || console->lent ||
+        tcgetattr(console->user_fd, &disorder->saved) < 0)
         return;
 
-    struct termios raw = console->saved;
-    cfmakeraw(&raw);
+    disorder->raw = disorder->saved;
+    cfmakeraw(&disorder->raw);
     /* The rest of a pipeline writes here too, and still needs its newlines translated. */
     if (!(console->streams & CORRAL_BIT(STDOUT_FILENO)))
-        raw.c_oflag = console->saved.c_oflag;
+        disorder->raw.c_oflag = disorder->saved.c_oflag;
 
-    console->held = tcsetattr(console->user_fd, TCSADRAIN, &raw) == 0;
-    if (!console->held)
+    corral_warden_post(&console->warden, console->display_fd);
+    disorder->held = true;
+    if (tcsetattr(console->user_fd, TCSADRAIN, &disorder->raw) < 0) {
+        disorder->held = false;
         return;
-    tcgetattr(console->user_fd, &console->raw);
+    }
+    tcgetattr(console->user_fd, &disorder->raw);
     corral_relay_resume(&console->input);
-}
-
-/* A run that began during another saved that one's raw modes, and must not bring them back. */
-static bool modes_are_ours(const struct corral_console *console)
-{
-    struct termios now;
-
-    return tcgetattr(console->user_fd, &now) == 0 && now.c_iflag == console->raw.c_iflag &&
-           now.c_oflag == console->raw.c_oflag && now.c_lflag == console->raw.c_lflag;
 }
 
 void corral_console_release(struct corral_console *console)
 {
-    if (!console->held)
+    if (!is_held(console))
         return;
-    console->held = false;
     corral_relay_pause(&console->input);
-    if (corral_console_in_foreground(console) && modes_are_ours(console))
-        tcsetattr(console->user_fd, TCSADRAIN, &console->saved);
+    if (corral_console_in_foreground(console))
+        corral_disorder_undo_modes(console->warden.disorder, console->user_fd);
+    console->warden.disorder->held = false;
 }
 
 void corral_console_lend(struct corral_console *console)
 {
-    console->held_before = console->held;
+    console->held_before = is_held(console);
     corral_console_release(console);
     corral_relay_pause(&console->output);
     console->lent = true;
@@ -148,10 +161,45 @@ void corral_console_resize(const struct corral_console *console)
         ioctl(console->pty.master_fd, TIOCSWINSZ, &size);
 }
 
+void corral_console_drain(struct corral_console *console)
+{
+    corral_relay_pause(&console->input);
+    corral_relay_drain(&console->output);
+}
+
+void corral_console_reset_display(struct corral_console *console)
+{
+    if (console->warden.disorder && corral_console_in_foreground(console))
+        corral_display_reset(&console->warden.disorder->display, console->display_fd);
+}
+
+static _Noreturn void discard_output(int master_fd)
+{
+    char waste[16 << 10];
+
+    if (setsid() >= 0 && chdir("/") == 0 && dup2(master_fd, STDIN_FILENO) == STDIN_FILENO &&
+        close_range(STDOUT_FILENO, ~0U, 0) == 0 && fcntl(STDIN_FILENO, F_SETFL, 0) == 0)
+        while (read(STDIN_FILENO, waste, sizeof(waste)) > 0)
+            ;
+    _exit(0);
+}
+
+void corral_console_abandon(struct corral_console *console)
+{
+    enum { REAPER_EXIT_MS = 20 }; /* The reaper lets go of it just after its report. */
+    struct pollfd hung_up = {.fd = console->pty.master_fd};
+
+    corral_console_release(console);
+    corral_fd_close(&console->pty.slave_fd);
+    if (hung_up.fd >= 0 && poll(&hung_up, 1, REAPER_EXIT_MS) == 0 && fork() == 0)
+        discard_output(hung_up.fd);
+}
+
 void corral_console_close(struct corral_console *console)
 {
     corral_console_release(console);
     corral_relay_close(&console->input);
     corral_relay_close(&console->output);
     corral_pty_close(&console->pty);
+    corral_warden_close(&console->warden);
 }

@@ -6,10 +6,9 @@
  */
 #pragma once
 
-#include <termios.h>
-
 #include "base/relay.h"
 #include "terminal/pty.h"
+#include "terminal/warden.h"
 
 struct corral_console {
     int user_fd;      /* Borrowed. -1 if no standard stream is a terminal. */
@@ -17,11 +16,10 @@ struct corral_console {
     unsigned streams; /* CORRAL_BIT of each standard stream that is this terminal. */
     struct corral_pty pty;
     struct corral_relay input, output;
-    struct termios saved, raw;
-    bool held;
+    struct corral_warden warden;
     bool lent, held_before; /* To a prompt of Corral's own. */
-    bool interrupt_typed,
-        suspend_typed; /* The last keys that were relayed held Ctrl-C, or Ctrl-Z. */
+    /* The last keys that were relayed held Ctrl-C, or Ctrl-Z. */
+    bool interrupt_typed, suspend_typed;
 };
 
 #define CORRAL_CONSOLE_NONE \
@@ -46,4 +44,17 @@ void corral_console_lend(struct corral_console *console);
 void corral_console_take_back(struct corral_console *console);
 
 void corral_console_resize(const struct corral_console *console);
+
+/* At the target's end: takes no more keys, and shows the rest of its output. */
+void corral_console_drain(struct corral_console *console);
+
+/* After that, for a target that was killed: switches off what it had switched on. */
+void corral_console_reset_display(struct corral_console *console);
+
+/*
+ * For a target that may have left processes running. If they hold its terminal, a child stays to
+ * throw away what they print, since a hang-up would fail a server at its next line of log.
+ */
+void corral_console_abandon(struct corral_console *console);
+
 void corral_console_close(struct corral_console *console);

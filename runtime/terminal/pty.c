@@ -10,6 +10,11 @@
 
 #include "base/fd.h"
 
+static int open_slave(int master_fd)
+{
+    return corral_check(ioctl(master_fd, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+}
+
 int corral_pty_open(int root_fd, uid_t uid, struct corral_pty *ret_pty, struct corral_error *err)
 {
     CORRAL_AUTO_CLOSE int slave_fd = -1;
@@ -21,13 +26,23 @@ int corral_pty_open(int root_fd, uid_t uid, struct corral_pty *ret_pty, struct c
     if (r >= 0)
         r = corral_check(unlockpt(master_fd));
     if (r >= 0)
-        r = slave_fd = corral_check(ioctl(master_fd, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+        r = slave_fd = open_slave(master_fd);
     if (r >= 0 && uid != geteuid())
         r = corral_check(fchown(slave_fd, uid, (gid_t)-1));
     if (r < 0)
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot open a terminal in the sandbox");
 
     *ret_pty = (struct corral_pty){CORRAL_TAKE_FD(master_fd), CORRAL_TAKE_FD(slave_fd)};
+    return 0;
+}
+
+int corral_pty_adopt(int *master_fd, struct corral_pty *ret_pty, struct corral_error *err)
+{
+    int slave_fd = open_slave(*master_fd);
+
+    if (slave_fd < 0)
+        return CORRAL_FAIL_SYSTEM(err, -slave_fd, "cannot use the sandbox's terminal");
+    *ret_pty = (struct corral_pty){CORRAL_TAKE_FD(*master_fd), slave_fd};
     return 0;
 }
 

@@ -13,10 +13,12 @@ struct corral_pty {
     int slave_fd;
 };
 
-#define CORRAL_PTY_NONE ((struct corral_pty){-1, -1})
-
 /* `root_fd` is the sandbox's root, and `uid` is who it runs as. */
 int corral_pty_open(int root_fd, uid_t uid, struct corral_pty *ret_pty, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Takes a master that a server has sent, if it succeeds. */
+int corral_pty_adopt(int *master_fd, struct corral_pty *ret_pty, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
 /* Gives it a size, and tells its line editing that text is UTF-8. */

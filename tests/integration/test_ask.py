@@ -356,7 +356,7 @@ def test_session_refuses_an_approver_that_it_could_change(host, docs, start):  #
 )
 def test_user_answers_on_the_terminal(docs, terminal, keys, output):  # noqa: F811
     modes = terminal.modes()
-    run = terminal.run("cat ~/docs/a; echo .", flags=["--ask", docs])
+    run = terminal.run("cat ~/docs/a; echo .", policy=["--ask", docs])
     assert f"cat wants to read {docs}/a" in terminal.expect(r"\[n\]o\? ")
     terminal.type(keys + "\n")
     assert terminal.expect(r"\.\r").removesuffix(".\r").strip().endswith(output)
@@ -370,7 +370,7 @@ def test_target_can_neither_read_nor_answer_the_prompt(host, docs, terminal):  #
     pipes = [os.open(host.workspace / name, os.O_RDWR) for name in ["go", "done"]]
     script = """cat ~/docs/a & read < go; echo s; echo s > /dev/tty; echo > done
         wait; echo waited; read line; echo "<$line>" """
-    run = terminal.run(script, flags=["--ask", docs])
+    run = terminal.run(script, policy=["--ask", docs])
     terminal.expect(r"\[n\]o\? ")
     os.write(pipes[0], b"\n")
     wait_readable(pipes[1])
@@ -387,7 +387,7 @@ def test_target_can_neither_read_nor_answer_the_prompt(host, docs, terminal):  #
 
 def test_prompt_shows_a_hostile_name_harmlessly(docs, terminal):  # noqa: F811
     write(docs / "x\x1b[2K\ry")
-    terminal.run("cat ~/docs/x$'\\e[2K\\r'y", flags=["--ask", docs])
+    terminal.run("cat ~/docs/x$'\\e[2K\\r'y", policy=["--ask", docs])
     assert "\x1b" not in terminal.expect(r"\[n\]o\? ")
 
 

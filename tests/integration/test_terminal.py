@@ -23,6 +23,8 @@ class Terminal:
         self.host = host
         self.master, self.slave = os.openpty()
         self.unread = ""
+        self.corral = [CORRAL, "run"]
+        self.sessions = []
         self.resize(24, 80)
 
     def spawn(self, *command, **options):
@@ -30,8 +32,18 @@ class Terminal:
         leader = ["env", "--default-signal", "setsid", "--ctty"]
         return self.host.spawn(*leader, *command, **{**streams, **options})
 
-    def run(self, script, flags=(), **options):
-        return self.spawn(CORRAL, "run", *flags, "--", "bash", "-c", script, **options)
+    def enter_session(self, *policy):
+        self.sessions.append(self.host.corral("session", "start", *policy).stdout.strip())
+        self.corral = [CORRAL, "session", "exec", self.sessions[-1]]
+
+    def run(self, script, flags=(), policy=(), **options):
+        if self.sessions and policy:
+            self.enter_session(*policy)
+        flags = flags if self.sessions else [*policy, *flags]
+        return self.spawn(*self.corral, *flags, "--", "bash", "-c", script, **options)
+
+    def prefix(self):
+        return " ".join([*self.corral, "--"])
 
     def type(self, keys):
         os.write(self.master, keys.encode())
@@ -51,10 +63,15 @@ class Terminal:
         return termios.tcgetattr(self.slave)
 
 
-@pytest.fixture
-def terminal(host):
+@pytest.fixture(params=["run", "session"])
+def terminal(host, request):
+    """Its commands go through `corral run`, and through `corral session exec`."""
     made = Terminal(host)
+    if request.param == "session":
+        made.enter_session()
     yield made
+    for session in made.sessions:
+        assert host.corral("session", "close", session).returncode == 0
     os.close(made.master)
     os.close(made.slave)
 
@@ -65,7 +82,7 @@ def shell(terminal):
     env = {"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""}
     terminal.spawn("bash", "--norc", "--noediting", "-b", env=env)
     terminal.expect(PROMPT)
-    terminal.type(f"stty -echo; alias run='{CORRAL} run -- bash -c'\n")
+    terminal.type(f"stty -echo; alias run='{terminal.prefix()} bash -c'\n")
     terminal.expect(PROMPT)
     return terminal
 
@@ -82,7 +99,7 @@ def test_users_terminal_is_out_of_reach_unless_it_is_a_stream(terminal):
     script = '"$@" sh -c "echo reached > /dev/tty" < /dev/null 2>&1 | cat; echo end'
     terminal.spawn("sh", "-c", script, "sh").wait(HANG)
     assert terminal.expect("end\r\n") == "reached\r\nend\r\n"
-    terminal.spawn("sh", "-c", script, "sh", CORRAL, "run", "--")
+    terminal.spawn("sh", "-c", script, "sh", *terminal.corral, "--")
     assert "/dev/tty: No such device or address" in terminal.expect("end")
 
 
@@ -122,7 +139,7 @@ def test_ctrl_c_interrupts_the_target(terminal, trap, code, piped):
 @pytest.mark.parametrize("rest", ["", "> /dev/null"], ids=["terminal", "redirected"])
 @pytest.mark.parametrize("caller", ["eval", "bash -c"])
 def test_ctrl_c_stops_the_loop_that_started_the_run(shell, caller, rest):
-    run = f"{CORRAL} run -- sh -c 'echo ready >&2; exec sleep 1000' {rest}"
+    run = f"{shell.prefix()} sh -c 'echo ready >&2; exec sleep 1000' {rest}"
     shell.type(f'{caller} "for n in 1; do {run}; echo went-on; done"\n')
     shell.expect("ready")
     shell.type(CTRL_C)
@@ -132,7 +149,7 @@ def test_ctrl_c_stops_the_loop_that_started_the_run(shell, caller, rest):
 
 
 def test_target_cannot_interrupt_the_script_that_started_it(shell):
-    shell.type(f"sh -c '\"$@\"; echo status-$?' sh {CORRAL} run -- sh -c 'kill -INT $$'\n")
+    shell.type(f"sh -c '\"$@\"; echo status-$?' sh {shell.prefix()} sh -c 'kill -INT $$'\n")
     assert shell.expect(PROMPT) == f"status-130\r\n{PROMPT}"
 
 
@@ -161,6 +178,38 @@ def test_terminal_modes_are_restored_after_a_signal_to_corral(terminal):
     run.terminate()
     assert run.wait(HANG) == 128 + signal.SIGTERM
     assert terminal.modes() == before
+
+
+@pytest.mark.parametrize("whom", [os.kill, os.killpg], ids=["alone", "job"])
+def test_terminal_modes_are_restored_when_corral_is_killed(terminal, whom):
+    before = terminal.modes()
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal.slave)
+    command = [*terminal.corral, "--", "sh", "-c", r"printf '\033[?25lready'; read line"]
+    run = terminal.host.spawn(*command, start_new_session=True, **streams)
+    terminal.expect("ready")
+    assert terminal.modes() != before
+    whom(run.pid, signal.SIGKILL)
+    terminal.expect(re.escape("\033[?25h"))
+    assert terminal.modes() == before
+
+
+@pytest.mark.parametrize(
+    ("ending", "undone"), [("kill -KILL $$", ["?1049l", ">", "?25h", "?1002l"]), ("exit", [])]
+)
+def test_display_modes_are_switched_off_after_a_killed_target(terminal, ending, undone):
+    switches = r"printf '\033[?1049;10'; printf '02;2004h\033[?25l\033=\033[?2004lready'"
+    terminal.run(f"{switches}; {ending}").wait(HANG)
+    os.write(terminal.slave, b"over")
+    terminal.expect("ready")
+    assert re.findall(r"\x1b\[?(\?\d+[hl]|>)", terminal.expect("over")) == undone
+
+
+@pytest.mark.parametrize("terminal", ["session"], indirect=True)
+def test_server_left_running_in_a_session_can_still_log(terminal):
+    script = "mkfifo /tmp/in /tmp/out; (read a </tmp/in; seq 50000; echo status-$? >/tmp/out) &"
+    assert terminal.run(script).wait(HANG) == 0
+    done = terminal.host.native(*terminal.corral, "--", "sh", "-c", "echo >/tmp/in; cat /tmp/out")
+    assert done.stdout == "status-0\n"
 
 
 def test_terminal_modes_are_restored_after_runs_that_overlap(host, terminal):
@@ -201,7 +250,7 @@ def test_ctrl_z_suspends_the_run_and_fg_resumes_it(shell, rest):
 
 
 def test_ctrl_z_suspends_the_script_that_started_the_run(shell):
-    shell.type(f"sh -c '\"$@\"; :' sh {CORRAL} run -- sh -c 'echo ready; read a'\n")
+    shell.type(f"sh -c '\"$@\"; :' sh {shell.prefix()} sh -c 'echo ready; read a'\n")
     shell.expect("ready")
     shell.type(CTRL_Z)
     shell.expect(f"(?s)Stopped.*{PROMPT}")

@@ -109,8 +109,7 @@ int corral_job_open(struct corral_job *job, struct corral_loop *loop,
     int r = corral_check(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     *job = (struct corral_job){.target = target, .signals = corral_watch_make(loop, r, on_signal)};
     job->console = CORRAL_CONSOLE_NONE;
-    if (target->foreground)
-        corral_console_find(&job->console);
+    corral_console_find(&job->console);
     job->wants_console =
         (job->console.streams & both) == both && corral_console_in_foreground(&job->console);
 

@@ -15,7 +15,7 @@ struct corral_job;
 struct corral_job_target {
     /* Returns false if there is no running target, so that the signal is meant for Corral. */
     bool (*signal)(struct corral_job *job, int number, bool group);
-    void (*foreground)(struct corral_job *job); /* NULL if the target cannot have a terminal. */
+    void (*foreground)(struct corral_job *job);
     void (*interrupted)(struct corral_job *job, int number); /* After `signal` returned false. */
 };
 

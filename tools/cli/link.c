@@ -37,6 +37,18 @@ int corral_link_send(struct corral_server_link *link, Corral__Request request,
     return (int)request.id;
 }
 
+static ssize_t receive_some(struct corral_server_link *link, uint8_t *room, size_t size)
+{
+    struct corral_fds fds = {0};
+    ssize_t n = corral_fd_receive(link->fd, room, size, &fds, 0);
+
+    if (fds.count) {
+        corral_fds_close(&link->fds);
+        link->fds = fds;
+    }
+    return n;
+}
+
 int corral_link_receive(struct corral_server_link *link, Corral__Reply **ret_reply)
 {
     struct corral_buffer *received = &link->received;
@@ -47,7 +59,7 @@ int corral_link_receive(struct corral_server_link *link, Corral__Reply **ret_rep
            (r > 0 && frame.arrived < frame.body_size)) {
         size_t wanted = r == 0 ? 1 : frame.body_size - frame.arrived;
         uint8_t *room = corral_buffer_reserve(received, wanted);
-        ssize_t n = room ? corral_fd_read_all(link->fd, room, wanted) : -ENOMEM;
+        ssize_t n = room ? receive_some(link, room, wanted) : -ENOMEM;
 
         if (n <= 0)
             return lost(link, (int)n);
@@ -90,6 +102,7 @@ int corral_link_open(struct corral_server_link *link, int fd)
     link->fd = fd;
     hello.version = CORRAL_PROTOCOL_VERSION;
     hello.watch_progress = link->watch_progress;
+    hello.terminals = true;
     return corral_link_call(link, CORRAL_REQUEST(HELLO, hello, &hello), &reply);
 }
 
@@ -97,4 +110,5 @@ void corral_link_close(struct corral_server_link *link)
 {
     corral_fd_close(&link->fd);
     corral_buffer_free(&link->received);
+    corral_fds_close(&link->fds);
 }

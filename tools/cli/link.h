@@ -20,6 +20,7 @@ struct corral_server_link {
     bool watch_progress; /* As in Hello. */
     uint32_t last_id;
     struct corral_buffer received;
+    struct corral_fds fds; /* The last that came with a reply, until they are taken. */
 };
 
 #define CORRAL_AUTO_LINK __attribute__((cleanup(corral_link_close)))

@@ -146,8 +146,7 @@ static void on_closed(struct corral_session *session)
     run->closed = true;
     corral_meter_clear(&run->meter);
     corral_asker_close(&run->asker);
-    corral_relay_pause(&run->job.console.input);
-    corral_relay_drain(&run->job.console.output);
+    corral_console_drain(&run->job.console);
     corral_streams_drain(&run->streams, on_drained);
 }
 
@@ -321,6 +320,8 @@ static int run_command(struct corral_cli *cli, struct corral_lesson *lesson)
         if (r == 0)
             r = launch(&run, &plan);
         corral_asker_close(&run.asker);
+        if (run.execution && corral_result_was_killed(&run.execution->result.record))
+            corral_console_reset_display(&run.job.console);
         corral_job_close(&run.job);
         status = corral_report_finish(cli, &report, result_of(&run, r, plan, &spare));
     }

@@ -1,6 +1,6 @@
 /*
- * `corral session exec`: hands the standard streams to the session's server, and passes signals on
- * until the result comes. If this process dies, the server ends the command.
+ * `corral session exec`: hands the standard streams to the session's server, relays a terminal, and
+ * passes signals on until the result comes. If this process dies, the server ends the command.
  */
 #include <signal.h>
 
@@ -21,7 +21,7 @@ struct exec {
     const char *approver;
     const char *workspace; /* NULL unless an option needs it. */
     struct corral_watch replies;
-    uint32_t execution;
+    uint32_t execution, commit; /* The ids of those requests. */
     bool interrupted;
     int code; /* Negative once the link has failed. */
     const Corral__Result *result;
@@ -56,6 +56,44 @@ static bool signal_target(struct corral_job *job, int number, bool group)
     return true;
 }
 
+static void bring_target_forward(struct corral_job *job)
+{
+    struct exec *exec = CORRAL_OWNER(job, struct exec, job);
+    Corral__Foreground request = CORRAL__FOREGROUND__INIT;
+
+    request.execution = exec->execution;
+    send_request(exec, CORRAL_REQUEST(FOREGROUND, foreground, &request));
+}
+
+/* The target must find its terminal's modes and size in place, so it is committed only now. */
+static int connect_terminal(struct exec *exec, const Corral__Prepared *prepared)
+{
+    struct corral_fds *fds = &exec->link.fds;
+    CORRAL_AUTO_CLOSE int master_fd = fds->count ? fds->items[--fds->count] : -1;
+    struct corral_error *err = &exec->link.cli->err;
+    Corral__Commit request = CORRAL__COMMIT__INIT;
+    struct corral_pty pty;
+    int r;
+
+    request.execution = exec->execution;
+    request.policy_digest = prepared->policy_digest;
+    if ((r = corral_pty_adopt(&master_fd, &pty, err)) < 0 ||
+        (r = corral_console_connect(&exec->job.console, exec->replies.loop, pty, err)) < 0 ||
+        (r = corral_link_send(&exec->link, CORRAL_REQUEST(COMMIT, commit, &request), NULL)) < 0)
+        return r;
+    exec->commit = (uint32_t)r;
+    corral_relay_pause(&exec->job.console.output);
+    return 0;
+}
+
+/* Until now the terminal was left as it was, so that Ctrl-C could cancel a checkpoint. */
+static void on_opened(struct exec *exec)
+{
+    if (exec->job.wants_console)
+        corral_console_hold(&exec->job.console);
+    corral_relay_resume(&exec->job.console.output);
+}
+
 static void on_answered(struct corral_asker *asker, const Corral__Question *question,
                         Corral__Consent consent)
 {
@@ -82,13 +120,20 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
     }
 
     corral_meter_clear(&exec->meter);
-    if (reply->body_case == CORRAL__REPLY__BODY_ERROR && reply->id <= exec->execution) {
+    if (reply->body_case == CORRAL__REPLY__BODY_ERROR &&
+        (reply->id <= exec->execution || reply->id == exec->commit)) {
         exec->result = reply->refusal;
         exec->code = reply->refusal ? 0 : corral_error_adopt(&exec->link.cli->err, reply->error);
     } else if (reply->body_case == CORRAL__REPLY__BODY_ERROR && reply->error->errnum == EBUSY &&
                exec->interrupted) {
         /* The signal came before the target. One that comes after it needs nothing. */
         abort_execution(exec);
+    } else if (reply->body_case == CORRAL__REPLY__BODY_PREPARED && exec->job.console.streams) {
+        exec->code = connect_terminal(exec, reply->prepared);
+    } else if (exec->commit && reply->id == exec->commit) {
+        on_opened(exec);
+    } else if (reply->body_case == CORRAL__REPLY__BODY_STOPPED) {
+        corral_job_on_stopped(&exec->job, (int)reply->stopped->signal);
     } else if (reply->body_case == CORRAL__REPLY__BODY_ASKED) {
         if (!corral_asker_ask(&exec->asker, reply->asked->question))
             on_answered(&exec->asker, reply->asked->question, CORRAL__CONSENT__CONSENT_NO);
@@ -102,35 +147,51 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
 static int send_prepare(struct exec *exec)
 {
     struct corral_cli *cli = exec->link.cli;
-    struct corral_fds fds = {3, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}};
+    unsigned on_terminal = exec->job.console.streams;
+    struct corral_fds fds = {0};
     Corral__Prepare request = CORRAL__PREPARE__INIT;
     Corral__Context context = CORRAL__CONTEXT__INIT;
     Corral__Command command = CORRAL__COMMAND__INIT;
-    pid_t front = tcgetpgrp(STDIN_FILENO);
+    Corral__Route *routes[] = {&command.stdin_route, &command.stdout_route, &command.stderr_route};
     int r = corral_order_describe(cli, 1, exec->workspace, &command);
 
-    command.stdin_route = command.stdout_route = command.stderr_route =
-        CORRAL__ROUTE__ROUTE_DESCRIPTOR;
-
-    /* Job control does not hold the server back, so it would take the shell's keys. */
-    if (front >= 0 && front != getpgrp()) {
-        command.stdin_route = CORRAL__ROUTE__ROUTE_NULL;
-        fds = (struct corral_fds){2, {STDOUT_FILENO, STDERR_FILENO}};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        *routes[fd] = on_terminal & CORRAL_BIT(fd) ? CORRAL__ROUTE__ROUTE_PTY
+                                                   : CORRAL__ROUTE__ROUTE_DESCRIPTOR;
+        if (!(on_terminal & CORRAL_BIT(fd)))
+            fds.items[fds.count++] = fd;
     }
+    command.background = on_terminal && !exec->job.wants_console;
 
     context.cwd = (char *)(cli->cwd ?: "/");
     request.session = cli->operands[0];
     request.context = &context;
     request.command = &command;
     request.read_only = corral_cli_option(cli, CORRAL_OPTION_READ_ONLY) != NULL;
-    request.commit = true;
+    request.commit = !on_terminal;
     return r < 0 ? r
                  : corral_link_send(&exec->link, CORRAL_REQUEST(PREPARE, prepare, &request), &fds);
 }
 
+static int finish_terminal(struct exec *exec, struct corral_loop *loop)
+{
+    struct corral_console *console = &exec->job.console;
+    int r = 0;
+
+    /* A signal from here on means that the user will not wait for the rest. */
+    exec->interrupted = false;
+    corral_console_drain(console);
+    while (r == 0 && !exec->interrupted && !corral_relay_is_done(&console->output))
+        r = corral_loop_turn(loop, &exec->link.cli->err);
+    if (!exec->result || corral_result_was_killed(exec->result))
+        corral_console_reset_display(console);
+    corral_console_abandon(console);
+    return r;
+}
+
 static int execute(struct exec *exec, struct corral_loop *loop)
 {
-    static const struct corral_job_target target = {.signal = signal_target};
+    static const struct corral_job_target target = {signal_target, bring_target_forward};
     struct corral_error *err = &exec->link.cli->err;
     int r;
 
@@ -138,9 +199,7 @@ static int execute(struct exec *exec, struct corral_loop *loop)
         return r;
     exec->execution = (uint32_t)r;
 
-    /* The server relays standard input, so on a terminal it would pass the answer to the target. */
     corral_asker_open(&exec->asker, loop, &exec->job.console, exec->approver, on_answered);
-    exec->asker.may_prompt = !isatty(STDIN_FILENO);
 
     exec->replies = corral_watch_make(loop, exec->link.fd, on_reply);
     if ((r = corral_watch_for(&exec->replies, EPOLLIN)) < 0)
@@ -148,6 +207,9 @@ static int execute(struct exec *exec, struct corral_loop *loop)
     while (r == 0 && exec->code == 0 && !exec->result)
         r = corral_loop_turn(loop, err);
     corral_meter_clear(&exec->meter);
+    corral_asker_close(&exec->asker);
+    corral_watch_for(&exec->replies, 0);
+    r = r < 0 ? r : finish_terminal(exec, loop);
     return r < 0 ? r : exec->code;
 }
 
@@ -178,7 +240,6 @@ int corral_cli_session_exec(struct corral_cli *cli)
         status = corral_report_finish(cli, &report, exec.result);
     }
 
-    corral_asker_close(&exec.asker);
     corral_job_close(&exec.job);
     corral_link_close(&exec.link);
     corral_supervisor_close(&process);

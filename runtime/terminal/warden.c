@@ -1,0 +1,82 @@
+/*
+ * The child learns of our death from the end of a pipe. We may have threads, so it uses no heap.
+ */
+#include "terminal/warden.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+
+int corral_warden_open(struct corral_warden *warden)
+{
+    void *shared = mmap(NULL, sizeof(*warden->disorder), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (shared == MAP_FAILED)
+        return corral_check(-1);
+    *warden = (struct corral_warden){.disorder = shared, .alive_fd = -1};
+    return 0;
+}
+
+/* A run that began during another saved that one's raw modes, and must not bring them back. */
+void corral_disorder_undo_modes(const struct corral_disorder *disorder, int terminal_fd)
+{
+    const struct termios *raw = &disorder->raw;
+    struct termios now;
+
+    if (tcgetattr(terminal_fd, &now) == 0 && now.c_iflag == raw->c_iflag &&
+        now.c_oflag == raw->c_oflag && now.c_lflag == raw->c_lflag)
+        tcsetattr(terminal_fd, TCSADRAIN, &disorder->saved);
+}
+
+/* With SIGTTOU blocked it may change the terminal from the background. */
+static _Noreturn void keep_watch(struct corral_disorder *disorder, int alive_fd, int terminal_fd)
+{
+    sigset_t all;
+    char byte;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    if (dup2(terminal_fd, STDOUT_FILENO) < 0 || dup2(alive_fd, STDIN_FILENO) < 0 ||
+        close_range(STDERR_FILENO, ~0U, 0) < 0)
+        _exit(1);
+
+    if (read(STDIN_FILENO, &byte, 1) == 0 && disorder->held) {
+        corral_disorder_undo_modes(disorder, STDOUT_FILENO);
+        corral_display_reset(&disorder->display, STDOUT_FILENO);
+    }
+    _exit(0);
+}
+
+void corral_warden_post(struct corral_warden *warden, int terminal_fd)
+{
+    int ends[2];
+
+    if (warden->pid > 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    if ((warden->pid = fork()) == 0)
+        keep_watch(warden->disorder, ends[0], terminal_fd);
+
+    /* In a group of its own it survives a SIGKILL for the whole job. */
+    if (warden->pid > 0) {
+        setpgid(warden->pid, warden->pid);
+        warden->alive_fd = CORRAL_TAKE_FD(ends[1]);
+    }
+    corral_fd_close(&ends[0]);
+    corral_fd_close(&ends[1]);
+}
+
+void corral_warden_close(struct corral_warden *warden)
+{
+    if (!warden->disorder)
+        return;
+    if (warden->pid > 0) {
+        kill(warden->pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(warden->pid, NULL, 0));
+    }
+    corral_fd_close(&warden->alive_fd);
+    munmap(warden->disorder, sizeof(*warden->disorder));
+    *warden = (struct corral_warden){0};
+}

@@ -1,0 +1,36 @@
+/*
+ * A child that puts the user's terminal back in order if this process dies while it holds it, as by
+ * SIGKILL (test_terminal_modes_are_restored_when_corral_is_killed).
+ */
+#pragma once
+
+#include <sys/types.h>
+#include <termios.h>
+
+#include "base/macro.h"
+#include "terminal/display.h"
+
+/* What there is to undo. It is in memory that the warden shares. */
+struct corral_disorder {
+    bool held;
+    struct termios saved, raw;
+    struct corral_display display;
+};
+
+/* Starts zeroed. */
+struct corral_warden {
+    struct corral_disorder *disorder;
+    pid_t pid;
+    int alive_fd;
+};
+
+/* Provides `disorder`. */
+int corral_warden_open(struct corral_warden *warden) CORRAL_MUST_CHECK;
+
+/* Starts the child, unless it is there already. Without it only that last resort is lost. */
+void corral_warden_post(struct corral_warden *warden, int terminal_fd);
+
+/* Restores the saved modes, unless somebody else has changed them since they were made raw. */
+void corral_disorder_undo_modes(const struct corral_disorder *disorder, int terminal_fd);
+
+void corral_warden_close(struct corral_warden *warden);
