@@ -23,3 +23,8 @@ add_dependencies(corral-launch corral-init corral-filters)
 set_source_files_properties(launch/embedded.c PROPERTIES
     OBJECT_DEPENDS "${trampoline};${filters}/default.bpf;${filters}/explain.bpf;${filters}/serve.bpf"
     COMPILE_DEFINITIONS "CORRAL_TRAMPOLINE_FILE=\"${trampoline}\";CORRAL_FILTERS=\"${filters}\"")
+
+add_dependencies(corral-terminal corral-filters)
+set_source_files_properties(terminal/seclusion.c PROPERTIES
+    OBJECT_DEPENDS ${filters}/aide.bpf
+    COMPILE_DEFINITIONS "CORRAL_FILTERS=\"${filters}\"")

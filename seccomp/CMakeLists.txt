@@ -1,11 +1,11 @@
 # Compiling a filter takes longer than a whole launch, so it is done here, once.
-add_executable(corral-compile-filter compile.c default.c trap.c)
+add_executable(corral-compile-filter aide.c compile.c default.c trap.c)
 target_link_libraries(corral-compile-filter PRIVATE PkgConfig::SECCOMP)
 
-foreach(name default explain serve)
+foreach(name aide default explain serve)
     add_custom_command(
         OUTPUT ${name}.bpf
         COMMAND corral-compile-filter ${CMAKE_SYSTEM_PROCESSOR} ${name} ${name}.bpf
         DEPENDS corral-compile-filter)
 endforeach()
-add_custom_target(corral-filters DEPENDS default.bpf explain.bpf serve.bpf)
+add_custom_target(corral-filters DEPENDS aide.bpf default.bpf explain.bpf serve.bpf)

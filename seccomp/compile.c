@@ -1,6 +1,5 @@
 /*
- * Compiles the filter to BPF at build time: corral-compile-filter PROCESSOR default|explain|serve
- * FILE.
+ * Compiles a filter to BPF at build time: corral-compile-filter PROCESSOR NAME FILE.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +13,7 @@
 
 #include "base/compat.h"
 #include "base/macro.h"
+#include "seccomp/aide.h"
 #include "seccomp/default.h"
 #include "seccomp/trap.h"
 
@@ -95,16 +95,36 @@ static int compile(scmp_filter_ctx filter, const struct machine *machine, int fd
     return seccomp_export_bpf(filter, fd);
 }
 
+/* `otherwise` is the action for a call on any other ABI. */
+static int keep_native(scmp_filter_ctx filter, const struct machine *machine, uint32_t otherwise)
+{
+    int r;
+
+    if ((r = seccomp_arch_remove(filter, SCMP_ARCH_NATIVE)) < 0 ||
+        (r = seccomp_arch_add(filter, machine->abis[0])) < 0)
+        return r;
+    return seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, otherwise);
+}
+
 /* Only for the native ABI. A call on any other goes on to the mounts. */
 static int compile_traps(scmp_filter_ctx filter, const struct machine *machine, bool serving,
                          int fd)
 {
     int r;
 
-    if ((r = seccomp_arch_remove(filter, SCMP_ARCH_NATIVE)) < 0 ||
-        (r = seccomp_arch_add(filter, machine->abis[0])) < 0 ||
-        (r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW)) < 0 ||
+    if ((r = keep_native(filter, machine, SCMP_ACT_ALLOW)) < 0 ||
         (r = corral_filter_add_traps(filter, serving)) < 0)
+        return r;
+    return seccomp_export_bpf(filter, fd);
+}
+
+static int compile_aide(scmp_filter_ctx filter, const struct machine *machine, int fd)
+{
+    int r;
+
+    if ((r = seccomp_reset(filter, SCMP_ACT_KILL_PROCESS)) < 0 ||
+        (r = keep_native(filter, machine, SCMP_ACT_KILL_PROCESS)) < 0 ||
+        (r = corral_filter_add_aide(filter)) < 0)
         return r;
     return seccomp_export_bpf(filter, fd);
 }
@@ -117,7 +137,8 @@ int main(int argc, char **argv)
         if (argc == 4 && strcmp(argv[1], known->processor) == 0)
             machine = known;
     if (!machine) {
-        fputs("usage: corral-compile-filter x86_64|aarch64 default|explain|serve FILE\n", stderr);
+        fputs("usage: corral-compile-filter x86_64|aarch64 aide|default|explain|serve FILE\n",
+              stderr);
         return 2;
     }
 
@@ -132,6 +153,8 @@ int main(int argc, char **argv)
         r = -ENOMEM;
     if (r == 0 && strcmp(argv[2], "default") == 0)
         r = compile(filter, machine, fd);
+    else if (r == 0 && strcmp(argv[2], "aide") == 0)
+        r = compile_aide(filter, machine, fd);
     else if (r == 0)
         r = compile_traps(filter, machine, strcmp(argv[2], "serve") == 0, fd);
     seccomp_release(filter);

@@ -1,0 +1,193 @@
+/*
+ * The master is not read while the screen or the feed is behind, so a target that prints too fast
+ * is held up by its own terminal.
+ */
+#include "terminal/tube.h"
+
+#include <sys/ioctl.h>
+
+#include "base/fd.h"
+#include "base/loop.h"
+
+enum {
+    READ_SIZE = 16 << 10,
+    FEED_BACKED_UP = 64 << 10,
+    FEED_MAX = 4 << 20, /* Only changes of size could take it further. */
+    LOOK_AGAIN_US = 20000,
+    /* Far more than the kernel holds for a terminal, and no wait for a target that goes on. */
+    LAST_OUTPUT_MAX = 256 << 10,
+    LAST_DRAWING_US = 2000000,
+};
+
+int corral_tube_open(struct corral_tube *tube, int master_fd, int feed_fd,
+                     const Corral__TerminalSpec *spec, struct corral_error *err)
+{
+    *tube = (struct corral_tube){.master_fd = master_fd};
+    corral_feed_open(&tube->feed, feed_fd, spec);
+    return corral_screen_init(&tube->screen, (int)spec->size->rows, (int)spec->size->columns, err);
+}
+
+static bool may_read(const struct corral_tube *tube)
+{
+    return tube->undrawn == 0 && corral_buffer_size(&tube->feed.unwritten) < FEED_BACKED_UP;
+}
+
+uint64_t corral_tube_plan(const struct corral_tube *tube, struct pollfd ret_fds[2])
+{
+    int events = (may_read(tube) ? POLLIN : 0) | (corral_buffer_size(&tube->input) ? POLLOUT : 0);
+    bool resting = tube->resume_us != 0, feeding = corral_buffer_size(&tube->feed.unwritten) > 0;
+
+    ret_fds[0] = (struct pollfd){events && !resting ? tube->master_fd : -1, (short)events};
+    ret_fds[1] = (struct pollfd){feeding ? tube->feed.fd : -1, POLLOUT};
+    if (tube->undrawn)
+        return 0;
+    return resting ? tube->resume_us : UINT64_MAX;
+}
+
+static size_t read_output(struct corral_tube *tube)
+{
+    uint8_t *room = corral_buffer_reserve(&tube->raw, READ_SIZE);
+    ssize_t n = room ? read(tube->master_fd, room, READ_SIZE) : -1;
+
+    if (n <= 0)
+        return 0;
+    corral_feed_add_output(&tube->feed, room, (size_t)n);
+    tube->raw.end += (size_t)n;
+    tube->undrawn = (size_t)n;
+    if (corral_buffer_size(&tube->raw) > CORRAL_TERMINAL_RAW_MAX)
+        corral_buffer_consume(&tube->raw, corral_buffer_size(&tube->raw) - CORRAL_TERMINAL_RAW_MAX);
+    return (size_t)n;
+}
+
+static void draw(struct corral_tube *tube)
+{
+    uint64_t revision = tube->screen.revision;
+
+    if (tube->undrawn == 0)
+        return;
+    tube->undrawn -= corral_screen_write(
+        &tube->screen, tube->raw.data + tube->raw.end - tube->undrawn, tube->undrawn);
+    if (tube->screen.revision != revision)
+        tube->active_us = corral_now_us();
+}
+
+/* Returns whether any of it went. */
+static bool write_input(struct corral_tube *tube)
+{
+    size_t size = corral_buffer_size(&tube->input);
+    ssize_t n = size ? write(tube->master_fd, corral_buffer_front(&tube->input), size) : 0;
+
+    if (n > 0)
+        corral_buffer_consume(&tube->input, (size_t)n);
+    if (corral_buffer_size(&tube->input) == 0)
+        tube->answers_queued = 0;
+    return n > 0;
+}
+
+static void pass_answers(struct corral_tube *tube)
+{
+    struct corral_buffer *answers = &tube->screen.answers;
+    size_t size = corral_buffer_size(answers);
+
+    if (size == 0)
+        return;
+    if (tube->answers_queued + size <= CORRAL_SCREEN_ANSWERS_MAX &&
+        corral_buffer_append(&tube->input, corral_buffer_front(answers), size) == 0)
+        tube->answers_queued += size;
+    corral_buffer_consume(answers, size);
+}
+
+void corral_tube_turn(struct corral_tube *tube, const struct pollfd fds[2])
+{
+    bool moved = false;
+
+    if (fds[1].revents)
+        corral_feed_write(&tube->feed);
+    if ((fds[0].revents & ~POLLOUT) && may_read(tube))
+        moved = read_output(tube) > 0;
+    draw(tube);
+    pass_answers(tube);
+    if (fds[0].revents & POLLOUT)
+        moved |= write_input(tube);
+
+    /* With no slave open the master polls as ready for ever, yet the target may open it again. */
+    if ((fds[0].revents & (POLLHUP | POLLERR)) && !moved)
+        tube->resume_us = corral_now_us() + LOOK_AGAIN_US;
+    else if (tube->resume_us && corral_now_us() >= tube->resume_us)
+        tube->resume_us = 0;
+}
+
+static int check_connected(const struct corral_tube *tube, struct corral_error *err)
+{
+    if (tube->master_fd >= 0)
+        return 0;
+    return CORRAL_FAIL(err, STATE, EPIPE, "capture its last screen, or start another terminal",
+                       "the terminal's program has ended, or has been hung up on");
+}
+
+int corral_tube_send(struct corral_tube *tube, const struct corral_buffer *data,
+                     struct corral_error *err)
+{
+    size_t size = corral_buffer_size(data), waiting = corral_buffer_size(&tube->input);
+    int r = check_connected(tube, err);
+
+    if (r < 0)
+        return r;
+    waiting -= CORRAL_MIN(waiting, tube->answers_queued);
+    if (waiting + size > CORRAL_TERMINAL_INPUT_MAX)
+        return CORRAL_FAIL(err, LIMIT, ENOBUFS, "send less at once, and let the program read it",
+                           "more than %d MiB of input would be waiting for the terminal's program",
+                           CORRAL_TERMINAL_INPUT_MAX >> 20);
+    if (size > 0 && corral_buffer_append(&tube->input, corral_buffer_front(data), size) < 0)
+        return CORRAL_FAIL_MEMORY(err);
+
+    write_input(tube);
+    tube->active_us = corral_now_us();
+    return 0;
+}
+
+int corral_tube_resize(struct corral_tube *tube, const Corral__TerminalSize *size,
+                       struct corral_error *err)
+{
+    struct winsize window = {(unsigned short)size->rows, (unsigned short)size->columns};
+    uint64_t revision = tube->screen.revision;
+    int r = check_connected(tube, err);
+
+    if (r < 0)
+        return r;
+    if (corral_buffer_size(&tube->feed.unwritten) > FEED_MAX)
+        return CORRAL_FAIL(err, LIMIT, ENOBUFS, "read the execution's standard output",
+                           "%d MiB of the terminal's recording is unread", FEED_MAX >> 20);
+    if ((r = corral_screen_resize(&tube->screen, window.ws_row, window.ws_col, err)) < 0)
+        return r;
+    if (tube->screen.revision != revision) {
+        corral_feed_add_size(&tube->feed, size);
+        tube->active_us = corral_now_us();
+    }
+    if (ioctl(tube->master_fd, TIOCSWINSZ, &window) < 0)
+        return CORRAL_FAIL_SYSTEM(err, errno, "cannot resize the terminal");
+    return 0;
+}
+
+/* Output that is made to be slow to draw may reach only the feed and the raw bytes. */
+void corral_tube_hang_up(struct corral_tube *tube)
+{
+    uint64_t deadline_us = corral_now_us() + LAST_DRAWING_US;
+    size_t total = 0, size;
+
+    if (tube->master_fd < 0)
+        return;
+    do {
+        while (tube->undrawn && corral_now_us() < deadline_us)
+            draw(tube);
+        size = total < LAST_OUTPUT_MAX ? read_output(tube) : 0;
+        total += size;
+    } while (size > 0);
+
+    tube->undrawn = 0;
+    tube->resume_us = 0;
+    corral_feed_add_end(&tube->feed);
+    corral_buffer_free(&tube->screen.answers);
+    corral_buffer_free(&tube->input);
+    corral_fd_close(&tube->master_fd);
+}

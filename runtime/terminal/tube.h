@@ -1,0 +1,40 @@
+/*
+ * The master's side of a terminal: what the target prints goes to the screen and the feed, and
+ * what is typed goes to the target. No call here blocks, and all that it queues has a limit.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "terminal/feed.h"
+#include "terminal/screen.h"
+
+struct corral_tube {
+    int master_fd; /* -1 after a hang-up. */
+    struct corral_screen screen;
+    struct corral_feed feed;
+    struct corral_buffer raw; /* The newest output. */
+    size_t undrawn;           /* At the end of that, what the screen has yet to take. */
+    struct corral_buffer input;
+    size_t answers_queued; /* Since the input was last empty. They have a limit of their own. */
+    uint64_t active_us;    /* When the screen last changed, or input was last sent. */
+    uint64_t resume_us;    /* While nobody holds the slave, when to look again. */
+};
+
+/* Takes the descriptors. The tube may not be moved afterwards. */
+int corral_tube_open(struct corral_tube *tube, int master_fd, int feed_fd,
+                     const Corral__TerminalSpec *spec, struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Says what to poll, and returns the time by which the tube must have a turn even so. */
+uint64_t corral_tube_plan(const struct corral_tube *tube, struct pollfd ret_fds[2]);
+/* Does a slice of work. */
+void corral_tube_turn(struct corral_tube *tube, const struct pollfd fds[2]);
+
+/* Queues all of the data, or none. */
+int corral_tube_send(struct corral_tube *tube, const struct corral_buffer *data,
+                     struct corral_error *err) CORRAL_MUST_CHECK;
+int corral_tube_resize(struct corral_tube *tube, const Corral__TerminalSize *size,
+                       struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Takes what the target has printed, and closes the master. The screen and the feed remain. */
+void corral_tube_hang_up(struct corral_tube *tube);
