@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "session/result.h"
+#include "terminal/aide.h"
 #include "tools/cli/cli.h"
 
 static const struct corral_verb verbs[] = {
@@ -321,6 +322,9 @@ int main(int argc, char **argv)
 {
     char cwd[PATH_MAX];
     struct corral_cli cli = {.cwd = getcwd(cwd, sizeof(cwd))};
+
+    if (argc == 2 && corral_text_is(argv[1], CORRAL_AIDE_VERB))
+        corral_aide_main();
 
     /* One write for each message, so that those of parallel runs do not mix. */
     setvbuf(stderr, NULL, _IOFBF, 0);
