@@ -100,11 +100,23 @@ static int check_value(const ProtobufCFieldDescriptor *field, unsigned wire_type
     return r;
 }
 
+/* The members of one oneof share the place that says which of them is set. */
+static bool has_rival(const ProtobufCMessageDescriptor *type, const ProtobufCFieldDescriptor *field,
+                      const ssize_t *seen)
+{
+    for (size_t i = 0;
+         field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF && i < CORRAL_MIN(type->n_fields, FIELDS_MAX);
+         i++)
+        if (seen[i] && &type->fields[i] != field &&
+            type->fields[i].quantifier_offset == field->quantifier_offset)
+            return true;
+    return false;
+}
+
 static int check_message(const ProtobufCMessageDescriptor *type, struct reader in,
                          const struct corral_place *place, struct corral_error *err)
 {
     ssize_t seen[FIELDS_MAX] = {0};
-    bool chosen = false; /* No message has more than one oneof. */
 
     while (in.cursor < in.end) {
         uint64_t tag;
@@ -121,13 +133,11 @@ static int check_message(const ProtobufCMessageDescriptor *type, struct reader i
         }
 
         bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
-        bool choice = field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
         ssize_t earlier = seen[field - type->fields]++;
         struct corral_place here = {place, field->name, repeated ? earlier : -1};
 
-        if ((earlier && !repeated) || (choice && chosen))
+        if ((earlier && !repeated) || has_rival(type, field, seen))
             return malformed(&here, "the field would replace an earlier one", err);
-        chosen |= choice;
 
         int r = check_value(field, tag & 7, &in, &here, err);
         if (r < 0)

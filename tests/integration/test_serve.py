@@ -28,7 +28,15 @@ from wire import command, ending, failure, fault, pb, sandboxed, shell, until, w
 servers, peer = wire.servers, wire.peer
 
 CAT = command("cat", stdin_route="ROUTE_MESSAGES")
-ALWAYS = {"sessions", "read_only", "keep_ready", "file_broker", "transactions", "backups"}
+ALWAYS = {
+    "sessions",
+    "read_only",
+    "keep_ready",
+    "file_broker",
+    "transactions",
+    "backups",
+    "terminals",
+}
 
 
 def over_pipes(servers):
