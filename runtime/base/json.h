@@ -1,6 +1,6 @@
 /*
  * The JSON form of a protobuf message: keys are field names, and enum values are words (schema.h).
- * Fields of type bytes have no JSON form.
+ * Fields of type bytes cannot be read, and are written only on request.
  */
 #pragma once
 
@@ -12,6 +12,8 @@ enum {
     CORRAL_JSON_PRETTY = CORRAL_BIT(0),
     /* Leaves out zero, false and empty lists, as well as the empty strings that always are. */
     CORRAL_JSON_SPARSE = CORRAL_BIT(1),
+    /* Writes fields of type bytes, in base64. */
+    CORRAL_JSON_BASE64 = CORRAL_BIT(2),
 };
 
 /*

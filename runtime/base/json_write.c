@@ -2,6 +2,7 @@
  * Message to JSON text. A file name need not be UTF-8 but JSON must, so bad bytes become U+FFFD.
  */
 #include <jansson.h>
+#include <nettle/base64.h>
 #include <stdlib.h>
 
 #include "base/json.h"
@@ -9,6 +10,15 @@
 
 static json_t *write_message(struct corral_arena *arena, const ProtobufCMessage *message,
                              unsigned flags);
+
+static json_t *write_bytes(struct corral_arena *arena, const ProtobufCBinaryData *bytes)
+{
+    char *text = corral_arena_alloc(arena, BASE64_ENCODE_RAW_LENGTH(bytes->len) + 1, 1);
+
+    if (text && bytes->len > 0)
+        base64_encode_raw(text, bytes->len, bytes->data);
+    return json_string(text);
+}
 
 static json_t *write_value(struct corral_arena *arena, const ProtobufCFieldDescriptor *field,
                            const void *slot, unsigned flags)
@@ -18,6 +28,8 @@ static json_t *write_value(struct corral_arena *arena, const ProtobufCFieldDescr
         return write_message(arena, *(ProtobufCMessage *const *)slot, flags);
     case PROTOBUF_C_TYPE_STRING:
         return json_string(corral_text_repair(arena, *(char *const *)slot));
+    case PROTOBUF_C_TYPE_BYTES:
+        return write_bytes(arena, slot);
     case PROTOBUF_C_TYPE_ENUM:
         return json_string(corral_schema_word(field->descriptor, *(const int *)slot).text);
     case PROTOBUF_C_TYPE_BOOL:
@@ -37,7 +49,7 @@ static bool is_left_out(const ProtobufCFieldDescriptor *field, struct corral_val
     const void *slot = values.first;
     bool sparse = flags & CORRAL_JSON_SPARSE;
 
-    if (field->type == PROTOBUF_C_TYPE_BYTES)
+    if (field->type == PROTOBUF_C_TYPE_BYTES && !(flags & CORRAL_JSON_BASE64))
         return true;
     if (field->label == PROTOBUF_C_LABEL_REPEATED)
         return sparse && values.count == 0;
@@ -45,6 +57,8 @@ static bool is_left_out(const ProtobufCFieldDescriptor *field, struct corral_val
         return values.count == 0;
     if (field->type == PROTOBUF_C_TYPE_STRING)
         return **(char *const *)slot == '\0';
+    if (field->type == PROTOBUF_C_TYPE_BYTES)
+        return ((const ProtobufCBinaryData *)slot)->len == 0;
     if (field->type == PROTOBUF_C_TYPE_UINT64)
         return sparse && *(const uint64_t *)slot == 0;
     return (sparse || field->type == PROTOBUF_C_TYPE_ENUM) && *(const uint32_t *)slot == 0;

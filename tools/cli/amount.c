@@ -1,5 +1,5 @@
 /*
- * Options whose value is a whole number with a unit. 0 is refused, because a request would take it
+ * Options whose value is a whole number with a unit. 0 is refused wherever a request would take it
  * to mean that the option was not given.
  */
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 struct scale {
     const char *remedy;
-    uint64_t most;
+    uint64_t least, most;
     struct unit {
         const char *name;
         uint64_t factor;
@@ -28,7 +28,7 @@ static int read_amount(struct corral_cli *cli, enum corral_option_id id, const s
     size_t digits = strspn(text, "0123456789");
     uint64_t number = digits ? strtoull(text, NULL, 10) : 0;
     for (const struct unit *unit = scale->units; unit->name; unit++) {
-        if (strcasecmp(text + digits, unit->name) == 0 && number > 0 &&
+        if (strcasecmp(text + digits, unit->name) == 0 && digits > 0 && number >= scale->least &&
             number <= scale->most / unit->factor) {
             *ret_amount = number * unit->factor;
             return 0;
@@ -41,6 +41,7 @@ int corral_cli_size(struct corral_cli *cli, enum corral_option_id id, uint64_t *
 {
     static const struct scale sizes = {
         "give a whole number above 0, in bytes or with K, M, G or T, such as 500M",
+        1,
         INT64_MAX,
         {{"", 1},
          {"K", 1 << 10},
@@ -60,6 +61,7 @@ int corral_cli_age(struct corral_cli *cli, enum corral_option_id id, uint64_t *r
 {
     static const struct scale ages = {
         "give a whole number above 0, in seconds or with s, m, h or d, such as 30d",
+        1,
         INT64_MAX / 1000,
         {{"", 1000}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}},
     };
@@ -69,10 +71,36 @@ int corral_cli_age(struct corral_cli *cli, enum corral_option_id id, uint64_t *r
 
 int corral_cli_count(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_count)
 {
-    static const struct scale counts = {"give a whole number above 0", UINT32_MAX, {{"", 1}}};
+    static const struct scale counts = {"give a whole number above 0", 1, UINT32_MAX, {{"", 1}}};
     uint64_t count = *ret_count;
     int r = read_amount(cli, id, &counts, &count);
 
     *ret_count = (uint32_t)count;
     return r;
+}
+
+const char *corral_cli_digits(const char *text, uint32_t *ret_number)
+{
+    size_t digits = strspn(text, "0123456789");
+    uint64_t number = strtoull(text, NULL, 10);
+
+    if (digits == 0 || number > UINT32_MAX)
+        return NULL;
+    *ret_number = (uint32_t)number;
+    return text + digits;
+}
+
+int corral_cli_number(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_number)
+{
+    const char *text = corral_cli_option(cli, id);
+    const char *rest = text ? corral_cli_digits(text, ret_number) : "";
+
+    return rest && !*rest ? 0 : corral_cli_bad_value(cli, id, "give a whole number, such as 40");
+}
+
+int corral_cli_serial(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_number)
+{
+    static const struct scale serials = {"give a whole number", 0, INT64_MAX, {{"", 1}}};
+
+    return read_amount(cli, id, &serials, ret_number);
 }

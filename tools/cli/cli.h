@@ -11,7 +11,7 @@
 #include "base/arena.h"
 #include "corral/policy.pb-c.h"
 
-enum { CORRAL_EXIT_NO = 1 };
+enum { CORRAL_EXIT_NO = 1, CORRAL_IDLE_TIMEOUT_US = 30 * 60 * 1000000 };
 
 enum corral_option_id {
     CORRAL_OPTION_WORKSPACE,
@@ -37,6 +37,23 @@ enum corral_option_id {
     CORRAL_OPTION_OUTPUT,
     CORRAL_OPTION_READ_ONLY,
     CORRAL_OPTION_IDLE,
+    CORRAL_OPTION_ROWS,
+    CORRAL_OPTION_COLUMNS,
+    CORRAL_OPTION_SESSION,
+    CORRAL_OPTION_RECORD,
+    CORRAL_OPTION_ENTER,
+    CORRAL_OPTION_REGION,
+    CORRAL_OPTION_CELLS,
+    CORRAL_OPTION_SCROLLBACK,
+    CORRAL_OPTION_RAW,
+    CORRAL_OPTION_SVG,
+    CORRAL_OPTION_TEXT,
+    CORRAL_OPTION_PATTERN,
+    CORRAL_OPTION_EXIT,
+    CORRAL_OPTION_QUIET,
+    CORRAL_OPTION_AFTER,
+    CORRAL_OPTION_PATIENCE,
+    CORRAL_OPTION_GRACE,
     CORRAL_OPTION_FD,
     CORRAL_OPTION_STDIO,
     CORRAL_OPTION_SOCKET,
@@ -68,7 +85,7 @@ _Static_assert(CORRAL_OPTION_COUNT <= 64, "a set of options is one word");
 struct corral_option_use {
     enum corral_option_id id;
     const char *name;
-    char *value; /* "" for an option that takes none. */
+    char *value; /* "" if it has none. */
 };
 
 struct corral_cli {
@@ -104,6 +121,15 @@ int corral_cli_session_start(struct corral_cli *cli);
 int corral_cli_session_exec(struct corral_cli *cli);
 int corral_cli_session_list(struct corral_cli *cli);
 int corral_cli_session_close(struct corral_cli *cli);
+int corral_cli_term_start(struct corral_cli *cli);
+int corral_cli_term_type(struct corral_cli *cli);
+int corral_cli_term_paste(struct corral_cli *cli);
+int corral_cli_term_keys(struct corral_cli *cli);
+int corral_cli_term_capture(struct corral_cli *cli);
+int corral_cli_term_resize(struct corral_cli *cli);
+int corral_cli_term_wait(struct corral_cli *cli);
+int corral_cli_term_end(struct corral_cli *cli);
+int corral_cli_term_list(struct corral_cli *cli);
 int corral_cli_txn_begin(struct corral_cli *cli);
 int corral_cli_txn_accept(struct corral_cli *cli);
 int corral_cli_txn_rollback(struct corral_cli *cli);
@@ -123,10 +149,14 @@ int corral_cli_backup_restore(struct corral_cli *cli);
 int corral_cli_parse(struct corral_cli *cli, char **arguments) CORRAL_MUST_CHECK;
 /* The option's value, or NULL if it was not given. */
 char *corral_cli_option(const struct corral_cli *cli, enum corral_option_id id);
+const char *corral_cli_option_name(enum corral_option_id id);
 /* Refuses the value that the option was given. */
 int corral_cli_bad_value(struct corral_cli *cli, enum corral_option_id id, const char *remedy);
 /* Leaves *ret_us alone if the option was not given. */
 int corral_cli_duration(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_us)
+    CORRAL_MUST_CHECK;
+/* The same for a time that the server judges, so it may be 0. */
+int corral_cli_milliseconds(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_ms)
     CORRAL_MUST_CHECK;
 /* A path as typed, made absolute. NULL with `err` set if there is no current directory. */
 char *corral_cli_path(struct corral_cli *cli, const char *path);
@@ -141,6 +171,13 @@ int corral_cli_age(struct corral_cli *cli, enum corral_option_id id, uint64_t *r
     CORRAL_MUST_CHECK;
 int corral_cli_count(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_count)
     CORRAL_MUST_CHECK;
+/* These two may be 0. */
+int corral_cli_number(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_number)
+    CORRAL_MUST_CHECK;
+int corral_cli_serial(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_number)
+    CORRAL_MUST_CHECK;
+/* Reads the number that starts the text. Returns the rest, or NULL if there is none that fits. */
+const char *corral_cli_digits(const char *text, uint32_t *ret_number);
 
 /* output.c. Text is escaped on its way to a terminal. */
 void corral_cli_say(const char *message, const char *remedy);
@@ -148,6 +185,8 @@ void corral_cli_sayf(const char *format, ...) CORRAL_PRINTF(1, 2);
 void corral_cli_print(const char *format, ...) CORRAL_PRINTF(1, 2);
 int corral_cli_print_json(struct corral_cli *cli, const ProtobufCMessage *message, unsigned flags)
     CORRAL_MUST_CHECK;
+/* Fails if any of it could not be written. */
+int corral_cli_flush(struct corral_cli *cli) CORRAL_MUST_CHECK;
 
 /* Microseconds since 1970 as local time, to the second. 0 is a dash. */
 struct corral_time_text {

@@ -8,10 +8,12 @@
 
 static int lost(const struct corral_server_link *link, int code)
 {
-    return CORRAL_FAIL(&link->cli->err, STATE, code < 0 ? -code : ECONNRESET, "start a new session",
-                       code == -EAGAIN
-                           ? "the session's supervisor does not answer"
-                           : "the session's supervisor has gone, and its sandbox with it");
+    code = code < 0 ? code : -ECONNRESET;
+    corral_error_fill(&link->cli->err, CORRAL_ERROR_STATE, -code,
+                      link->to_terminal ? "start a new terminal" : "start a new session",
+                      "the %s's supervisor %s", link->to_terminal ? "terminal" : "session",
+                      code == -EAGAIN ? "does not answer" : "has gone, and its sandbox with it");
+    return code;
 }
 
 int corral_link_send(struct corral_server_link *link, Corral__Request request,
@@ -49,7 +51,8 @@ static ssize_t receive_some(struct corral_server_link *link, uint8_t *room, size
     return n;
 }
 
-int corral_link_receive(struct corral_server_link *link, Corral__Reply **ret_reply)
+int corral_link_receive_in(struct corral_server_link *link, struct corral_arena *arena,
+                           Corral__Reply **ret_reply)
 {
     struct corral_buffer *received = &link->received;
     struct corral_frame frame = {0};
@@ -66,15 +69,22 @@ int corral_link_receive(struct corral_server_link *link, Corral__Reply **ret_rep
         received->end += (size_t)n;
     }
 
-    Corral__Reply *reply =
-        r < 0 ? NULL
-              : corral_message_unpack(&link->cli->arena, &corral__reply__descriptor, frame.body,
-                                      frame.body_size);
+    Corral__Reply *reply = r < 0 ? NULL
+                                 : corral_message_unpack(arena, &corral__reply__descriptor,
+                                                         frame.body, frame.body_size);
+    if (!reply && arena->failed)
+        return CORRAL_FAIL(&link->cli->err, LIMIT, ENOMEM, "ask for less, such as a smaller region",
+                           "the answer is too large to hold in memory");
     if (!reply)
         return lost(link, -EBADMSG);
     corral_buffer_consume(received, frame.header_size + frame.body_size);
     *ret_reply = reply;
     return 0;
+}
+
+int corral_link_receive(struct corral_server_link *link, Corral__Reply **ret_reply)
+{
+    return corral_link_receive_in(link, &link->cli->arena, ret_reply);
 }
 
 int corral_link_call(struct corral_server_link *link, Corral__Request request,
@@ -91,6 +101,17 @@ int corral_link_call(struct corral_server_link *link, Corral__Request request,
             break;
         }
     }
+    return r;
+}
+
+int corral_link_status(struct corral_server_link *link, const Corral__Status **ret_status)
+{
+    Corral__GetStatus request = CORRAL__GET_STATUS__INIT;
+    Corral__Reply *reply;
+    int r = corral_link_call(link, CORRAL_REQUEST(GET_STATUS, get_status, &request), &reply);
+
+    if (r == 0)
+        *ret_status = reply->status;
     return r;
 }
 

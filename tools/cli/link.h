@@ -1,5 +1,5 @@
 /*
- * The command line as a host: a blocking connection to the server behind a `corral session`.
+ * The command line as a host: a blocking connection to the server behind a session or a terminal.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct corral_server_link {
     struct corral_cli *cli;
     int fd;
     bool watch_progress; /* As in Hello. */
+    bool to_terminal;    /* What errors call its other end. */
     uint32_t last_id;
     struct corral_buffer received;
     struct corral_fds fds; /* The last that came with a reply, until they are taken. */
@@ -37,6 +38,13 @@ int corral_link_send(struct corral_server_link *link, Corral__Request request,
 int corral_link_receive(struct corral_server_link *link, Corral__Reply **ret_reply)
     CORRAL_MUST_CHECK;
 
+/* The same, for a reply that is not to last as long as the command. */
+int corral_link_receive_in(struct corral_server_link *link, struct corral_arena *arena,
+                           Corral__Reply **ret_reply) CORRAL_MUST_CHECK;
+
 /* Sends, and waits for the reply. An error reply is a failure. */
 int corral_link_call(struct corral_server_link *link, Corral__Request request,
                      Corral__Reply **ret_reply) CORRAL_MUST_CHECK;
+
+int corral_link_status(struct corral_server_link *link, const Corral__Status **ret_status)
+    CORRAL_MUST_CHECK;

@@ -108,6 +108,96 @@ static const struct corral_verb verbs[] = {
         .run = corral_cli_session_close,
     },
     {
+        .name = "term start",
+        .synopsis = "[OPTIONS] -- COMMAND [ARG...]",
+        .summary = "Start a command on a terminal that lasts, and print its id.",
+        .example = "id=$(corral term start --rows 40 -- python3)",
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES_RUN | CORRAL_TAKES_RANGE(READ_ONLY, RECORD) |
+                   CORRAL_TAKES(JSON),
+        .least_operands = 1,
+        .most_operands = SIZE_MAX,
+        .takes_command = true,
+        .run = corral_cli_term_start,
+    },
+    {
+        .name = "term type",
+        .synopsis = "ID [OPTIONS] [--] TEXT",
+        .summary = "Type text into a terminal, as it is.",
+        .example = "corral term type \"$id\" --enter 'make test'",
+        .options = CORRAL_TAKES(ENTER) | CORRAL_TAKES(JSON),
+        .least_operands = 2,
+        .most_operands = 2,
+        .run = corral_cli_term_type,
+    },
+    {
+        .name = "term paste",
+        .synopsis = "ID [OPTIONS] [--] [TEXT]",
+        .summary = "Paste text, or standard input, into a terminal.",
+        .example = "corral term paste \"$id\" < snippet.py",
+        .options = CORRAL_TAKES(ENTER) | CORRAL_TAKES(JSON),
+        .least_operands = 1,
+        .most_operands = 2,
+        .run = corral_cli_term_paste,
+    },
+    {
+        .name = "term keys",
+        .synopsis = "ID [--json] KEY...",
+        .summary = "Press keys in a terminal, such as Enter, Up, F5, C-c or M-x.",
+        .example = "corral term keys \"$id\" Escape : w q Enter",
+        .options = CORRAL_TAKES(JSON),
+        .least_operands = 2,
+        .most_operands = SIZE_MAX,
+        .run = corral_cli_term_keys,
+    },
+    {
+        .name = "term capture",
+        .synopsis = "ID [OPTIONS]",
+        .summary = "Print a terminal's screen.",
+        .example = "corral term capture \"$id\" --scrollback 100",
+        .options = CORRAL_TAKES_RANGE(REGION, SVG) | CORRAL_TAKES(JSON),
+        .least_operands = 1,
+        .most_operands = 1,
+        .run = corral_cli_term_capture,
+    },
+    {
+        .name = "term resize",
+        .synopsis = "ID ROWS COLUMNS [--json]",
+        .summary = "Change a terminal's size.",
+        .example = "corral term resize \"$id\" 40 120",
+        .options = CORRAL_TAKES(JSON),
+        .least_operands = 3,
+        .most_operands = 3,
+        .run = corral_cli_term_resize,
+    },
+    {
+        .name = "term wait",
+        .synopsis = "ID [OPTIONS]",
+        .summary = "Wait until a terminal is quiet or shows something, or its command ends.",
+        .example = "corral term wait \"$id\" --pattern '^>>> $' --timeout 5",
+        .options = CORRAL_TAKES_RANGE(TEXT, PATIENCE) | CORRAL_TAKES(JSON),
+        .least_operands = 1,
+        .most_operands = 1,
+        .run = corral_cli_term_wait,
+    },
+    {
+        .name = "term end",
+        .synopsis = "ID [OPTIONS]",
+        .summary = "Hang up a terminal, kill what is left, and print the command's status.",
+        .example = "corral term end \"$id\"",
+        .options = CORRAL_TAKES(GRACE) | CORRAL_TAKES(JSON),
+        .least_operands = 1,
+        .most_operands = 1,
+        .run = corral_cli_term_end,
+    },
+    {
+        .name = "term list",
+        .synopsis = "[--json]",
+        .summary = "List this user's terminals.",
+        .example = "corral term list",
+        .options = CORRAL_TAKES(JSON),
+        .run = corral_cli_term_list,
+    },
+    {
         .name = "txn begin",
         .synopsis = "[OPTIONS]",
         .summary = "Checkpoint the workspace, open a transaction on it, and print its id.",
@@ -330,8 +420,8 @@ int main(int argc, char **argv)
     setvbuf(stderr, NULL, _IOFBF, 0);
 
     int status = dispatch(&cli, argv + (argc > 0));
-    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
-        status = CORRAL_FAIL_SYSTEM(&cli.err, errno, "cannot write to standard output");
+    if (status >= 0)
+        status = corral_cli_flush(&cli) ?: status;
     if (status < 0)
         corral_cli_say(cli.err.message, cli.err.remedy);
 

@@ -12,7 +12,7 @@
 #include "tools/cli/cli.h"
 
 static const struct option {
-    const char *name, *letter, *value, *help;
+    const char *name, *letter, *value, *help; /* A value in brackets is a number, or left out. */
     bool repeats;
 } options[CORRAL_OPTION_COUNT] = {
     [CORRAL_OPTION_WORKSPACE] = {"--workspace", "-w", "DIR",
@@ -56,6 +56,33 @@ static const struct option {
                                  "let this one command change no file of the host's", false},
     [CORRAL_OPTION_IDLE] = {"--idle-timeout", NULL, "SECONDS",
                             "close after this long with no command (default: 1800)", false},
+    [CORRAL_OPTION_ROWS] = {"--rows", NULL, "N", "the screen's height (default: 24)", false},
+    [CORRAL_OPTION_COLUMNS] = {"--columns", NULL, "N", "the screen's width (default: 80)", false},
+    [CORRAL_OPTION_SESSION] = {"--session", NULL, "ID", "run in that session, under its policy",
+                               false},
+    [CORRAL_OPTION_RECORD] = {"--record", NULL, "FILE", "save the output as an asciicast", false},
+    [CORRAL_OPTION_ENTER] = {"--enter", NULL, NULL, "press Enter afterwards", false},
+    [CORRAL_OPTION_REGION] = {"--region", NULL, "REGION",
+                              "only ROW,COLUMN[,ROWS,COLUMNS], counted from 0", false},
+    [CORRAL_OPTION_CELLS] = {"--cells", NULL, NULL,
+                             "print JSON, with each cell's colours and attributes", false},
+    [CORRAL_OPTION_SCROLLBACK] = {"--scrollback", NULL, "[N]",
+                                  "first the lines that have scrolled off, or the last N", false},
+    [CORRAL_OPTION_RAW] = {"--raw", NULL, "[N]",
+                           "print the command's recent bytes instead, or the last N", false},
+    [CORRAL_OPTION_SVG] = {"--svg", NULL, "FILE", "save a picture instead", false},
+    [CORRAL_OPTION_TEXT] = {"--text", NULL, "TEXT", "until the screen shows this", false},
+    [CORRAL_OPTION_PATTERN] = {"--pattern", NULL, "REGEX",
+                               "until the screen matches this PCRE2 expression", false},
+    [CORRAL_OPTION_EXIT] = {"--exit", NULL, NULL, "until the command has ended", false},
+    [CORRAL_OPTION_QUIET] = {"--quiet", NULL, "SECONDS",
+                             "until nothing changes for this long (with no other: 50ms)", false},
+    [CORRAL_OPTION_AFTER] = {"--after", NULL, "REVISION", "and until the screen is newer than this",
+                             false},
+    [CORRAL_OPTION_PATIENCE] = {"--timeout", NULL, "SECONDS",
+                                "give up, and exit with 1 (default: 10; at most 30)", false},
+    [CORRAL_OPTION_GRACE] = {"--grace", NULL, "SECONDS",
+                             "kill what is left after this long (default: 2)", false},
     [CORRAL_OPTION_FD] = {"--fd", NULL, "N", "serve one host on an inherited socket", false},
     [CORRAL_OPTION_STDIO] = {"--stdio", NULL, NULL, "serve one host on standard input and output",
                              false},
@@ -117,6 +144,8 @@ static int unknown_option(struct corral_cli *cli, const char *name)
                       cli->verb->name, name);
     corral_error_advise(&cli->err, "the nearest is %s; see `corral %s --help`", guess.nearest,
                         cli->verb->name);
+    if (strstr(cli->verb->synopsis, "[--]"))
+        corral_error_advise_more(&cli->err, "if it is the text, put -- before it");
     return -EINVAL;
 }
 
@@ -127,6 +156,15 @@ static const struct option *find_option(const struct corral_verb *verb, const ch
                                     (option->letter && corral_text_is(name, option->letter))))
             return option;
     return NULL;
+}
+
+/* An id can be all digits, but is too long to pass for one. */
+static bool is_number(const char *word)
+{
+    uint32_t number;
+    const char *rest = word ? corral_cli_digits(word, &number) : NULL;
+
+    return rest && !*rest && rest - word <= 10;
 }
 
 /* Returns how many arguments the option used. */
@@ -142,11 +180,13 @@ static int parse_option(struct corral_cli *cli, char **arguments)
         return unknown_option(cli, name);
 
     struct corral_option_use use = {(enum corral_option_id)(option - options), option->name, ""};
-    if (option->value)
+    bool has_value =
+        option->value && (option->value[0] != '[' || attached || is_number(arguments[1]));
+    if (has_value)
         use.value = attached ? attached : arguments[1];
     if (!option->value && attached)
         return misuse(cli, name, "takes no value");
-    if (option->value && (!use.value || !*use.value || corral_text_is(use.value, "--")))
+    if (has_value && (!use.value || !*use.value || (!attached && corral_text_is(use.value, "--"))))
         return misuse(cli, name, "needs a value");
 
     /* The later one would replace the earlier, which may have been the stricter. */
@@ -155,7 +195,7 @@ static int parse_option(struct corral_cli *cli, char **arguments)
         return misuse(cli, name, "is given twice");
 
     CORRAL_APPEND(&cli->arena, cli->options, cli->n_options, use);
-    return option->value && !attached ? 2 : 1;
+    return has_value && !attached ? 2 : 1;
 }
 
 int corral_cli_parse(struct corral_cli *cli, char **arguments)
@@ -196,26 +236,58 @@ char *corral_cli_option(const struct corral_cli *cli, enum corral_option_id id)
     return NULL;
 }
 
+const char *corral_cli_option_name(enum corral_option_id id)
+{
+    return options[id].name;
+}
+
 int corral_cli_bad_value(struct corral_cli *cli, enum corral_option_id id, const char *remedy)
 {
     return CORRAL_FAIL(&cli->err, USAGE, EINVAL, remedy, "%s cannot be \"%.64s\"", options[id].name,
                        corral_cli_option(cli, id));
 }
 
+/* Seconds, or milliseconds if it says so. Negative if it is neither, or over the limit. */
+static double read_seconds(const char *text)
+{
+    char *unit;
+    double number = strtod(text, &unit);
+
+    if (unit == text || unit != text + strspn(text, "0123456789."))
+        return -1;
+    if (corral_text_is(unit, "ms"))
+        number /= 1000;
+    else if (*unit && !corral_text_is(unit, "s"))
+        return -1;
+    return number <= CORRAL_DURATION_SECONDS_MAX ? number : -1;
+}
+
 int corral_cli_duration(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_us)
 {
     const char *text = corral_cli_option(cli, id);
-    char *end;
 
     if (!text)
         return 0;
 
-    double seconds = strtod(text, &end);
-    if (*end || text[strspn(text, "0123456789.")] || seconds <= 0 ||
-        seconds > CORRAL_DURATION_SECONDS_MAX)
+    double seconds = read_seconds(text);
+    if (seconds <= 0)
         return corral_cli_bad_value(
             cli, id, "give seconds as a number above 0 and up to a year, such as 30 or 0.5");
     *ret_us = (uint64_t)(seconds * 1e6) ?: 1;
+    return 0;
+}
+
+int corral_cli_milliseconds(struct corral_cli *cli, enum corral_option_id id, uint32_t *ret_ms)
+{
+    const char *text = corral_cli_option(cli, id);
+
+    if (!text)
+        return 0;
+
+    double seconds = read_seconds(text);
+    if (seconds < 0 || seconds > UINT32_MAX / 1000.0)
+        return corral_cli_bad_value(cli, id, "give seconds as a number, such as 2, 0.5 or 50ms");
+    *ret_ms = (uint32_t)(((uint64_t)(seconds * 1e6) + 999) / 1000);
     return 0;
 }
 
@@ -251,7 +323,7 @@ void corral_cli_print_help(const struct corral_verb *verb)
 
         int width = printf("  %s%s%s %s", option->letter ?: "  ", option->letter ? ", " : "  ",
                            option->name, option->value ?: "");
-        printf("%*s%s\n", 28 - width, "", option->help);
+        printf("%*s%s\n", 30 - width, "", option->help);
     }
     printf("\nExample:\n  %s\n", verb->example);
 }

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "policy/rules.h"
 #include "tools/cli/asker.h"
-#include "tools/cli/session.h"
 #include "tools/cli/txn_options.h"
 
 int corral_order_describe(struct corral_cli *cli, size_t first, const char *workspace,
@@ -32,15 +31,15 @@ int corral_order_describe(struct corral_cli *cli, size_t first, const char *work
 int corral_order_workspace(struct corral_server_link *link, const char *session,
                            const char **ret_workspace)
 {
-    Corral__SessionInfo *info;
-    int r = corral_cli_session_info(link, &info);
+    const Corral__Status *status;
+    int r = corral_link_status(link, &status);
 
     if (r < 0)
         return r;
-    if (!info)
+    if (status->n_sessions == 0)
         return CORRAL_FAIL(&link->cli->err, NOT_FOUND, ENOENT, "start another",
                            "the session %s has closed", session);
-    *ret_workspace = info->workspace;
+    *ret_workspace = status->sessions[0]->workspace;
     return 0;
 }
 

@@ -57,6 +57,14 @@ int corral_cli_print_json(struct corral_cli *cli, const ProtobufCMessage *messag
     return 0;
 }
 
+int corral_cli_flush(struct corral_cli *cli)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    clearerr(stdout);
+    return CORRAL_FAIL_SYSTEM(&cli->err, errno, "cannot write to standard output");
+}
+
 struct corral_time_text corral_cli_time(uint64_t time_us)
 {
     time_t seconds = (time_t)(time_us / 1000000);

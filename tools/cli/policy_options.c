@@ -123,6 +123,31 @@ int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
     return 0;
 }
 
+int corral_cli_shield(struct corral_cli *cli, const char *approver, Corral__Policy **policy)
+{
+    static const Corral__FileOp only_write[] = {CORRAL_WRITE};
+
+    if (!approver)
+        return 0;
+
+    Corral__FileRule *rule = corral_schema_new(&cli->arena, &corral__file_rule__descriptor);
+    Corral__Policy *copy = corral_arena_alloc(&cli->arena, 1, sizeof(*copy));
+    Corral__FileRule **files = with_room(cli, (*policy)->files, (*policy)->n_files);
+    if (!rule || !copy || !files)
+        return CORRAL_FAIL_MEMORY(&cli->err);
+
+    rule->path = (char *)approver;
+    rule->literal = true;
+    rule->action = CORRAL_DENY;
+    rule->ops = (Corral__FileOp *)only_write;
+    rule->n_ops = 1;
+    *copy = **policy;
+    copy->files = files;
+    copy->files[copy->n_files++] = rule;
+    *policy = copy;
+    return 0;
+}
+
 int corral_cli_plan_of(struct corral_cli *cli, const Corral__Policy *policy, const char *program,
                        struct corral_plan **ret_plan)
 {

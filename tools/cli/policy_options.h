@@ -12,6 +12,10 @@ int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Pol
 
 int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy) CORRAL_MUST_CHECK;
 
+/* Makes *policy a copy under which the target cannot rewrite the approver, unless that is NULL. */
+int corral_cli_shield(struct corral_cli *cli, const char *approver, Corral__Policy **policy)
+    CORRAL_MUST_CHECK;
+
 /* `program` is the target's argv[0] if the plan is to be launched, and otherwise NULL. */
 int corral_cli_plan_of(struct corral_cli *cli, const Corral__Policy *policy, const char *program,
                        struct corral_plan **ret_plan) CORRAL_MUST_CHECK;

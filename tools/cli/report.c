@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 
 #include "base/fd.h"
 #include "base/json.h"
@@ -23,8 +24,14 @@ struct scene {
 
 static int cannot_write(struct corral_cli *cli, enum corral_option_id option, int code)
 {
-    return CORRAL_FAIL_SYSTEM(&cli->err, -code, "cannot write the %s %s",
-                              option == CORRAL_OPTION_REPORT ? "report" : "policy",
+    static const char *const nouns[CORRAL_OPTION_COUNT] = {
+        [CORRAL_OPTION_REPORT] = "report",
+        [CORRAL_OPTION_OUTPUT] = "policy",
+        [CORRAL_OPTION_RECORD] = "recording",
+        [CORRAL_OPTION_SVG] = "picture",
+    };
+
+    return CORRAL_FAIL_SYSTEM(&cli->err, -code, "cannot write the %s %s", nouns[option],
                               corral_cli_option(cli, option));
 }
 
@@ -103,10 +110,9 @@ int corral_report_open(struct corral_cli *cli, enum corral_option_id option,
 
         CORRAL_EACH_IN (link, folder.links, folder.n_links)
             if (is_hostile(&scene, link->path))
-                return CORRAL_FAIL(
-                    &cli->err, USAGE, ELOOP, "give the report's real path",
-                    "--report: %s is a symbolic link in a folder that commands can write",
-                    link->path);
+                return CORRAL_FAIL(&cli->err, USAGE, ELOOP, "give the file's real path",
+                                   "%s: %s is a symbolic link in a folder that commands can write",
+                                   corral_cli_option_name(option), link->path);
         if (path[0] != '/' || access(folder.path, W_OK | X_OK) < 0)
             return cannot_write(cli, option, path[0] == '/' ? -errno : -ENOENT);
         if (!S_ISDIR(folder.inode.mode) || (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)))
@@ -118,43 +124,114 @@ int corral_report_open(struct corral_cli *cli, enum corral_option_id option,
     return 0;
 }
 
-static int replace_file(const struct corral_report *report, const char *draft, const char *text)
+/* A new file in the report's folder. */
+struct draft {
+    int dir_fd, fd;
+    const char *name; /* NULL once it has none. */
+};
+
+static void discard(struct draft *draft)
 {
-    CORRAL_AUTO_CLOSE int dir_fd =
-        corral_fd_open(AT_FDCWD, report->folder, O_PATH, RESOLVE_NO_SYMLINKS);
-    if (dir_fd < 0)
-        return dir_fd;
+    if (draft->name)
+        unlinkat(draft->dir_fd, draft->name, 0);
+    corral_fd_close(&draft->fd);
+    corral_fd_close(&draft->dir_fd);
+}
+
+#define AUTO_DRAFT __attribute__((cleanup(discard)))
+
+static int open_draft(struct corral_cli *cli, const struct corral_report *report,
+                      struct draft *draft)
+{
+    struct corral_id id;
+    struct stat status;
+    int r;
+
+    *draft = (struct draft){corral_fd_open(AT_FDCWD, report->folder, O_PATH, RESOLVE_NO_SYMLINKS),
+                            -1, NULL};
+    if ((r = draft->dir_fd) < 0 || (r = corral_id_new(&id, &cli->err)) < 0)
+        return r;
 
     /* The folder was writable before the run. A target that closed it would keep its forgery. */
-    struct stat status;
-    if (faccessat(dir_fd, ".", W_OK | X_OK, 0) < 0 && fstat(dir_fd, &status) == 0)
-        corral_fd_chmod(dir_fd, status.st_mode | S_IWUSR | S_IXUSR);
+    if (faccessat(draft->dir_fd, ".", W_OK | X_OK, 0) < 0 && fstat(draft->dir_fd, &status) == 0)
+        corral_fd_chmod(draft->dir_fd, status.st_mode | S_IWUSR | S_IXUSR);
 
-    CORRAL_AUTO_CLOSE int fd =
-        corral_check(openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (fd < 0)
-        return fd;
+    const char *name = corral_arena_printf(&cli->arena, ".corral-report-%s", id.text);
+    if ((draft->fd = openat(draft->dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
+        return corral_check(draft->fd);
+    draft->name = name;
+    return 0;
+}
 
-    int r = corral_fd_write_all(fd, text, strlen(text));
+static int put_in_place(struct draft *draft, const struct corral_report *report)
+{
+    int r = corral_check(renameat(draft->dir_fd, draft->name, draft->dir_fd, report->name));
+
     if (r == 0)
-        r = corral_check(renameat(dir_fd, draft, dir_fd, report->name));
-    if (r < 0)
-        unlinkat(dir_fd, draft, 0);
+        draft->name = NULL;
     return r;
+}
+
+static int replace_file(struct corral_cli *cli, const struct corral_report *report,
+                        const char *text)
+{
+    AUTO_DRAFT struct draft draft;
+    int r = open_draft(cli, report, &draft);
+
+    if (r == 0)
+        r = corral_fd_write_all(draft.fd, text, strlen(text));
+    return r < 0 ? r : put_in_place(&draft, report);
 }
 
 int corral_report_write(struct corral_cli *cli, struct corral_report *report, const char *text)
 {
     CORRAL_AUTO_CLOSE int stream_fd = CORRAL_TAKE_FD(report->stream_fd);
-    struct corral_id id;
-    int r = text ? corral_id_new(&id, &cli->err) : -ENOMEM;
+    int r = text ? 0 : -ENOMEM;
 
     if (r == 0 && stream_fd >= 0)
         r = corral_fd_write_all(stream_fd, text, strlen(text));
     else if (r == 0 && report->folder)
-        r = replace_file(report, corral_arena_printf(&cli->arena, ".corral-report-%s", id.text),
-                         text);
+        r = replace_file(cli, report, text);
     return r < 0 ? cannot_write(cli, report->option, r) : 0;
+}
+
+int corral_report_spool(struct corral_cli *cli, struct corral_report *report, int *ret_fd)
+{
+    if (!report->folder) {
+        *ret_fd = CORRAL_TAKE_FD(report->stream_fd);
+        return 0;
+    }
+
+    AUTO_DRAFT struct draft draft;
+    int r = open_draft(cli, report, &draft);
+    if (r < 0)
+        return cannot_write(cli, report->option, r);
+    *ret_fd = CORRAL_TAKE_FD(draft.fd);
+    return 0;
+}
+
+int corral_report_unspool(struct corral_cli *cli, const struct corral_report *report, int *fd)
+{
+    CORRAL_AUTO_CLOSE int spool_fd = CORRAL_TAKE_FD(*fd);
+    off_t offset = 0;
+
+    if (!report->folder)
+        return 0;
+
+    AUTO_DRAFT struct draft draft;
+    int r = open_draft(cli, report, &draft);
+    while (r >= 0 && (r = corral_check(sendfile(draft.fd, spool_fd, &offset, 1 << 30))) > 0)
+        continue;
+    if (r == 0)
+        r = put_in_place(&draft, report);
+    return r < 0 ? cannot_write(cli, report->option, r) : 0;
+}
+
+/* An empty list would say that nothing changed, when nobody looked. */
+const char *corral_report_json(struct corral_cli *cli, const Corral__Result *result, unsigned flags)
+{
+    return corral_json_write_except(&cli->arena, &result->base, flags,
+                                    result->attribution ? NULL : "changes");
 }
 
 enum { UNSAVED_SAID_MAX = 5 };
@@ -212,9 +289,6 @@ int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
     if (!corral_cli_option(cli, report->option))
         return result->exit_code;
 
-    /* An empty list would say that nothing changed, when nobody looked. */
-    const char *text = corral_json_write_except(&cli->arena, &result->base, CORRAL_JSON_PRETTY,
-                                                result->attribution ? NULL : "changes");
-    int r = corral_report_write(cli, report, text);
+    int r = corral_report_write(cli, report, corral_report_json(cli, result, CORRAL_JSON_PRETTY));
     return r < 0 ? r : result->exit_code;
 }

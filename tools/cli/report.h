@@ -26,6 +26,21 @@ int corral_report_open(struct corral_cli *cli, enum corral_option_id option,
 int corral_report_write(struct corral_cli *cli, struct corral_report *report, const char *text)
     CORRAL_MUST_CHECK;
 
+/*
+ * For a file that grows during the run. Gives a descriptor to write it to, or -1 if the option was
+ * not given. It has no name, so neither the target nor a rollback can touch it.
+ */
+int corral_report_spool(struct corral_cli *cli, struct corral_report *report, int *ret_fd)
+    CORRAL_MUST_CHECK;
+
+/* Puts what was written in its place, and closes the descriptor. */
+int corral_report_unspool(struct corral_cli *cli, const struct corral_report *report, int *fd)
+    CORRAL_MUST_CHECK;
+
+/* NULL if memory ran out. */
+const char *corral_report_json(struct corral_cli *cli, const Corral__Result *result,
+                               unsigned flags);
+
 /* Prints what the user must know, writes the report, and returns the exit status. */
 int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
                          const Corral__Result *result);
