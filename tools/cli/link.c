@@ -8,12 +8,14 @@
 
 static int lost(const struct corral_server_link *link, int code)
 {
-    code = code < 0 ? code : -ECONNRESET;
-    corral_error_fill(&link->cli->err, CORRAL_ERROR_STATE, -code,
-                      link->to_terminal ? "start a new terminal" : "start a new session",
-                      "the %s's supervisor %s", link->to_terminal ? "terminal" : "session",
+    const char *noun = link->to_terminal ? "terminal" : "session";
+    struct corral_error *err = &link->cli->err;
+
+    corral_error_fill(err, CORRAL_ERROR_STATE, code < 0 ? -code : ECONNRESET, NULL,
+                      "the %s's supervisor %s", noun,
                       code == -EAGAIN ? "does not answer" : "has gone, and its sandbox with it");
-    return code;
+    corral_error_advise(err, "start a new %s", noun);
+    return corral_error_code(err);
 }
 
 int corral_link_send(struct corral_server_link *link, Corral__Request request,
