@@ -9,7 +9,7 @@ set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/corral)
 
 # A distribution's archives are not built for use in a shared library. So ours are named as files,
 # which leaves out the archives that they bring along, and the shared forms take their place.
-pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET jansson libprotobuf-c)
+pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET jansson libprotobuf-c nettle)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(corral-client SHARED ${sources})
@@ -56,6 +56,8 @@ endfunction()
 
 if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
     corral_host(corral-hosts ${PROJECT_SOURCE_DIR}/tools/benchmarks/hosts.c)
+    corral_host(corral-keys ${PROJECT_SOURCE_DIR}/tools/benchmarks/keys.c)
+    target_link_libraries(corral-keys PRIVATE corral-base)
 endif()
 if(CORRAL_TESTS)
     corral_host(corral-example ${PROJECT_SOURCE_DIR}/tools/clients/c/example.c)

@@ -13,17 +13,34 @@
 #include "client/child.h"
 #include "client/inbox.h"
 #include "client/notices.h"
+#include "client/order.h"
 #include "client/request.h"
-#include "client/spec.h"
 
 enum { WRITE_SIZE_MAX = 1 << 20 };
 
-static int greet(struct corral_client *client, struct corral_error *err)
+/* The protocol reads 0 as the default, so the supervisor could not refuse it. */
+static int read_quota(const struct corral_spec *spec, uint32_t *ret_max_terminals,
+                      struct corral_error *err)
+{
+    int r = corral_spec_check(spec, CORRAL_USE_CLIENT, err);
+
+    if (r < 0)
+        return r;
+    if (CORRAL_VALUE(spec, MAX_TERMINALS)->is_set && !CORRAL_VALUE(spec, MAX_TERMINALS)->number)
+        return CORRAL_FAIL(err, USAGE, EINVAL, "leave it unset for the default",
+                           "CORRAL_SPEC_MAX_TERMINALS is 0");
+    *ret_max_terminals = CORRAL_VALUE_32(spec, MAX_TERMINALS);
+    return 0;
+}
+
+static int greet(struct corral_client *client, uint32_t max_terminals, struct corral_error *err)
 {
     Corral__Hello hello = CORRAL__HELLO__INIT;
 
     hello.version = CORRAL_PROTOCOL_VERSION;
     hello.watch_progress = true;
+    hello.terminals = true;
+    hello.max_terminals = max_terminals;
     hello.end_with_process = client->child_pidfd >= 0;
     if (corral_request_call(client, CORRAL_MESSAGE(HELLO, hello, &hello), &client->welcome, err) <
         0)
@@ -42,8 +59,8 @@ static int greet(struct corral_client *client, struct corral_error *err)
 }
 
 /* Takes both descriptors. */
-static int open_client(int socket_fd, int child_pidfd, struct corral_client **ret_client,
-                       struct corral_error *err)
+static int open_client(int socket_fd, int child_pidfd, uint32_t max_terminals,
+                       struct corral_client **ret_client, struct corral_error *err)
 {
     /* The copy is no standard stream, so a host that has closed one cannot print into it. */
     int fd = corral_fd_copy(socket_fd);
@@ -63,7 +80,7 @@ static int open_client(int socket_fd, int child_pidfd, struct corral_client **re
     client->channel.received = corral_inbox_receive;
     client->channel.lost = corral_inbox_lose;
 
-    if (greet(client, err) < 0) {
+    if (greet(client, max_terminals, err) < 0) {
         corral_child_kill(child_pidfd);
         corral_client_free(client);
         return corral_error_code(err);
@@ -72,14 +89,31 @@ static int open_client(int socket_fd, int child_pidfd, struct corral_client **re
     return 0;
 }
 
+static int start_client(const char *program, uint32_t max_terminals,
+                        struct corral_client **ret_client, struct corral_error *err)
+{
+    int pidfd = -1, fd = corral_child_start(program, &pidfd, err);
+
+    return fd < 0 ? fd : open_client(fd, pidfd, max_terminals, ret_client, err);
+}
+
 int corral_client_start(const char *program, struct corral_client **ret_client,
                         struct corral_failure *failure)
 {
     struct corral_error err;
-    int pidfd = -1, r = corral_child_start(program, &pidfd, &err);
+
+    return corral_failure_report(start_client(program, 0, ret_client, &err), &err, failure);
+}
+
+int corral_client_start_with(const char *program, const struct corral_spec *spec,
+                             struct corral_client **ret_client, struct corral_failure *failure)
+{
+    struct corral_error err;
+    uint32_t max_terminals = 0;
+    int r = read_quota(spec, &max_terminals, &err);
 
     if (r >= 0)
-        r = open_client(r, pidfd, ret_client, &err);
+        r = start_client(program, max_terminals, ret_client, &err);
     return corral_failure_report(r, &err, failure);
 }
 
@@ -97,31 +131,68 @@ static int dial(const char *path, struct corral_error *err)
     return r < 0 ? CORRAL_FAIL_SYSTEM(err, -r, "cannot connect to %s", path) : r;
 }
 
+static int connect_client(const char *path, uint32_t max_terminals,
+                          struct corral_client **ret_client, struct corral_error *err)
+{
+    int fd = dial(path, err);
+
+    return fd < 0 ? fd : open_client(fd, -1, max_terminals, ret_client, err);
+}
+
 int corral_client_connect(const char *path, struct corral_client **ret_client,
                           struct corral_failure *failure)
 {
     struct corral_error err;
-    int r = dial(path, &err);
+
+    return corral_failure_report(connect_client(path, 0, ret_client, &err), &err, failure);
+}
+
+int corral_client_connect_with(const char *path, const struct corral_spec *spec,
+                               struct corral_client **ret_client, struct corral_failure *failure)
+{
+    struct corral_error err;
+    uint32_t max_terminals = 0;
+    int r = read_quota(spec, &max_terminals, &err);
 
     if (r >= 0)
-        r = open_client(r, -1, ret_client, &err);
+        r = connect_client(path, max_terminals, ret_client, &err);
     return corral_failure_report(r, &err, failure);
+}
+
+static int adopt_client(int socket_fd, uint32_t max_terminals, struct corral_client **ret_client,
+                        struct corral_error *err)
+{
+    int type = 0;
+
+    getsockopt(socket_fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)});
+    if (type == SOCK_STREAM)
+        return open_client(socket_fd, -1, max_terminals, ret_client, err);
+
+    int r = CORRAL_FAIL(err, USAGE, ENOTSOCK, "pass one end of a SOCK_STREAM socketpair",
+                        "descriptor %d is not an open stream socket", socket_fd);
+    corral_fd_close(&socket_fd);
+    return r;
 }
 
 int corral_client_adopt(int socket_fd, struct corral_client **ret_client,
                         struct corral_failure *failure)
 {
     struct corral_error err;
-    int type = 0, r;
 
-    getsockopt(socket_fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)});
-    if (type == SOCK_STREAM) {
-        r = open_client(socket_fd, -1, ret_client, &err);
-    } else {
-        r = CORRAL_FAIL(&err, USAGE, ENOTSOCK, "pass one end of a SOCK_STREAM socketpair",
-                        "descriptor %d is not an open stream socket", socket_fd);
+    return corral_failure_report(adopt_client(socket_fd, 0, ret_client, &err), &err, failure);
+}
+
+int corral_client_adopt_with(int socket_fd, const struct corral_spec *spec,
+                             struct corral_client **ret_client, struct corral_failure *failure)
+{
+    struct corral_error err;
+    uint32_t max_terminals = 0;
+    int r = read_quota(spec, &max_terminals, &err);
+
+    if (r >= 0)
+        r = adopt_client(socket_fd, max_terminals, ret_client, &err);
+    else
         corral_fd_close(&socket_fd);
-    }
     return corral_failure_report(r, &err, failure);
 }
 
@@ -167,7 +238,7 @@ static int launch(struct corral_client *client, const struct corral_spec *spec, 
 {
     struct corral_order order;
     struct corral_error err;
-    int r = corral_spec_order_execution(spec, &order, &err);
+    int r = corral_order_execution(spec, &order, &err);
 
     if (r < 0)
         return corral_failure_report(r, &err, failure);
@@ -192,7 +263,7 @@ int corral_client_open_session(struct corral_client *client, const struct corral
 {
     struct corral_order order;
     struct corral_error err;
-    int r = corral_spec_order_session(spec, &order, &err);
+    int r = corral_order_session(spec, &order, &err);
 
     if (r < 0)
         return corral_failure_report(r, &err, failure);

@@ -6,6 +6,7 @@
  *   request.c   a request's life and its events    inbox.c     which request a frame is for
  *   steering.c  commit, input, signals, cancel     news.c      the descriptor for an event loop
  *   spec.c      what the caller asks               record.c    what the supervisor answers
+ *   order.c     the request that a spec makes      terminals.c driving a terminal
  *   child.c     starting the supervisor            run.c       the one-call forms
  *   files.c     rules, decisions and files         notices.c   questions, and decisions as events
  *   undo.c      transactions and the journal       backups.c   backups, and restoring them

@@ -104,6 +104,7 @@ int corral_request_send(struct corral_client *client, Corral__Request *message,
         .opens_file =
             message->body_case == CORRAL__REQUEST__BODY_USE_FILE &&
             message->use_file->request->operation_case == CORRAL__FILE_REQUEST__OPERATION_OPEN,
+        .opens_terminal = executes && message->prepare->command->terminal,
         .file_fd = -1,
     };
 

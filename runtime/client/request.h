@@ -35,7 +35,7 @@ struct corral_request {
     uint32_t id;
     Corral__Request__BodyCase type;
     bool lasts; /* Its answer is not its end. */
-    bool takes_input, takes_questions, takes_decisions, opens_file, owns_client;
+    bool takes_input, takes_questions, takes_decisions, opens_file, opens_terminal, owns_client;
     struct corral_record event; /* The caller's, and needs no lock. */
 
     /* The channel's lock guards the rest. */

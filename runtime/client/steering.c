@@ -177,6 +177,21 @@ static int end_transaction(struct corral_request *request, struct corral_error *
                                CORRAL_MESSAGE(ACCEPT_TRANSACTION, accept_transaction, &body), err);
 }
 
+/* And here. The caller never knew the terminal's id, so nobody else would give its place back. */
+static int end_terminal(struct corral_request *request, struct corral_error *err)
+{
+    Corral__EndTerminal body = CORRAL__END_TERMINAL__INIT;
+
+    if (withdraw(request, err) == 0)
+        return 0;
+    body.terminal = (char *)corral_record_text(corral_request_answer(request), "terminal");
+    body.grace_case = CORRAL__END_TERMINAL__GRACE_GRACE_MS;
+    if (!body.terminal)
+        return 0;
+    return corral_request_post(request->client, CORRAL_MESSAGE(END_TERMINAL, end_terminal, &body),
+                               err);
+}
+
 void corral_request_cancel(struct corral_request *request)
 {
     /* If the connection is lost, the request ends with it. */
@@ -184,7 +199,9 @@ void corral_request_cancel(struct corral_request *request)
 
     if (!corral_request_is_live(request))
         return;
-    if (request->type == CORRAL__REQUEST__BODY_PREPARE)
+    if (request->opens_terminal && !corral_request_answer(request))
+        end_terminal(request, &ignored);
+    else if (request->type == CORRAL__REQUEST__BODY_PREPARE)
         abort_execution(request, &ignored);
     else if (request->type == CORRAL__REQUEST__BODY_BEGIN_TRANSACTION)
         end_transaction(request, &ignored);

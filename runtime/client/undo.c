@@ -1,7 +1,7 @@
 /*
  * Requests about transactions and the change journal.
  */
-#include "client/spec.h"
+#include "client/order.h"
 
 #define BODY(name) CORRAL__REQUEST__BODY_##name
 
@@ -22,7 +22,7 @@ int corral_client_begin_transaction(struct corral_client *client, const struct c
 {
     struct corral_order order;
     struct corral_error err;
-    int r = corral_spec_order_transaction(spec, &order, &err);
+    int r = corral_order_transaction(spec, &order, &err);
 
     if (r < 0)
         return corral_failure_report(r, &err, failure);
@@ -34,7 +34,7 @@ int corral_client_prune(struct corral_client *client, const struct corral_spec *
 {
     struct corral_order order;
     struct corral_error err;
-    int r = corral_spec_order_prune(spec, &order, &err);
+    int r = corral_order_prune(spec, &order, &err);
 
     if (r < 0)
         return corral_failure_report(r, &err, failure);

@@ -2,13 +2,11 @@
  * libcorral through its public header, against the real supervisor. Where the supervisor has to
  * misbehave, its bytes are written by hand. tests/integration/test_libcorral.py kills the host.
  */
-#include <corral.h>
 #include <dirent.h>
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -16,131 +14,18 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "client_fixture.h"
 #include "corral/protocol.pb-c.h"
-#include "support.h"
-
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define OK(call) cr_assert_geq(call, 0, "%s: %s", #call, failure.message)
-#define REFUSED(call, name, number)                                               \
-    do {                                                                          \
-        cr_assert_eq(call, -(number), "%s: %s", #call, failure.message);          \
-        cr_expect_eq(failure.kind, CORRAL_FAILURE_##name, "%s", failure.message); \
-        cr_expect_eq(failure.errnum, number);                                     \
-    } while (0)
-#define EXPECT_TEXT(record, path, text) cr_expect_str_eq(corral_record_text(record, path), text)
-#define EXPECT_NUMBER(record, path, number) cr_expect_eq(corral_record_number(record, path), number)
 
 enum { MIB = 1 << 20 };
 
-static struct corral_client *client;
-static struct corral_spec *spec;
-static _Thread_local struct corral_failure failure;
-
-static void set_up(void)
-{
-    scratch_enter();
-    cr_assert(mkdir("home", 0700) == 0 && mkdir("project", 0700) == 0);
-
-    CORRAL_AUTO_FREE char *home = realpath("home", NULL);
-    cr_assert(home && setenv("HOME", home, 1) == 0 && chdir("project") == 0);
-    cr_assert(setenv("PATH", "/usr/bin:/bin", 1) == 0 && unsetenv("XDG_STATE_HOME") == 0);
-    OK(corral_client_start(NULL, &client, &failure));
-    spec = corral_spec_new();
-}
-
-static void tear_down(void)
-{
-    corral_spec_free(spec);
-    corral_client_free(client);
-    scratch_remove();
-}
-
 TestSuite(client, .init = set_up, .fini = tear_down, .timeout = TIMEOUT_S);
-
-static void fresh_spec(void)
-{
-    corral_spec_free(spec);
-    spec = corral_spec_new();
-}
-
-static struct corral_spec *sh(const char *script)
-{
-    corral_spec_set_list(spec, CORRAL_SPEC_ARGV, LIST("sh", "-c", script));
-    return spec;
-}
-
-static int wait_for(struct corral_request *request, enum corral_event event)
-{
-    return corral_request_wait(request, event, CORRAL_FOREVER, &failure);
-}
-
-static struct corral_record *answer(struct corral_request *request)
-{
-    cr_assert_eq(wait_for(request, CORRAL_EVENT_ANSWERED), CORRAL_EVENT_ANSWERED, "%s",
-                 failure.message);
-    return corral_request_answer(request);
-}
-
-static struct corral_record *result(struct corral_request *request)
-{
-    OK(wait_for(request, CORRAL_EVENT_FINISHED));
-    return corral_request_result(request);
-}
-
-static const char *said(struct corral_request *request)
-{
-    result(request);
-    return corral_request_output(request, STDOUT_FILENO, NULL);
-}
-
-/* The client frees what these return, unless the test does. */
-static struct corral_request *execute(const char *script)
-{
-    struct corral_request *request;
-
-    OK(corral_client_execute(client, sh(script), &request, &failure));
-    return request;
-}
-
-static struct corral_request *prepare(const char *script)
-{
-    struct corral_request *request;
-
-    OK(corral_client_prepare(client, sh(script), &request, &failure));
-    return request;
-}
-
-static struct corral_request *open_session(void)
-{
-    struct corral_request *request;
-
-    OK(corral_client_open_session(client, spec, &request, &failure));
-    return request;
-}
-
-static struct corral_record *status(void)
-{
-    struct corral_request *request;
-
-    OK(corral_client_status(client, &request, &failure));
-    return answer(request);
-}
 
 static int try_run(void)
 {
     struct corral_request *request;
 
     return corral_client_run(client, sh("true"), &request, &failure);
-}
-
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
-static bool is_readable(int fd, int timeout_ms)
-{
-    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, timeout_ms) == 1;
 }
 
 static size_t count_entries(const char *path)
@@ -706,30 +591,6 @@ Test(client, threads_share_a_client_while_one_of_them_waits)
     EXPECT_NUMBER(outcome, "signal", SIGTERM);
 }
 
-/* Starts `corral serve` with one socket as both its standard streams, and returns the other end. */
-static int serve(const char *option, const char *value)
-{
-    char path[32], program[PATH_MAX];
-    char *argv[] = {program, "serve", (char *)option, (char *)value, NULL};
-    posix_spawn_file_actions_t actions;
-    int ends[2];
-
-    snprintf(path, sizeof(path), "/proc/%d/exe",
-             (int)corral_record_number(corral_client_welcome(client), "server.pid"));
-    cr_assert(realpath(path, program));
-    corral_client_free(client);
-    client = NULL;
-
-    cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    cr_assert_eq(posix_spawn(NULL, program, &actions, NULL, argv, environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    return ends[0];
-}
-
 Test(client, a_descriptor_can_be_adopted)
 {
     int fd = serve("--stdio", NULL), file = open("/dev/null", O_RDONLY | O_CLOEXEC), end;
@@ -1069,15 +930,6 @@ Test(client, each_descriptor_reaches_its_own_request_or_is_closed)
 
 /* The outcome of a request that is made by `call`, which puts it in `made`. */
 #define FINISH(call) ((call) ?: wait_for(made, CORRAL_EVENT_FINISHED))
-#define ANSWER(call) (expect_sent(call), answer(made))
-
-static struct corral_request *made;
-
-static void expect_sent(int r)
-{
-    cr_assert_geq(r, 0, "%s", failure.message);
-}
-
 static const char *begin(void)
 {
     struct corral_record *begun =

@@ -10,6 +10,7 @@ from pathlib import Path
 import broker
 import hosts
 import launch
+import terminal
 import undo
 from measure import Bench, print_table
 
@@ -18,6 +19,7 @@ SUITES = {
     "hosts": hosts.figures,
     "broker": broker.figures,
     "undo": undo.figures,
+    "terminal": terminal.figures,
 }
 
 

@@ -68,21 +68,24 @@ def children(pid: int) -> list[int]:
 class Figure:
     name: str
     value: float
-    goal: float
+    goal: float | None
     detail: str
     higher_is_better: bool = False
 
     @property
-    def met(self) -> bool:
-        return self.value >= self.goal if self.higher_is_better else self.value <= self.goal
+    def verdict(self) -> str:
+        if self.goal is None:
+            return ""
+        met = self.value >= self.goal if self.higher_is_better else self.value <= self.goal
+        return "met" if met else "MISSED"
 
 
 def print_table(figures: Iterable[Figure]) -> None:
     print(f"{'measure':<42}{'result':>7}{'goal':>9}  {'':<7}detail")
     for figure in figures:
-        goal = f"{'>=' if figure.higher_is_better else '<='} {figure.goal:g}"
-        verdict = "met" if figure.met else "MISSED"
+        sign = ">=" if figure.higher_is_better else "<="
+        goal = "" if figure.goal is None else f"{sign} {figure.goal:g}"
         print(
-            f"{figure.name:<42}{figure.value:>7.2f}{goal:>9}  {verdict:<7}{figure.detail}",
+            f"{figure.name:<42}{figure.value:>7.2f}{goal:>9}  {figure.verdict:<7}{figure.detail}",
             flush=True,
         )

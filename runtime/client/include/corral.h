@@ -1,8 +1,8 @@
 /*
  * libcorral: runs commands in Corral's sandboxes. The manual is docs/client-c.md.
  *
- * A client is a connection to a supervisor. A spec says what to run, open, begin or prune. A
- * request is something that the supervisor is doing for you, and yields events and records.
+ * A client is a connection to a supervisor. A spec holds the settings for a call. A request is
+ * something that the supervisor is doing for you, and yields events and records.
  *
  * A function that takes a `failure` returns a negative errno when it fails, and then fills the
  * failure in unless it is NULL. Outputs are named ret_*, and are written only on success. A timeout
@@ -90,6 +90,14 @@ int corral_client_connect(const char *path, struct corral_client **ret_client,
 int corral_client_adopt(int socket_fd, struct corral_client **ret_client,
                         struct corral_failure *failure);
 
+/* The same three, with a spec that has a client's settings. */
+int corral_client_start_with(const char *program, const struct corral_spec *spec,
+                             struct corral_client **ret_client, struct corral_failure *failure);
+int corral_client_connect_with(const char *path, const struct corral_spec *spec,
+                               struct corral_client **ret_client, struct corral_failure *failure);
+int corral_client_adopt_with(int socket_fd, const struct corral_spec *spec,
+                             struct corral_client **ret_client, struct corral_failure *failure);
+
 /*
  * Ends the client's executions and sessions, and frees any of its requests that are left. If it
  * started the supervisor, it returns when that and all its sandboxes are gone.
@@ -111,7 +119,7 @@ int corral_client_poll(struct corral_client *client, void **ret_context,
 
 /* ---- Specs ---- */
 
-/* protocol.proto and undo.proto describe each of these. Setting one again replaces it. */
+/* The .proto files describe each of these. Setting one again replaces it. */
 enum corral_setting {
     /* For an execution or a session. */
     CORRAL_SPEC_POLICY = 1,   /* Text: JSON, as in a policy file. */
@@ -127,7 +135,7 @@ enum corral_setting {
     CORRAL_SPEC_STDOUT = 9,            /* Number: the same; by default MESSAGES. */
     CORRAL_SPEC_STDERR = 10,           /* Number: the same; by default MESSAGES. */
     CORRAL_SPEC_MAX_OUTPUT_BYTES = 11, /* Number. */
-    CORRAL_SPEC_TIMEOUT_MS = 12,       /* Number. */
+    CORRAL_SPEC_TIMEOUT_MS = 12,       /* Number. For a wait too. */
     CORRAL_SPEC_GATE_TIMEOUT_MS = 13,  /* Number. */
     CORRAL_SPEC_READ_ONLY = 14,        /* Number: 0 or 1. */
 
@@ -157,8 +165,39 @@ enum corral_setting {
     CORRAL_SPEC_ALL = 27, /* 0 or 1. */
     CORRAL_SPEC_KEEP = 28,
     CORRAL_SPEC_OLDER_THAN_MS = 29,
-    CORRAL_SPEC_CAP_BYTES = 30
+    CORRAL_SPEC_CAP_BYTES = 30,
+
+    /* For a client. */
+    CORRAL_SPEC_MAX_TERMINALS = 31, /* Number: up to 256; by default 8. */
+
+    /* For an execution. The others need the first. */
+    CORRAL_SPEC_TERMINAL = 32,    /* Number: 0 or 1. The answer's "terminal" is its id. */
+    CORRAL_SPEC_ROWS = 33,        /* Number: by default 24. */
+    CORRAL_SPEC_COLUMNS = 34,     /* Number: by default 80. */
+    CORRAL_SPEC_FEED = 35,        /* Number: an enum corral_feed. */
+    CORRAL_SPEC_SHARED = 36,      /* Number: 0 or 1. */
+    CORRAL_SPEC_TERMINAL_ID = 37, /* Text. */
+
+    /* Numbers, for a capture or a wait: what to put in the Screen. */
+    CORRAL_SPEC_REGION_ROW = 38,
+    CORRAL_SPEC_REGION_COLUMN = 39,
+    CORRAL_SPEC_REGION_ROWS = 40,    /* With 0 it reaches the screen's edge. */
+    CORRAL_SPEC_REGION_COLUMNS = 41, /* The same. */
+    CORRAL_SPEC_CELLS = 42,          /* 0 or 1. */
+    CORRAL_SPEC_SCROLLBACK_LINES = 43,
+    CORRAL_SPEC_RAW_BYTES = 44,
+    CORRAL_SPEC_SVG = 45, /* 0 or 1. */
+
+    /* For a wait, which ends when all that are set hold. */
+    CORRAL_SPEC_AFTER_REVISION = 46, /* Number. */
+    CORRAL_SPEC_QUIET_MS = 47,       /* Number. */
+    CORRAL_SPEC_TEXT = 48,           /* Text. */
+    CORRAL_SPEC_PATTERN = 49,        /* Text: a PCRE2 expression, in place of CORRAL_SPEC_TEXT. */
+    CORRAL_SPEC_EXIT = 50            /* Number: 0 or 1. */
 };
+
+/* What the standard output of an execution with a terminal carries. By default it is nothing. */
+enum corral_feed { CORRAL_FEED_RAW = 1, CORRAL_FEED_ASCIICAST = 2 };
 
 /* What becomes of the changes of an execution that has a transaction of its own. */
 enum corral_txn_mode {
@@ -373,6 +412,41 @@ int corral_client_restore_backup(struct corral_client *client, const char *id,
                                  const char *const *paths, struct corral_request **ret_request,
                                  struct corral_failure *failure);
 
+/* ---- Terminals. An execution with CORRAL_SPEC_TERMINAL has one, until it is ended. ---- */
+
+/* Keystroke in terminal.proto describes these. `keys` ends with NULL. The answer is a Sent. */
+int corral_client_send_text(struct corral_client *client, const char *terminal, const void *text,
+                            size_t size, struct corral_request **ret_request,
+                            struct corral_failure *failure);
+int corral_client_send_paste(struct corral_client *client, const char *terminal, const char *text,
+                             struct corral_request **ret_request, struct corral_failure *failure);
+int corral_client_send_keys(struct corral_client *client, const char *terminal,
+                            const char *const *keys, struct corral_request **ret_request,
+                            struct corral_failure *failure);
+
+/*
+ * The answer is a Screen, also when a wait's time runs out, so read its "wait_end". A spec with
+ * nothing set captures the text of the whole screen, or waits for 50 ms of quiet.
+ */
+int corral_client_capture_terminal(struct corral_client *client, const char *terminal,
+                                   const struct corral_spec *spec,
+                                   struct corral_request **ret_request,
+                                   struct corral_failure *failure);
+int corral_client_wait_for_terminal(struct corral_client *client, const char *terminal,
+                                    const struct corral_spec *spec,
+                                    struct corral_request **ret_request,
+                                    struct corral_failure *failure);
+int corral_client_resize_terminal(struct corral_client *client, const char *terminal, uint32_t rows,
+                                  uint32_t columns, struct corral_request **ret_request,
+                                  struct corral_failure *failure);
+
+enum { CORRAL_USUAL_GRACE_MS = 2000 };
+
+/* Hangs up, and kills what is left after `grace_ms`. The answer is the execution's Result. */
+int corral_client_end_terminal(struct corral_client *client, const char *terminal,
+                               uint32_t grace_ms, struct corral_request **ret_request,
+                               struct corral_failure *failure);
+
 /* ---- Following a request ---- */
 
 /* Later versions add more, so ignore any that you do not know. */
@@ -458,7 +532,8 @@ int corral_client_consent(struct corral_client *client, uint32_t question,
 /*
  * Makes the request end soon. A held command never runs, a running one is killed, a session is
  * closed, a transaction does not stay begun, and a checkpoint is given up; for the rest, you only
- * stop waiting. Does nothing to a request that has ended.
+ * stop waiting. A terminal whose id has come stays until it is ended. Does nothing to a request
+ * that has ended.
  */
 void corral_request_cancel(struct corral_request *request);
 
