@@ -141,7 +141,7 @@ static int check_duration(const char *name, uint32_t milliseconds, struct corral
 {
     if (milliseconds <= CORRAL_TERMINAL_WAIT_MS_MAX)
         return 0;
-    return CORRAL_FAIL(err, LIMIT, ERANGE, "wait more than once",
+    return CORRAL_FAIL(err, LIMIT, ERANGE, "give a shorter time",
                        "a %s of %" PRIu32 " ms is over the limit of %d s", name, milliseconds,
                        CORRAL_TERMINAL_WAIT_MS_MAX / 1000);
 }

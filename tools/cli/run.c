@@ -236,38 +236,22 @@ static const Corral__Result *result_of(struct run *run, int code, const struct c
 
 static int make_plan(struct run *run, struct corral_plan **ret_plan)
 {
-    static const Corral__FileOp only_write[] = {CORRAL_WRITE};
     struct corral_cli *cli = run->cli;
-    Corral__FileRule shield = CORRAL__FILE_RULE__INIT, **files = NULL;
-    Corral__Policy *given, policy;
-    size_t count = 0;
+    Corral__Policy *given;
     int r;
 
     if ((r = corral_cli_policy(cli, &given)) < 0 ||
-        (r = corral_cli_approver(cli, &run->approver)) < 0)
+        (r = corral_cli_approver(cli, &run->approver)) < 0 ||
+        (r = corral_cli_shield(cli, run->approver, &given)) < 0)
         return r;
-    policy = *given;
 
-    /* The approver runs outside, so the target must not be able to rewrite it. */
-    if (run->approver) {
-        shield.path = (char *)run->approver;
-        shield.action = CORRAL_DENY;
-        shield.literal = true;
-        shield.ops = (Corral__FileOp *)only_write;
-        shield.n_ops = 1;
-        CORRAL_EACH_IN (rule, given->files, given->n_files)
-            CORRAL_APPEND(&cli->arena, files, count, *rule);
-        CORRAL_APPEND(&cli->arena, files, count, &shield);
-        policy.files = files;
-        policy.n_files = count;
-    }
+    Corral__Policy policy = *given;
     /* To learn from a grant we have to hear its question. */
     if (run->lesson) {
         policy.unlisted_files = CORRAL_ASK;
         policy.auto_grant = false;
     }
-    r = corral_arena_check(&cli->arena, &cli->err);
-    return r < 0 ? r : corral_cli_plan_of(cli, &policy, cli->operands[0], ret_plan);
+    return corral_cli_plan_of(cli, &policy, cli->operands[0], ret_plan);
 }
 
 static int write_lesson(struct run *run, struct corral_report *output)

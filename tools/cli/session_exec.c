@@ -24,7 +24,8 @@ struct exec {
     uint32_t execution, commit; /* The ids of those requests. */
     bool interrupted;
     int code; /* Negative once the link has failed. */
-    const Corral__Result *result;
+    struct corral_arena last_reply;
+    const Corral__Result *result; /* In that. */
 };
 
 static void send_request(struct exec *exec, Corral__Request request)
@@ -110,7 +111,8 @@ static void on_reply(struct corral_watch *watch, uint32_t events)
     Corral__Reply *reply;
 
     (void)events;
-    if ((exec->code = corral_link_receive(&exec->link, &reply)) < 0)
+    corral_arena_free(&exec->last_reply);
+    if ((exec->code = corral_link_receive_in(&exec->link, &exec->last_reply, &reply)) < 0)
         return;
 
     if (reply->body_case == CORRAL__REPLY__BODY_PROGRESS) {
@@ -245,5 +247,6 @@ int corral_cli_session_exec(struct corral_cli *cli)
     corral_supervisor_close(&process);
     if (exec.result && exec.result->signal == SIGINT)
         corral_job_pass_interrupt_on(&exec.job);
+    corral_arena_free(&exec.last_reply);
     return status;
 }
