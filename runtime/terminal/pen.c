@@ -45,29 +45,34 @@ static void select_colour(uint32_t *colour, const uint16_t *group, unsigned size
         *colour = (uint32_t)(CORRAL_COLOUR_DIRECT | rgb[0] << 16 | rgb[1] << 8 | rgb[2]);
 }
 
+static void select_attribute(struct corral_pen *pen, unsigned number)
+{
+    CORRAL_EACH (attribute, attributes) {
+        if (number == attribute->on)
+            pen->attributes |= attribute->bit;
+        if (number == attribute->off)
+            pen->attributes &= ~attribute->bit;
+    }
+}
+
 static void select_group(struct corral_pen *pen, const uint16_t *group, unsigned size)
 {
     unsigned number = group[0], tens = number / 10, units = number % 10;
-    uint32_t *colour = tens == 3 || tens == 9    ? &pen->foreground
-                       : tens == 4 || tens == 10 ? &pen->background
-                                                 : NULL;
-    bool bright = tens >= 9;
+    bool plain = tens == 3 || tens == 4, bright = tens == 9 || tens == 10;
+    uint32_t *colour = tens == 3 || tens == 9 ? &pen->foreground : &pen->background;
 
     if (number == 0)
         *pen = (struct corral_pen){0};
     else if (number == 4 && size > 1 && group[1] == 0)
         pen->attributes &= ~(uint32_t)CORRAL_PEN_UNDERLINE;
-    else if (colour && units < 8)
+    else if ((plain || bright) && units < 8)
         *colour = CORRAL_COLOUR_INDEXED | (bright ? units + 8 : units);
-    else if (colour && !bright && units == 8)
+    else if (plain && units == 8)
         select_colour(colour, group, size);
-    else if (colour && !bright)
+    else if (plain)
         *colour = 0;
     else
-        CORRAL_EACH (attribute, attributes) {
-            pen->attributes |= number == attribute->on ? attribute->bit : 0;
-            pen->attributes &= number == attribute->off ? ~attribute->bit : ~0U;
-        }
+        select_attribute(pen, number);
 }
 
 void corral_pen_select(struct corral_pen *pen, const struct corral_token *token)

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Address space. The largest screen, captured in the costliest way, needs about half of it. */
+/* Address space. The largest screen, captured in the costliest way, needs under half of it. */
 enum { CORRAL_AIDE_MEMORY_MAX = 256 << 20 };
 
 /*

@@ -22,20 +22,6 @@ static bool fits(uint32_t start, uint32_t count, int size)
     return start < (uint32_t)size && count <= (uint32_t)size - start;
 }
 
-int corral_view_check(const Corral__View *view, const struct corral_screen *screen,
-                      struct corral_error *err)
-{
-    const struct corral_grid *grid = CORRAL_SCREEN_GRID(screen);
-    const Corral__Region *region = view ? view->region : NULL;
-
-    if (!region || (fits(region->row, region->rows, grid->height) &&
-                    fits(region->column, region->columns, grid->width)))
-        return 0;
-    return CORRAL_FAIL(err, USAGE, ERANGE, "ask for a region inside it, counted from 0",
-                       "the region reaches beyond the screen of %d rows and %d columns",
-                       grid->height, grid->width);
-}
-
 static struct corral_area area_of(const Corral__Region *region, const struct corral_grid *grid)
 {
     if (!region)
@@ -46,6 +32,27 @@ static struct corral_area area_of(const Corral__Region *region, const struct cor
         .left = (int)region->column,
         .right = region->columns ? (int)(region->column + region->columns) : grid->width,
     };
+}
+
+int corral_view_check(const Corral__View *view, const struct corral_screen *screen,
+                      struct corral_error *err)
+{
+    const struct corral_grid *grid = CORRAL_SCREEN_GRID(screen);
+    const Corral__Region *region = view ? view->region : NULL;
+
+    if (region && !(fits(region->row, region->rows, grid->height) &&
+                    fits(region->column, region->columns, grid->width)))
+        return CORRAL_FAIL(err, USAGE, ERANGE, "ask for a region inside it, counted from 0",
+                           "the region reaches beyond the screen of %d rows and %d columns",
+                           grid->height, grid->width);
+
+    struct corral_area area = area_of(region, grid);
+    int cells = (area.bottom - area.top) * (area.right - area.left);
+    if (view && view->cells && cells > CORRAL_VIEW_CELLS_MAX)
+        return CORRAL_FAIL(err, LIMIT, E2BIG, "ask for the cells of one region at a time",
+                           "a capture can describe %d cells, and this one has %d",
+                           CORRAL_VIEW_CELLS_MAX, cells);
+    return 0;
 }
 
 static void add_status(Corral__Screen *message, const struct corral_screen *screen,
@@ -133,29 +140,19 @@ static Corral__CellRow *describe_row(const struct corral_row *row, struct corral
     Corral__CellRow message = CORRAL__CELL_ROW__INIT;
     Corral__Cell *previous = NULL;
 
-    message.cells = corral_arena_alloc(arena, (size_t)(area.right - area.left), sizeof(previous));
+    message.cells = corral_arena_alloc(arena, (size_t)(area.right - area.left), sizeof(void *));
     for (int i = area.left; i < area.right && !arena->failed; i++)
         message.cells[message.n_cells++] = previous =
             describe_cell(&row->cells[i], previous, arena);
     return place(arena, &message, sizeof(message));
 }
 
-/* Gives up with -E2BIG as soon as they are too large. */
-static int add_cells(Corral__Screen *message, const struct corral_grid *grid,
-                     struct corral_area area, struct corral_arena *arena)
+static void add_cells(Corral__Screen *message, const struct corral_grid *grid,
+                      struct corral_area area, struct corral_arena *arena)
 {
-    size_t size = 0;
-
     message->cells = corral_arena_alloc(arena, (size_t)(area.bottom - area.top), sizeof(void *));
-    for (int i = area.top; i < area.bottom && !arena->failed; i++) {
-        Corral__CellRow *row = describe_row(&grid->rows[i], area, arena);
-
-        if (arena->failed ||
-            (size += corral__cell_row__get_packed_size(row)) > CORRAL_TERMINAL_SCREEN_MAX)
-            return -E2BIG;
-        message->cells[message->n_cells++] = row;
-    }
-    return 0;
+    for (int i = area.top; i < area.bottom && !arena->failed; i++)
+        message->cells[message->n_cells++] = describe_row(&grid->rows[i], area, arena);
 }
 
 static void add_past(Corral__Screen *message, const Corral__View *view,
@@ -202,8 +199,8 @@ int corral_view_take(const Corral__View *view, const struct corral_screen *scree
     add_lines(&message, grid, area, arena);
     add_past(&message, view, &screen->history, raw, arena);
     if (view->cells)
-        r = add_cells(&message, grid, area, arena);
-    if (view->svg && r == 0)
+        add_cells(&message, grid, area, arena);
+    if (view->svg)
         r = add_svg(&message, screen, area, arena);
 
     Corral__Screen *placed = place(arena, &message, sizeof(message));

@@ -7,7 +7,10 @@
 #include "corral/terminal.pb-c.h"
 #include "terminal/screen.h"
 
-/* Refuses a region that reaches beyond the screen. */
+/* Unpacked, a cell can take 300 bytes, and the server has one arena for them all. */
+enum { CORRAL_VIEW_CELLS_MAX = 100000 };
+
+/* Refuses a region that reaches beyond the screen, or has too many cells. */
 int corral_view_check(const Corral__View *view, const struct corral_screen *screen,
                       struct corral_error *err) CORRAL_MUST_CHECK;
 

@@ -15,6 +15,7 @@ foreach(source ${sources})
 endforeach()
 
 target_link_libraries(listing_fuzz PRIVATE corral-workspace)
+target_link_libraries(screen_fuzz PRIVATE corral-terminal)
 
 add_library(fuzz-host OBJECT host.c)
 target_link_libraries(fuzz-host PUBLIC corral-server)
