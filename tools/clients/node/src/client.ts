@@ -7,16 +7,21 @@ import type { CorralError } from "./errors.js";
 import { Execution } from "./execution.js";
 import { StatusSchema } from "./generated/corral/protocol_pb.js";
 import { ProbeSchema } from "./generated/corral/records_pb.js";
-import type { Decision, FileOp, Policy, Probe, Rules, Status, Welcome } from "./generated/json.js";
+import type {
+  Decision, FileOp, Policy, Probe, Rules, Status, TerminalInfo, Welcome,
+} from "./generated/json.js";
 import { readPolicy, toJsonForm } from "./json-form.js";
 import { findCorral } from "./locate.js";
-import { checkOptions, flag } from "./options.js";
+import { checkOptions, flag, positiveCount } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
+import { OwnTerminal } from "./own-terminal.js";
+import type { TerminalOptions } from "./own-terminal.js";
 import { changeRules, decide, getRules } from "./rules.js";
 import type { RuleChange } from "./rules.js";
 import { Session } from "./session.js";
 import type { SessionOptions } from "./session.js";
 import { Store } from "./store.js";
+import { Terminal } from "./terminal.js";
 import { overCommand, overOwnServer, overSocket } from "./transport.js";
 
 /** Give at most one of `executable`, `command` and `socket`. */
@@ -29,6 +34,8 @@ export interface ConnectOptions extends Abortable {
   socket?: string;
   /** Capabilities without which the handshake fails. */
   require?: readonly string[];
+  /** How many terminals it may have at once, up to 256. The default is 8. */
+  maxTerminals?: number;
 }
 
 export interface ProbeOptions extends Abortable {
@@ -41,7 +48,7 @@ export interface DecideOptions extends Abortable {
 }
 
 const KEYS: Keys<ConnectOptions> = {
-  executable: true, command: true, socket: true, require: true, signal: true,
+  executable: true, command: true, socket: true, require: true, maxTerminals: true, signal: true,
 };
 
 function openTransport({ executable, command, socket }: ConnectOptions) {
@@ -63,8 +70,9 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   checkOptions(options, KEYS);
   if (options.signal?.aborted) throw abortError(options.signal);
 
+  const maxTerminals = positiveCount("maxTerminals", options.maxTerminals);
   const transport = await openTransport(options);
-  return new Client(await Connection.open(transport, options.require, options.signal));
+  return new Client(await Connection.open(transport, { ...options, maxTerminals }));
 }
 
 /** Like a socket, it keeps the process alive until it is closed. */
@@ -93,6 +101,29 @@ export class Client extends Store {
   /** Prepares and commits in one round trip. */
   start(argv: readonly (string | Uint8Array)[], options: RunOptions = {}) {
     return this.#launch(argv, options, true);
+  }
+
+  /** Resolves when the target is held at the gate. Commit it through its `execution`. */
+  prepareTerminal(argv: readonly (string | Uint8Array)[], options: TerminalOptions = {}) {
+    return OwnTerminal.launch(this.connection, argv, options, { commit: false });
+  }
+
+  /** Resolves when the target is running on a terminal. */
+  startTerminal(argv: readonly (string | Uint8Array)[], options: TerminalOptions = {}) {
+    return OwnTerminal.launch(this.connection, argv, options, { commit: true });
+  }
+
+  /** This client's terminals, and the shared ones of others. */
+  async terminals(options: Abortable = {}): Promise<TerminalInfo[]> {
+    return (await this.status(options)).terminals;
+  }
+
+  /** Finds one of those. */
+  async attachTerminal(id: string, options: Abortable = {}): Promise<Terminal> {
+    if ((await this.terminals(options)).some((terminal) => terminal.id === id)) {
+      return new Terminal(this.connection, id, this.connection.terminals.get(id));
+    }
+    throw failure("not_found", "ENOENT", `there is no terminal "${id}"`, "terminals() lists them");
   }
 
   openSession(options: SessionOptions = {}): Promise<Session> {
@@ -151,7 +182,7 @@ export class Client extends Store {
     await this.connection.shutDown(options.signal);
   }
 
-  /** Disconnects, which ends this client's executions and its sessions that are not detached. */
+  /** Disconnects, which ends all that this client started, apart from detached sessions. */
   close(): Promise<void> {
     return this.connection.close();
   }

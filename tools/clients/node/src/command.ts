@@ -9,6 +9,7 @@ import {
   ContextSchema, PrepareSchema, Route, TransactionMode,
 } from "./generated/corral/protocol_pb.js";
 import type { Context, Prepare } from "./generated/corral/protocol_pb.js";
+import type { TerminalSpec } from "./generated/corral/terminal_pb.js";
 import type { Coverage, Policy } from "./generated/json.js";
 import { readCoverage, readPolicy } from "./json-form.js";
 import { amount, flag } from "./options.js";
@@ -25,7 +26,8 @@ export interface ChangeOptions extends Progressive {
   coverage?: Coverage;
 }
 
-export interface CommandOptions extends Handlers, ChangeOptions {
+/** What a command takes, whether it runs on pipes or on a terminal. */
+export interface LaunchOptions extends Handlers, ChangeOptions {
   /** A visible folder in the workspace. */
   cwd?: string | URL;
   /** Set on top of the policy's environment. */
@@ -34,18 +36,21 @@ export interface CommandOptions extends Handlers, ChangeOptions {
   timeout?: number;
   /** How many milliseconds the target waits for commit. The default is five minutes. */
   gateTimeout?: number;
-  /** The default is "ignore". */
-  stdin?: "pipe" | "ignore";
-  /** The default is "pipe". */
-  stdout?: "pipe" | "ignore";
-  /** The default is "pipe". "stdout" sends it wherever that goes, in order with it. */
-  stderr?: "pipe" | "ignore" | "stdout";
   /** For each stream. The rest is dropped, and the result has `output_truncated`. */
   maxOutputBytes?: number;
   /** Finds out what the sandbox blocks, for the result's `denials`. */
   explain?: boolean;
   /** Cancels the request, and after that aborts the execution. */
   signal?: AbortSignal;
+}
+
+export interface CommandOptions extends LaunchOptions {
+  /** The default is "ignore". */
+  stdin?: "pipe" | "ignore";
+  /** The default is "pipe". */
+  stdout?: "pipe" | "ignore";
+  /** The default is "pipe". "stdout" sends it wherever that goes, in order with it. */
+  stderr?: "pipe" | "ignore" | "stdout";
 }
 
 export interface RunOptions extends CommandOptions {
@@ -63,9 +68,14 @@ export const CHANGE_KEYS: Keys<ChangeOptions> = {
 };
 
 /** @internal */
+export const LAUNCH_KEYS: Keys<LaunchOptions> = {
+  cwd: true, env: true, timeout: true, gateTimeout: true, maxOutputBytes: true, explain: true,
+  signal: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
+};
+
+/** @internal */
 export const COMMAND_KEYS: Keys<CommandOptions> = {
-  cwd: true, env: true, timeout: true, gateTimeout: true, stdin: true, stdout: true, stderr: true,
-  maxOutputBytes: true, explain: true, signal: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
+  stdin: true, stdout: true, stderr: true, ...LAUNCH_KEYS,
 };
 
 /** @internal */
@@ -120,7 +130,7 @@ export function hostContext(): Context {
 export function makeOrder(
   argv: readonly (string | Uint8Array)[],
   options: RunOptions & SessionRunOptions,
-  how: { commit: boolean; isLocal: boolean; session?: string },
+  how: { commit: boolean; isLocal: boolean; session?: string; terminal?: TerminalSpec },
 ): Order {
   const { cwd, stdin = "ignore", stdout = "pipe", stderr = "pipe" } = options;
 
@@ -146,6 +156,7 @@ export function makeOrder(
       txn: mode(options.txn),
       changes: flag("changes", options.changes),
       coverage: readCoverage(options.coverage),
+      terminal: how.terminal,
     },
   });
   const streams = {

@@ -5,6 +5,7 @@ import { sizeDelimitedEncode } from "@bufbuild/protobuf/wire";
 import { Audience } from "./audience.js";
 import type { ProgressHandler } from "./audience.js";
 import { abortError, CorralError, failure, ignore } from "./errors.js";
+import type { Execution } from "./execution.js";
 import { FrameReader } from "./frames.js";
 import { ReplySchema, RequestSchema, WelcomeSchema } from "./generated/corral/protocol_pb.js";
 import type { Reply } from "./generated/corral/protocol_pb.js";
@@ -19,7 +20,7 @@ import type { Transport } from "./transport.js";
 const VERSION = 1;
 const ID_MAX = 2 ** 32 - 1;
 
-type Body = MessageInitShape<typeof RequestSchema>["body"];
+export type Body = MessageInitShape<typeof RequestSchema>["body"];
 type Answer = NonNullable<Reply["body"]["case"]>;
 type Payload<A extends Answer> = Extract<Reply["body"], { case: A }>["value"];
 export type ExecutionEvent = Extract<Reply["body"], { case: "started" | "output" | "finished" }>;
@@ -39,6 +40,12 @@ interface Call<A extends Answer, T> {
   onProgress?: ProgressHandler;
 }
 
+interface Wishes {
+  require?: readonly string[];
+  maxTerminals?: number;
+  signal?: AbortSignal;
+}
+
 export function errorOf(record: records.Error, { refusal, conflicts }: Partial<Reply> = {}) {
   return new CorralError(
     toJsonForm<json.Error>(ErrorSchema, record),
@@ -51,6 +58,8 @@ export class Connection {
   welcome!: json.Welcome;
   readonly executions = new Map<number, Watcher<ExecutionEvent>>();
   readonly sessions = new Map<string, Watcher<records.Error | undefined>>();
+  /** Those that it has started, until they are ended. They outlast their executions. */
+  readonly terminals = new Map<string, Execution>();
   readonly audience: Audience = new Audience(this);
   /** Resolves when the transport is gone, with the reason unless the host asked for that. */
   readonly closed: Promise<CorralError | undefined>;
@@ -73,12 +82,12 @@ export class Connection {
     });
   }
 
-  static async open(transport: Transport, require: readonly string[] = [], signal?: AbortSignal) {
+  static async open(transport: Transport, { require = [], maxTerminals, signal }: Wishes = {}) {
     const connection = new Connection(transport);
     // Behind a command, the process at the other end of the server's input is not this one.
     const hello = {
       version: VERSION, require: [...require], endWithProcess: transport.isLocal,
-      watchProgress: true,
+      watchProgress: true, terminals: true, maxTerminals,
     };
 
     try {
@@ -199,6 +208,8 @@ export class Connection {
       this.executions.get(body.value.execution)?.event(body);
     } else if (body.case === "sessionClosed") {
       this.sessions.get(body.value.session)?.event(body.value.error);
+    } else if (body.case === "terminalClosed") {
+      this.terminals.delete(body.value.terminal);
     } else if (body.case === "asked") {
       this.audience.ask(body.value);
     } else if (body.case === "withdrawn") {

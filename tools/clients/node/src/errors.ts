@@ -1,6 +1,7 @@
 // The one error type, for what the server refuses and for what the client does.
 import { constants } from "node:os";
 import type * as json from "./generated/json.js";
+import type { Screen } from "./terminal.js";
 
 /** The protocol's kinds, and "disconnected" for a lost connection. Later versions add more. */
 export type ErrorKind = json.ErrorKind | "disconnected";
@@ -25,6 +26,8 @@ export class CorralError extends Error {
   readonly result: json.Result | undefined;
   /** For a restore that was refused with the kind "conflict": the later edits. */
   readonly conflicts: json.Diff | undefined;
+  /** For a terminal's expect() that failed: what the terminal showed. */
+  readonly screen: Screen | undefined;
 
   /** @internal */
   constructor(record: ErrorRecord = {}, result?: json.Result, conflicts?: json.Diff) {

@@ -34,6 +34,8 @@ export class Execution extends Sandbox {
   /** Resolves when the target's own code is running, and rejects if it never will. */
   readonly started: Promise<void>;
 
+  /** @internal The id of its terminal, or "". */
+  readonly terminal: string;
   readonly #connection: Connection;
   readonly #number: number;
   readonly #streams: Streams;
@@ -51,6 +53,7 @@ export class Execution extends Sandbox {
     this.wasReady = held.wasReady;
     ({ stdin: this.stdin, stdout: this.stdout, stderr: this.stderr } = streams);
     this.started = this.#started.promise;
+    this.terminal = held.terminal;
     this.#connection = connection;
     this.#number = number;
     this.#streams = streams;
@@ -58,6 +61,7 @@ export class Execution extends Sandbox {
     this.#attachInput();
     this.#attachOutput(streams.stdout, Stream.STDOUT);
     this.#attachOutput(streams.stderr, Stream.STDERR);
+    if (held.terminal) connection.terminals.set(held.terminal, this);
     connection.audience.add(number, order.handlers);
     connection.executions.set(number, {
       event: (event) => this.#handle(event),
@@ -70,7 +74,7 @@ export class Execution extends Sandbox {
     const execution = await connection.call({ case: "prepare", value: order.request }, {
       answer: "prepared",
       accept: (held, number) => new Execution(connection, number, held, order),
-      undo: (unwanted) => unwanted.abort(),
+      undo: (unwanted) => unwanted.#discard(),
       onProgress: order.handlers.onProgress,
       signal,
     });
@@ -109,6 +113,17 @@ export class Execution extends Sandbox {
     return abortable(this.#result.promise, options.signal);
   }
 
+  /** A terminal would outlast an abort. */
+  #discard(): Promise<void> {
+    if (!this.terminal) return this.abort();
+
+    const value = { terminal: this.terminal, grace: { case: "graceMs", value: 0 } } as const;
+    return this.#connection.call({ case: "endTerminal", value }, {
+      answer: "result",
+      accept: ignore,
+    });
+  }
+
   #attachInput(): void {
     const { input_bytes = 0, executions = 0 } = this.#connection.welcome.quotas ?? {};
 
@@ -135,8 +150,9 @@ export class Execution extends Sandbox {
         this.#connection.send({ case: "acknowledge", value });
       },
       // The nearest thing to a closed pipe. Without it, `yes` would outlive its reader for ever.
+      // A feed is only a copy of what the terminal reads.
       broken: () => {
-        if (!isBroken) this.kill("SIGPIPE", { group: true }).catch(ignore);
+        if (!isBroken && !this.terminal) this.kill("SIGPIPE", { group: true }).catch(ignore);
         isBroken = true;
       },
     });

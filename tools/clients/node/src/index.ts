@@ -16,6 +16,7 @@ export { exec, execFile } from "./exec.js";
 export type { ExecCallback, ExecError, ExecOptions, ExecOutput, ExecPromise } from "./exec.js";
 export type { Execution, KillOptions } from "./execution.js";
 export type { Abortable } from "./options.js";
+export type { OwnTerminal, SessionTerminalOptions, TerminalOptions } from "./own-terminal.js";
 export type { RuleChange } from "./rules.js";
 export type { CommitOptions, RemoveOptions, RenameOptions, Sandbox } from "./sandbox.js";
 export type { Session, SessionOptions } from "./session.js";
@@ -24,10 +25,12 @@ export type {
 } from "./store.js";
 export { spawnSync } from "./sync.js";
 export type { SpawnSyncOptions, SpawnSyncReturns } from "./sync.js";
+export type { HangUpOptions, Screen, Sent, Terminal } from "./terminal.js";
+export type { CaptureOptions, Keystroke, Region, WaitOptions } from "./terminal-requests.js";
 export type { EndOptions, RestoreOptions, Transaction, TransactionInfo } from "./transaction.js";
 export type {
-  Attribution, BackupCommit, BackupList, BackupRestore, Change, Consent, Coverage, Decision,
-  Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, Outcome, Policy, Probe, Progress,
-  Pruned, Question, Recovered, Result, Rules, SessionInfo, Status, TransactionList, Verdict,
-  Welcome,
+  Attribution, BackupCommit, BackupList, BackupRestore, Cell, Change, Colour, Consent, Coverage,
+  Cursor, Decision, Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, Outcome, Policy,
+  Probe, Progress, Pruned, Question, Recovered, Result, Rules, SessionInfo, Status, TerminalInfo,
+  TransactionList, Verdict, WaitEnd, Welcome,
 } from "./generated/json.js";

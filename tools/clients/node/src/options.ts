@@ -37,6 +37,18 @@ export function amount(name: string, value: number | undefined): bigint {
   return BigInt(Math.ceil(value));
 }
 
+/** For a field in which 0 is a value like any other. */
+export function count(name: string, value: number, most = 2 ** 32 - 1): number {
+  if (Number.isInteger(value) && value >= 0 && value <= most) return value;
+  throw misuse(`${name} is ${String(value)}`, `give a whole number from 0 to ${most}`);
+}
+
+/** For a field in which 0 would be taken as a wish for the default. */
+export function positiveCount(name: string, value: number | undefined): number {
+  if (value === 0) throw misuse(`${name} is 0`, "give 1 or more, or leave it out");
+  return count(name, value ?? 0);
+}
+
 export function flag(name: string, value: boolean | undefined): boolean {
   if (value === undefined || typeof value === "boolean") return value ?? false;
   throw misuse(`${name} is ${String(value)}`, "give true or false");

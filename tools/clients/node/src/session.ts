@@ -12,6 +12,8 @@ import type { Policy, SessionInfo } from "./generated/json.js";
 import { readPolicy, toJsonForm } from "./json-form.js";
 import { amount, checkOptions, flag } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
+import { OwnTerminal } from "./own-terminal.js";
+import type { SessionTerminalOptions } from "./own-terminal.js";
 import { Deferred } from "./promises.js";
 import { Sandbox } from "./sandbox.js";
 
@@ -95,6 +97,16 @@ export class Session extends Sandbox {
   /** Prepares and commits in one round trip. */
   start(argv: readonly (string | Uint8Array)[], options: SessionRunOptions = {}) {
     return this.#launch(argv, options, true);
+  }
+
+  /** Resolves when the target is held at the gate. Commit it through its `execution`. */
+  prepareTerminal(argv: readonly (string | Uint8Array)[], options: SessionTerminalOptions = {}) {
+    return OwnTerminal.launch(this.connection, argv, options, { commit: false, session: this.id });
+  }
+
+  /** Resolves when the target is running on a terminal. */
+  startTerminal(argv: readonly (string | Uint8Array)[], options: SessionTerminalOptions = {}) {
+    return OwnTerminal.launch(this.connection, argv, options, { commit: true, session: this.id });
   }
 
   /** Resolves when no process of the session is left. Closing it again does nothing. */

@@ -51,3 +51,16 @@ export async function broker(): Promise<[Rules, FileOutcome, ErrorKind[]]> {
   await session.decide("open", "/etc");
   return [rules, await session.removeFile("~/old"), ["not_live", "unenforceable"]];
 }
+
+export async function terminals(): Promise<[Buffer, number | undefined, Result]> {
+  const client = await connect({ maxTerminals: 2 });
+  await using terminal = await client.startTerminal(["vi"], { rows: 30, record: "vi.cast" });
+  const { revision } = await terminal.send(["i", { paste: "text" }, { key: "Escape" }]);
+  const screen = await terminal.expect({ afterRevision: revision, cells: true, raw: 100 });
+
+  // @ts-expect-error: a terminal has no streams to route.
+  await client.startTerminal(["vi"], { stdin: "pipe" });
+  // @ts-expect-error: only the client that started it has its execution.
+  void (await client.attachTerminal("id")).execution;
+  return [screen.raw, screen.cells[0]?.cells[0]?.foreground?.index, await terminal.end()];
+}

@@ -34,7 +34,9 @@ async def begun(coroutine):
     return task
 
 
-@pytest.mark.parametrize("name", ["Client", "Execution", "Reader", "Session", "Transaction"])
+@pytest.mark.parametrize(
+    "name", ["Client", "Execution", "OwnTerminal", "Reader", "Session", "Terminal", "Transaction"]
+)
 def test_the_faces_match(name):
     def shape(kind):
         return {

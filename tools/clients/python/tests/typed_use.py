@@ -32,3 +32,11 @@ def with_undo(client: corral.Client) -> bytes:
 async def with_asyncio(client: corral.aio.Client) -> corral.Result:
     async with await client.start(["true"]) as execution:
         return await execution.wait()
+
+
+def with_a_terminal(client: corral.Client) -> corral.Result:
+    client.start_terminal(["vi"], stdin=corral.PIPE)  # type: ignore[call-arg]
+    with client.start_terminal(["vi"], rows=30, record="vi.cast") as terminal:
+        sent = terminal.send("i", corral.Paste("text"), corral.Key("Escape"))
+        print(terminal.expect(after_revision=sent.revision, region={"rows": 1}).lines[0])
+        return terminal.execution.wait()

@@ -7,7 +7,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 from . import policy, records
 from ._audience import Question
-from ._blocking import Client, Execution, Reader, Session, Transaction, run
+from ._blocking import Client, Execution, OwnTerminal, Reader, Session, Terminal, Transaction, run
 from ._errors import (
     BusyError,
     CalledProcessError,
@@ -16,6 +16,7 @@ from ._errors import (
     CorralError,
     DamagedError,
     ExecError,
+    ExpectError,
     FileError,
     NotLiveError,
     PolicyError,
@@ -24,6 +25,7 @@ from ._errors import (
 )
 from ._files import OpenedFile
 from ._run import CompletedProcess
+from ._terminal_options import Key, Paste
 from .policy import Policy
 from .records import Result
 
@@ -41,15 +43,20 @@ __all__ = [
     "DamagedError",
     "ExecError",
     "Execution",
+    "ExpectError",
     "FileError",
+    "Key",
     "NotLiveError",
     "OpenedFile",
+    "OwnTerminal",
+    "Paste",
     "Policy",
     "PolicyError",
     "Question",
     "Reader",
     "Result",
     "Session",
+    "Terminal",
     "TimeoutExpired",
     "Transaction",
     "UnenforceableError",

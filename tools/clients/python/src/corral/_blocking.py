@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _files, _handles, _run, _undo, records
+from . import _files, _handles, _run, _terminal, _undo, records
 from ._audience import OnProgress
 from ._files import OpenedFile
 from ._host import Host
@@ -25,12 +25,32 @@ from ._output import Output
 from ._policy_json import PolicySource, RuleSource
 from ._run import CompletedProcess
 from ._steps import drive
+from ._terminal_options import (
+    CaptureOptions,
+    Key,
+    Keystroke,
+    Paste,
+    PrepareTerminalOptions,
+    TerminalOptions,
+    WaitOptions,
+)
 from .policy import FileOp
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Client", "Execution", "Reader", "Session", "Transaction", "run"]
+__all__ = [
+    "Client",
+    "Execution",
+    "OwnTerminal",
+    "Reader",
+    "Session",
+    "Terminal",
+    "Transaction",
+    "run",
+]
+
+_Terminal = TypeVar("_Terminal", bound="Terminal")
 
 
 class Reader:
@@ -148,6 +168,65 @@ class Execution(_handles.ExecutionHandle, _Sandbox):
         drive(self._state.abandon(cause))
 
 
+class Terminal(_handles.TerminalHandle):
+    """A terminal that the host drives. Leaving a `with` block ends it."""
+
+    def send(self, *input: Keystroke) -> records.Sent:
+        """Text, bytes, Key and Paste. All of it is sent, in order, or none."""
+        return drive(self._state.send(input))
+
+    def type(self, text: str | bytes) -> records.Sent:
+        return drive(self._state.send([text]))
+
+    def paste(self, text: str) -> records.Sent:
+        """Between paste brackets, if the target has asked for them."""
+        return drive(self._state.send([Paste(text)]))
+
+    def keys(self, *names: str) -> records.Sent:
+        """Such as "Enter", "Up", "F5", "C-c" and "M-x"."""
+        return drive(self._state.send([Key(name) for name in names]))
+
+    def capture(self, **options: Unpack[CaptureOptions]) -> records.Screen:
+        """The last screen stays readable after the target has ended, until end()."""
+        return drive(self._state.capture(options))
+
+    def resize(self, rows: int, columns: int) -> records.Screen:
+        return drive(self._state.resize(rows, columns))
+
+    def wait(self, **options: Unpack[WaitOptions]) -> records.Screen:
+        """Returns also when the time runs out or the target ends first, so look at `wait_end`."""
+        return drive(self._state.wait(options))
+
+    def expect(self, **options: Unpack[WaitOptions]) -> records.Screen:
+        """As wait(), but raises ExpectError unless what it waited for came."""
+        return drive(self._state.expect(options))
+
+    def end(self, grace: float | None = None) -> records.Result:
+        """Hangs up, kills what is left after `grace` seconds, and frees the id."""
+        return drive(self._state.end(grace))
+
+    def __enter__(self: _Terminal) -> _Terminal:
+        return self
+
+    def __exit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
+        drive(self._state.leave(cause))
+
+
+class OwnTerminal(Terminal):
+    """A terminal that this client started."""
+
+    @property
+    def execution(self) -> Execution:
+        """For the gate, the evidence, signals, rules, and the result of a target that exits."""
+        assert self._state.execution
+        return Execution(self._host, self._state.execution)
+
+    @property
+    def feed(self) -> Reader:
+        """With `feed` and no `record`. The target waits while too much of it is unread."""
+        return Reader(self._host, self._state.feed())
+
+
 class _Place(_handles.Place):
     @overload
     def run(
@@ -189,6 +268,18 @@ class _Place(_handles.Place):
         """Returns with the evidence, while the target is held. Commit it or abort it."""
         launch = self._host.launch(self._session, args, options, commit=False)
         return Execution(self._host, drive(launch))
+
+    def start_terminal(self, args: Args, **options: Unpack[TerminalOptions]) -> OwnTerminal:
+        """Returns once the target runs on a terminal."""
+        launch = _terminal.launch(self._host, self._session, args, options, commit=True)
+        return OwnTerminal(self._host, drive(launch))
+
+    def prepare_terminal(
+        self, args: Args, **options: Unpack[PrepareTerminalOptions]
+    ) -> OwnTerminal:
+        """Returns while the target is held. Commit it through its `execution`."""
+        launch = _terminal.launch(self._host, self._session, args, options, commit=False)
+        return OwnTerminal(self._host, drive(launch))
 
 
 class Session(_handles.SessionHandle, _Place, _Sandbox):
@@ -332,6 +423,14 @@ class Client(_Place, _Ruled, _Store):
         """Finds a detached session, or one of this client's own."""
         return Session(self._host, drive(self._host.attach_session(id)))
 
+    def terminals(self) -> tuple[records.TerminalInfo, ...]:
+        """This client's terminals, and the shared ones of others."""
+        return drive(_terminal.listed(self._host))
+
+    def attach_terminal(self, id: str) -> Terminal:
+        """Finds a shared terminal, or one of this client's own."""
+        return Terminal(self._host, drive(_terminal.attach(self._host, id)))
+
     def info(self) -> records.Welcome:
         """The server's version, capabilities, quotas and identity."""
         return drive(self._host.info())
@@ -354,7 +453,7 @@ class Client(_Place, _Ruled, _Store):
         drive(self._host.shutdown())
 
     def close(self) -> None:
-        """Ends this client's executions and its sessions, apart from detached ones."""
+        """Ends all that this client started, apart from detached sessions."""
         drive(self._host.close())
 
     def __enter__(self) -> Client:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Sequence
-from typing import Any, Callable, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Protocol
 
 from . import records
 from ._audience import Asking, Audience
@@ -15,6 +15,9 @@ from ._link import Link
 from ._schema import Message, Reply, Request
 from ._steps import Bell, Steps, until
 from ._transport import Transport
+
+if TYPE_CHECKING:
+    from ._execution import Execution
 
 PROTOCOL_VERSION = 1
 
@@ -51,11 +54,13 @@ def error_in(reply: Message) -> CorralError | None:
 
 
 class Connection:
-    def __init__(self, transport: Transport, require: Sequence[str]) -> None:
+    def __init__(self, transport: Transport, wishes: Mapping[str, Any]) -> None:
         self.is_local = transport.is_local
         self.owns_server = transport.process is not None
         # Executions by the id of their Prepare, and sessions by theirs.
         self.listeners: dict[int | str, Listener] = {}
+        # Those that it has started, until they are ended. They outlast their executions.
+        self.terminals: dict[str, Execution] = {}
         self._calls: dict[int, Call] = {}
         self._questions: dict[int, Asking] = {}
         self._last_id = 0
@@ -63,8 +68,8 @@ class Connection:
 
         self.link = Link(transport, self._on_frame, self._on_end)
         # Behind a command, the process at the server's socket is not this one.
-        hello = {"version": PROTOCOL_VERSION, "require": require, "end_with_process": self.is_local}
-        self.post(self._hello, hello={**hello, "watch_progress": True})
+        hello = {"version": PROTOCOL_VERSION, "end_with_process": self.is_local, **wishes}
+        self.post(self._hello, hello={**hello, "watch_progress": True, "terminals": True})
         self.link.start()
 
     @property
@@ -151,6 +156,8 @@ class Connection:
                 owner = self.listeners.get(request) or self._calls.get(request)
                 if owner and owner.audience:
                     owner.audience.report(reply.progress)
+            elif name == "terminal_closed":
+                self.terminals.pop(reply.terminal_closed.terminal, None)
             elif name:
                 event = getattr(reply, name)
                 subject = getattr(event, "execution", 0) or getattr(event, "session", "")

@@ -132,6 +132,16 @@ class WaitTimeout(CorralError, TimeoutError):
     pass
 
 
+class ExpectError(CorralError):
+    """What a terminal's `expect` waited for did not come. `screen` is what it showed."""
+
+    screen: records.Screen
+
+
+class ExpectTimeout(ExpectError, TimeoutError):
+    pass
+
+
 class TimeoutExpired(_Portable, subprocess.TimeoutExpired):
     """The command ran out of time, and its processes were killed."""
 

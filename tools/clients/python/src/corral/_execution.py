@@ -30,9 +30,16 @@ _ABANDON_SECONDS = 5
 
 
 class Execution:
-    def __init__(self, connection: Connection, streams: Sequence[int], audience: Audience) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        streams: Sequence[int],
+        audience: Audience,
+        is_terminal: bool = False,
+    ) -> None:
         self.connection = connection
         self.audience = audience
+        self.is_terminal = is_terminal
         self.bell = Bell()
         self.has_started = False
         self.result: records.Result | None = None
@@ -88,6 +95,8 @@ class Execution:
     def launch(self, prepare: dict[str, Any]) -> Steps[None]:
         connection, command = self.connection, prepare["command"]
         direct = connection.is_local and "descriptors" in connection.welcome.capabilities
+        # A recording goes through a relay, which can tell if it was not written whole.
+        direct = direct and not self.is_terminal
         own = {number: fd for number, fd in enumerate(self._streams) if fd >= 0}
         for name, fd in zip(("stdin_route", "stdout_route", "stderr_route"), self._streams):
             command[name] = _ROUTES.get(fd, "ROUTE_DESCRIPTOR" if direct else "ROUTE_MESSAGES")

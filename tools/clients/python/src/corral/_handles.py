@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _execution, _session, _undo, records
+from . import _execution, _session, _terminal, _undo, records
 from ._decode import decode
 from ._files import Sandbox
 from ._host import Host
@@ -48,6 +48,16 @@ class TransactionHandle:
     def info(self) -> records.Transaction:
         """As it was after the latest call on this object."""
         return self._state.info
+
+
+class TerminalHandle:
+    def __init__(self, host: Host, terminal: _terminal.Terminal) -> None:
+        self._host = host  # A client that nothing refers to hangs up.
+        self._state = terminal
+
+    @property
+    def id(self) -> str:
+        return self._state.id
 
 
 class ExecutionHandle(Scope):

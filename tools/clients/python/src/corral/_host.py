@@ -16,7 +16,14 @@ from ._errors import CorralError, lost
 from ._execution import Execution
 from ._link import fork_lock
 from ._locate import find_corral, find_program
-from ._options import Args, ClientOptions, CommandOptions, PrepareOptions, SessionOptions
+from ._options import (
+    Args,
+    ClientOptions,
+    CommandOptions,
+    LaunchOptions,
+    PrepareOptions,
+    SessionOptions,
+)
 from ._schema import Message
 from ._session import Session
 from ._steps import Steps, until
@@ -33,6 +40,10 @@ class Host:
         if isinstance(command, str) or (command is not None and not command):
             raise ValueError("command must be a list of words")
         self._options = options
+        self._wishes = {
+            "require": options.get("require", ()),
+            "max_terminals": _options.positive_count(options.get("max_terminals"), "max_terminals"),
+        }
         self._is_async = is_async
         self._connection: Connection | None = None
         self._is_closed = False
@@ -53,7 +64,7 @@ class Host:
                 raise lost("the client is closed")
             if not self._connection or self._connection.link.is_inherited:
                 transport = self._dial(policy.workspace if policy else "")
-                self._connection = made = Connection(transport, self._options.get("require", ()))
+                self._connection = made = Connection(transport, self._wishes)
                 finalizer: Any = weakref.finalize(
                     self, made.link.hang_up, lost("the client is gone")
                 )
@@ -162,8 +173,17 @@ class Host:
         self, session: Session | None, args: Args, options: CommandOptions, commit: bool
     ) -> Steps[Execution]:
         _options.check_names(options, CommandOptions if commit else PrepareOptions)
-        policy = _options.policy(options.get("policy"))
         streams = _options.descriptors(options)
+        connection, audience, prepare = yield from self.order(session, args, options, commit)
+        execution = Execution(connection, streams, audience)
+        yield from execution.launch(prepare)
+        return execution
+
+    def order(
+        self, session: Session | None, args: Args, options: LaunchOptions, commit: bool
+    ) -> Steps[tuple[Connection, Audience, dict[str, Any]]]:
+        """Where to send a Prepare, who hears its events, and all of it but the routes."""
+        policy = _options.policy(options.get("policy"))
         audience = self.audience(options, session)
         prepare = {
             "policy": policy,
@@ -183,7 +203,4 @@ class Host:
             prepare["context"] = {"cwd": _options.current_directory(required=False)}
         elif connection.is_local:
             prepare["context"] = _options.context(policy)
-
-        execution = Execution(connection, streams, audience)
-        yield from execution.launch(prepare)
-        return execution
+        return connection, audience, prepare

@@ -14,6 +14,8 @@ from ._policy_json import PolicySource, read_coverage, read_policy
 from ._schema import Message, is_text
 from .records import TransactionMode
 
+COUNT_MAX = 2**32 - 1
+
 Word = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
 Args = Union[Word, Sequence[Word]]
 
@@ -25,16 +27,15 @@ class HasFileno(Protocol):
 Stream = Union[int, HasFileno, None]
 
 
-class CommandOptions(TypedDict, total=False):
+class LaunchOptions(TypedDict, total=False):
+    """What a command takes, whether it runs on pipes or on a terminal."""
+
     policy: PolicySource | None
     read_only: bool
     shell: bool
     cwd: Word | None
     env: Mapping[str, str] | None
     timeout: float | None
-    stdin: Stream
-    stdout: Stream
-    stderr: Stream
     max_output_bytes: int | None
     explain: bool
     txn: TransactionMode | None
@@ -43,6 +44,12 @@ class CommandOptions(TypedDict, total=False):
     on_progress: OnProgress | None
     on_question: OnQuestion | None
     on_decision: OnDecision | None
+
+
+class CommandOptions(LaunchOptions, total=False):
+    stdin: Stream
+    stdout: Stream
+    stderr: Stream
 
 
 class PrepareOptions(CommandOptions, total=False):
@@ -70,6 +77,7 @@ class ClientOptions(TypedDict, total=False):
     socket: str | os.PathLike[str] | None
     require: Sequence[str]
     connect_timeout: float | None
+    max_terminals: int | None
     on_question: OnQuestion | None
 
 
@@ -114,6 +122,20 @@ def milliseconds(seconds: float | None) -> int:
     return max(1, math.ceil(min(seconds * 1000, 2**63)))
 
 
+def count(value: int, what: str) -> int:
+    """For a field in which 0 is a value like any other."""
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value <= COUNT_MAX:
+        raise ValueError(f"{what} must be a whole number from 0 to {COUNT_MAX}, not {value!r}")
+    return value
+
+
+def positive_count(value: int | None, what: str) -> int:
+    """For a field in which 0 would be taken as a wish for the default."""
+    if value == 0:
+        raise ValueError(f"{what} must be 1 or more, or be left out")
+    return count(value or 0, what)
+
+
 def text(value: Word, what: str) -> str:
     decoded = os.fsdecode(value)
     if not is_text(decoded):
@@ -149,7 +171,7 @@ def coverage(source: Mapping[str, object] | None) -> Message:
     return None if source is None else read_coverage(source)
 
 
-def command(args: Args, options: CommandOptions) -> dict[str, Any]:
+def command(args: Args, options: LaunchOptions) -> dict[str, Any]:
     cap = options.get("max_output_bytes")
     if cap is not None and cap < 1:
         raise ValueError("max_output_bytes must be positive; use DEVNULL to drop everything")

@@ -74,11 +74,12 @@ class Relays:
                     poller.poll()
                     with contextlib.suppress(BlockingIOError):
                         data = data[os.write(fd, data) :]
-            except BrokenPipeError:
-                # As if the target had written to the pipe itself.
-                drive(self._execution.signal(signal.SIGPIPE, group=True))
             except OSError as error:
-                self._failure = error
+                if isinstance(error, BrokenPipeError) and not self._execution.is_terminal:
+                    # As if the target had written to the pipe itself.
+                    drive(self._execution.signal(signal.SIGPIPE, group=True))
+                else:
+                    self._failure = error
 
     def _copy_in(self, fd: int) -> None:
         execution, connection = self._execution, self._execution.connection

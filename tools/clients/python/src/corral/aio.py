@@ -1,15 +1,16 @@
 """The asyncio face: the same names as in `corral`, with coroutines wherever one would wait.
 
-Cancelling run, start, prepare, commit, open_session or begin_transaction undoes it. Cancelling
-anything else stops the waiting, and a checkpoint that is under way.
+Cancelling run, start, prepare, start_terminal, prepare_terminal, commit, open_session or
+begin_transaction undoes it. Cancelling anything else stops the waiting, and a checkpoint that is
+under way.
 """
 
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _files, _handles, _run, _undo, records
+from . import _files, _handles, _run, _terminal, _undo, records
 from ._audience import OnProgress
 from ._files import OpenedFile
 from ._host import Host
@@ -29,12 +30,32 @@ from ._output import Output
 from ._policy_json import PolicySource, RuleSource
 from ._run import CompletedProcess
 from ._steps import drive_async
+from ._terminal_options import (
+    CaptureOptions,
+    Key,
+    Keystroke,
+    Paste,
+    PrepareTerminalOptions,
+    TerminalOptions,
+    WaitOptions,
+)
 from .policy import FileOp
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Client", "Execution", "Reader", "Session", "Transaction", "run"]
+__all__ = [
+    "Client",
+    "Execution",
+    "OwnTerminal",
+    "Reader",
+    "Session",
+    "Terminal",
+    "Transaction",
+    "run",
+]
+
+_Terminal = TypeVar("_Terminal", bound="Terminal")
 
 
 class Reader:
@@ -156,6 +177,65 @@ class Execution(_handles.ExecutionHandle, _Sandbox):
         await drive_async(self._state.abandon(cause))
 
 
+class Terminal(_handles.TerminalHandle):
+    """A terminal that the host drives. Leaving an `async with` block ends it."""
+
+    async def send(self, *input: Keystroke) -> records.Sent:
+        """Text, bytes, Key and Paste. All of it is sent, in order, or none."""
+        return await drive_async(self._state.send(input))
+
+    async def type(self, text: str | bytes) -> records.Sent:
+        return await drive_async(self._state.send([text]))
+
+    async def paste(self, text: str) -> records.Sent:
+        """Between paste brackets, if the target has asked for them."""
+        return await drive_async(self._state.send([Paste(text)]))
+
+    async def keys(self, *names: str) -> records.Sent:
+        """Such as "Enter", "Up", "F5", "C-c" and "M-x"."""
+        return await drive_async(self._state.send([Key(name) for name in names]))
+
+    async def capture(self, **options: Unpack[CaptureOptions]) -> records.Screen:
+        """The last screen stays readable after the target has ended, until end()."""
+        return await drive_async(self._state.capture(options))
+
+    async def resize(self, rows: int, columns: int) -> records.Screen:
+        return await drive_async(self._state.resize(rows, columns))
+
+    async def wait(self, **options: Unpack[WaitOptions]) -> records.Screen:
+        """Returns also when the time runs out or the target ends first, so look at `wait_end`."""
+        return await drive_async(self._state.wait(options))
+
+    async def expect(self, **options: Unpack[WaitOptions]) -> records.Screen:
+        """As wait(), but raises ExpectError unless what it waited for came."""
+        return await drive_async(self._state.expect(options))
+
+    async def end(self, grace: float | None = None) -> records.Result:
+        """Hangs up, kills what is left after `grace` seconds, and frees the id."""
+        return await drive_async(self._state.end(grace))
+
+    async def __aenter__(self: _Terminal) -> _Terminal:
+        return self
+
+    async def __aexit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
+        await drive_async(self._state.leave(cause))
+
+
+class OwnTerminal(Terminal):
+    """A terminal that this client started."""
+
+    @property
+    def execution(self) -> Execution:
+        """For the gate, the evidence, signals, rules, and the result of a target that exits."""
+        assert self._state.execution
+        return Execution(self._host, self._state.execution)
+
+    @property
+    def feed(self) -> Reader:
+        """With `feed` and no `record`. The target waits while too much of it is unread."""
+        return Reader(self._host, self._state.feed())
+
+
 class _Place(_handles.Place):
     @overload
     async def run(
@@ -197,6 +277,18 @@ class _Place(_handles.Place):
         """Returns with the evidence, while the target is held. Commit it or abort it."""
         launch = self._host.launch(self._session, args, options, commit=False)
         return Execution(self._host, await drive_async(launch))
+
+    async def start_terminal(self, args: Args, **options: Unpack[TerminalOptions]) -> OwnTerminal:
+        """Returns once the target runs on a terminal."""
+        launch = _terminal.launch(self._host, self._session, args, options, commit=True)
+        return OwnTerminal(self._host, await drive_async(launch))
+
+    async def prepare_terminal(
+        self, args: Args, **options: Unpack[PrepareTerminalOptions]
+    ) -> OwnTerminal:
+        """Returns while the target is held. Commit it through its `execution`."""
+        launch = _terminal.launch(self._host, self._session, args, options, commit=False)
+        return OwnTerminal(self._host, await drive_async(launch))
 
 
 class Session(_handles.SessionHandle, _Place, _Sandbox):
@@ -347,6 +439,14 @@ class Client(_Place, _Ruled, _Store):
         """Finds a detached session, or one of this client's own."""
         return Session(self._host, await drive_async(self._host.attach_session(id)))
 
+    async def terminals(self) -> tuple[records.TerminalInfo, ...]:
+        """This client's terminals, and the shared ones of others."""
+        return await drive_async(_terminal.listed(self._host))
+
+    async def attach_terminal(self, id: str) -> Terminal:
+        """Finds a shared terminal, or one of this client's own."""
+        return Terminal(self._host, await drive_async(_terminal.attach(self._host, id)))
+
     async def info(self) -> records.Welcome:
         """The server's version, capabilities, quotas and identity."""
         return await drive_async(self._host.info())
@@ -369,7 +469,7 @@ class Client(_Place, _Ruled, _Store):
         await drive_async(self._host.shutdown())
 
     async def close(self) -> None:
-        """Ends this client's executions and its sessions, apart from detached ones."""
+        """Ends all that this client started, apart from detached sessions."""
         await drive_async(self._host.close())
 
     async def __aenter__(self) -> Client:
