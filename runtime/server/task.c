@@ -223,9 +223,11 @@ static void finish_if_drained(struct corral_task *task)
         !(task->streams_drained && task->outputs[0].done && task->outputs[1].done))
         return;
 
-    if (corral_streams_check(&task->streams, &err) < 0)
+    if (corral_streams_check(&task->streams, &err) < 0) {
         taint(task, &err);
-    task->result->output_truncated = !task->streams_drained;
+        task->result->output_truncated |= task->terminal != NULL; /* Its one stream is the feed. */
+    }
+    task->result->output_truncated |= !task->streams_drained;
     CORRAL_EACH (output, task->outputs)
         task->result->output_truncated |= corral_output_stop(output);
 

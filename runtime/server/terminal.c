@@ -132,6 +132,9 @@ static void on_lost(struct corral_screen_link *aide, const struct corral_error *
     terminal->lost = *why;
     terminal->info.running = false;
     break_promises(terminal, why);
+    /* The result is made already, and the end of the feed was still with the aide. */
+    if (terminal->task && terminal->task->result && terminal->feed_closed && terminal->spec->feed)
+        terminal->task->result->output_truncated = true;
     if (terminal->task)
         corral_task_end(terminal->task, why);
     on_flushed(terminal);

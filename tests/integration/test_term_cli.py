@@ -288,6 +288,12 @@ def test_a_recording_can_go_to_a_pipe(sh):
         assert "hello" in pipe.read()
 
 
+def test_end_fails_if_the_recording_is_cut_short(sh):
+    done = sh("echo hello", "--record", "/dev/full").exits()("end")
+    assert done.returncode == 125 and "the recording may lack its end" in done.stderr
+    assert sh("echo hello", "--record", "/dev/zero").exits().ok("end") == "exited 0\n"
+
+
 @pytest.mark.parametrize(("answer", "shown"), [(0, "contents"), (1, "Permission denied")])
 def test_approver_answers_and_cannot_be_rewritten(host, sh, answer, shown):
     private = write(host.outside / "private", "contents")

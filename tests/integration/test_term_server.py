@@ -1,6 +1,7 @@
 """A terminal's life in the server: the gate, refusals, limits, endings and floods."""
 
 import errno
+import fcntl
 import json
 import os
 import select
@@ -379,6 +380,19 @@ def test_a_lost_aide_ends_only_its_own_terminal(driver):
     assert failure(doomed.end()) == ("system", errno.ESRCH)
     other.send("fine")
     other.expect("fine")
+
+
+def test_a_feed_that_is_lost_with_its_aide_after_the_exit_is_marked(driver):
+    spec = shell("seq 5000", terminal={"feed": "FEED_RAW"}, stdout_route="ROUTE_DESCRIPTOR")
+    reader, writer = os.pipe()
+    with open(reader), open(writer, "w"):
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+        request = driver.send(prepare={"command": spec, "commit": True}, fds=[writer])
+        terminal = Terminal(driver, driver.reply(request).prepared.terminal)
+        terminal.wait(exit=True)
+        [aide] = aides(driver)
+        os.kill(aide, signal.SIGKILL)
+        assert driver.finish(request)[0].output_truncated
 
 
 def test_aide_is_confined(driver):

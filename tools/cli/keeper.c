@@ -337,6 +337,19 @@ static int deliver(struct keeper *keeper)
     return corral_report_finish(keeper->cli, &keeper->report, keeper->result);
 }
 
+/* What there is of a recording is saved, even if its end is missing. */
+static int save_recording(struct keeper *keeper)
+{
+    struct corral_cli *cli = keeper->cli;
+    int r = corral_report_unspool(cli, &keeper->recording, &keeper->spool_fd);
+
+    if (r < 0 || !keeper->result->output_truncated || !corral_cli_option(cli, CORRAL_OPTION_RECORD))
+        return r;
+    return CORRAL_FAIL(&cli->err, STATE, EIO,
+                       "give it room or a reader, and end a terminal before its session",
+                       "the recording may lack its end");
+}
+
 /* From here on there is nobody to speak to, so messages wait in the notes for `term end`. */
 static void keep(struct keeper *keeper)
 {
@@ -350,7 +363,7 @@ static void keep(struct keeper *keeper)
     bool reported = deliver(keeper) >= 0;
     if (!reported)
         corral_cli_say(cli->err.message, cli->err.remedy);
-    if (corral_report_unspool(cli, &keeper->recording, &keeper->spool_fd) < 0)
+    if (save_recording(keeper) < 0)
         corral_cli_say(cli->err.message, cli->err.remedy);
     else if (reported)
         corral_notes_set_delivered(keeper->notes_fd);
