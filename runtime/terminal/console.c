@@ -11,6 +11,9 @@
 
 #include "base/fd.h"
 
+/* Were it at once, end of file would race the SIGHUP that is on its way to the target. */
+enum { LINE_DROP_US = 100 * 1000 };
+
 /* /dev/tty is a device of its own, so only the terminal behind it can say which one it is. */
 static bool is_same_terminal(int fd, int other_fd)
 {
@@ -72,6 +75,38 @@ static bool is_held(const struct corral_console *console)
     return console->warden.disorder && console->warden.disorder->held;
 }
 
+static void disconnect(struct corral_console *console)
+{
+    corral_relay_close(&console->input);
+    corral_relay_close(&console->output);
+    corral_pty_close(&console->pty);
+}
+
+static void on_line_dropped(struct corral_timer *timer)
+{
+    disconnect(CORRAL_OWNER(timer, struct corral_console, line_drop));
+}
+
+/* A target that survives SIGHUP would otherwise wait for ever to read or to write. */
+static void on_hung_up(struct corral_watch *watch, uint32_t events)
+{
+    struct corral_console *console = CORRAL_OWNER(watch, struct corral_console, line);
+
+    (void)events;
+    corral_timer_start(watch->loop, &console->line_drop, LINE_DROP_US, on_line_dropped);
+    corral_watch_close(watch);
+}
+
+static int watch_line(struct corral_console *console, struct corral_loop *loop)
+{
+    int fd = corral_fd_copy(console->user_fd);
+
+    if (fd < 0)
+        return fd;
+    console->line = corral_watch_make(loop, fd, on_hung_up);
+    return corral_watch_for(&console->line, EPOLLHUP);
+}
+
 int corral_console_connect(struct corral_console *console, struct corral_loop *loop,
                            struct corral_pty pty, struct corral_error *err)
 {
@@ -84,7 +119,7 @@ int corral_console_connect(struct corral_console *console, struct corral_loop *l
         tcsetattr(pty.slave_fd, TCSANOW, &modes);
     corral_console_resize(console);
 
-    if ((r = corral_warden_open(&console->warden)) < 0 ||
+    if ((r = corral_warden_open(&console->warden)) < 0 || (r = watch_line(console, loop)) < 0 ||
         (r = connect_relay(&console->input, loop, console->user_fd, pty.master_fd)) < 0 ||
         (r = connect_relay(&console->output, loop, pty.master_fd, console->display_fd)) < 0)
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot relay the terminal");
@@ -198,8 +233,8 @@ void corral_console_abandon(struct corral_console *console)
 void corral_console_close(struct corral_console *console)
 {
     corral_console_release(console);
-    corral_relay_close(&console->input);
-    corral_relay_close(&console->output);
-    corral_pty_close(&console->pty);
+    disconnect(console);
+    corral_watch_close(&console->line);
+    corral_timer_stop(&console->line_drop);
     corral_warden_close(&console->warden);
 }

@@ -17,13 +17,15 @@ struct corral_console {
     struct corral_pty pty;
     struct corral_relay input, output;
     struct corral_warden warden;
+    struct corral_watch line; /* The user's terminal, for its hang-up alone. */
+    struct corral_timer line_drop;
     bool lent, held_before; /* To a prompt of Corral's own. */
     /* The last keys that were relayed held Ctrl-C, or Ctrl-Z. */
     bool interrupt_typed, suspend_typed;
 };
 
 #define CORRAL_CONSOLE_NONE \
-    ((struct corral_console){.user_fd = -1, .display_fd = -1, .pty = {-1, -1}})
+    ((struct corral_console){.user_fd = -1, .display_fd = -1, .pty = {-1, -1}, .line.fd = -1})
 
 /* Looks at the process's standard streams. */
 void corral_console_find(struct corral_console *console);

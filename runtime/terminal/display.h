@@ -15,6 +15,7 @@ struct corral_display {
     uint32_t changed; /* A bit for each mode that is not as a shell expects it. */
 
     int state;
+    char leader; /* Of a control sequence, such as the ? of CSI ? 25 h, or 0. */
     unsigned parameters[CORRAL_DISPLAY_PARAMETERS_MAX];
     size_t last_parameter;
 };

@@ -322,3 +322,28 @@ def test_password_prompt_works_while_input_is_piped(shell):
 def test_target_can_make_terminals(host, command):
     done = host.run(*command)
     assert (done.returncode, done.stdout) == (0, "/dev/pts/0\n")
+
+
+@pytest.mark.parametrize("command", ["cat", "yes"])
+def test_a_hang_up_reaches_a_target_that_ignores_the_signal(terminal, command):
+    process = terminal.run(f"trap '' HUP; echo ready; {command}; exit 7")
+    terminal.expect("ready")
+    with open(os.devnull) as null:
+        os.dup2(null.fileno(), terminal.master, inheritable=False)
+    assert process.wait(HANG) == 7
+
+
+@pytest.mark.parametrize(
+    ("printed", "undone"),
+    [
+        (r"\e[>4;2m\e[?1049h\e[>1u\e(0", "\x1b[<u\x1b[?1049l\x1b[>4m\x1b(B"),
+        (r"\e[8m", ""),
+        (r"\e[>4;2m\e[>1u\e(0\e[8m\e[>4;m\e[<u\e(B\e[0m", None),
+    ],
+)
+def test_keys_and_text_are_plain_again_after_a_killed_target(terminal, printed, undone):
+    terminal.run(f"printf '{printed}ready'; kill -KILL $$").wait(HANG)
+    os.write(terminal.slave, b"over")
+    terminal.expect("ready")
+    reset = "" if undone is None else f"\x1b[m\x1b7\x1b[r\x1b8{undone}"
+    assert terminal.expect("over") == f"{reset}over"
