@@ -15,15 +15,17 @@
 
 #include "base/fd.h"
 #include "base/loop.h"
+#include "terminal/bounds.h"
 
 enum { PIECE_MAX = 192, ESCAPED_MAX = sizeof("\\u0000") - 1 };
 
 /* A feed with a gap would pass for a whole one, so without memory it ends instead. */
 static char *reserve(struct corral_feed *feed, size_t size)
 {
-    uint8_t *room = feed->fd < 0 ? NULL : corral_buffer_reserve(&feed->unwritten, size);
+    uint8_t *room =
+        feed->fd < 0 || feed->full ? NULL : corral_buffer_reserve(&feed->unwritten, size);
 
-    if (!room)
+    if (!room && !feed->full)
         corral_feed_close(feed);
     return (char *)room;
 }
@@ -54,14 +56,13 @@ void corral_feed_open(struct corral_feed *feed, int fd, const Corral__TerminalSp
         .fd = spec->feed == CORRAL__FEED__FEED_UNSPECIFIED ? -1 : fd,
         .asciicast = spec->feed == CORRAL__FEED__FEED_ASCIICAST,
         .start_us = corral_now_us(),
+        .limit = spec->max_recording_bytes ?: CORRAL_TERMINAL_RECORDING_BYTES,
     };
 
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     if (feed->asciicast)
-        put(feed,
-            "{\"version\": 2, \"width\": %u, \"height\": %u, \"timestamp\": %lld, "
-            "\"env\": {\"TERM\": \"xterm-256color\"}}\n",
+        put(feed, "{\"version\": 2, \"width\": %u, \"height\": %u, \"timestamp\": %lld}\n",
             spec->size->columns, spec->size->rows, (long long)now.tv_sec);
 }
 
@@ -107,6 +108,12 @@ static void add_event(struct corral_feed *feed, const uint8_t *data, size_t size
     }
     feed->unwritten.end += (size_t)(end - room);
     put(feed, "\"]\n");
+
+    if (feed->written + corral_buffer_size(&feed->unwritten) >= feed->limit) {
+        begin_event(feed, 'm');
+        put(feed, "the recording has reached its limit\"]\n");
+        feed->full = true;
+    }
 }
 
 void corral_feed_add_output(struct corral_feed *feed, const uint8_t *data, size_t size)
@@ -145,6 +152,7 @@ void corral_feed_write(struct corral_feed *feed)
 
     if (n < 0 && errno != EAGAIN)
         n = write(feed->fd, rest.iov_base, CORRAL_MIN(rest.iov_len, PIPE_BUF));
+    feed->written += n > 0 ? (uint64_t)n : 0;
     if (n >= 0)
         corral_buffer_consume(&feed->unwritten, (size_t)n);
     else if (errno != EAGAIN)

@@ -15,6 +15,8 @@ struct corral_feed {
     int fd; /* -1 if there is no feed, or no longer a reader. All else then does nothing. */
     bool asciicast;
     uint64_t start_us;
+    uint64_t written, limit;
+    bool full; /* The recording has reached its limit, and has said so. */
     struct corral_utf8 decoder;
     struct corral_buffer unwritten;
 };

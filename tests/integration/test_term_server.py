@@ -341,6 +341,15 @@ def test_recording_goes_to_a_descriptor(host, driver):
     assert events[-1][1:] == ["r", "40x10"]
 
 
+def test_recording_stops_at_its_limit_and_the_target_goes_on(driver):
+    spec = {"feed": "FEED_ASCIICAST", "max_recording_bytes": 10_000}
+    terminal = sh(driver, "seq 100000", terminal=spec)
+    output = driver.finish(terminal.execution)[1]
+    *events, last = map(json.loads, output.splitlines()[1:])
+    assert {kind for _, kind, _ in events} == {"o"} and last[1] == "m"
+    assert 10_000 < len(output) < 200_000 and terminal.capture().lines[22] == "100000"
+
+
 def peak_memory(pid):
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
 
