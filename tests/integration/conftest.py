@@ -6,7 +6,21 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Host  # noqa: E402
+from harness import IS_ROOT, Host  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--share", action="store_true", help="run only this user's half of the tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Root and an ordinary user take alternate tests, and each those that only it can run."""
+    if config.getoption("--share"):
+        items[:] = [
+            item
+            for number, item in enumerate(items)
+            if number % 2 == IS_ROOT or item.get_closest_marker("skipif")
+        ]
 
 
 @pytest.fixture

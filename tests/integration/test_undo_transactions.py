@@ -525,7 +525,10 @@ def test_a_begin_that_died_in_another_container_can_be_cleared_away(host):
     process = host.start("true", flags=["--txn", "keep"], under=under, stdin=subprocess.PIPE)
     while process.stdout.readline() and not txn(host, "list")["transactions"]:
         print(end=".", file=process.stdin, flush=True)
-    os.kill(descendants(process.pid)[0], signal.SIGKILL)
+    # Corral goes first, or its stalled call would fail and it would tidy up.
+    for pid in descendants(process.pid)[1::-1]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     process.wait(HANG)
 
     [entry] = txn(host, "recover")["transactions"]
