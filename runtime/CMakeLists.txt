@@ -19,12 +19,18 @@ target_include_directories(corral-launch SYSTEM PUBLIC ${MOUNT_INCLUDE_DIRS})
 
 set(trampoline ${PROJECT_BINARY_DIR}/trampoline/corral-init)
 set(filters ${PROJECT_BINARY_DIR}/seccomp)
+set(embedded all default explain serve sockets)
+list(TRANSFORM embedded REPLACE ".+" "${filters}/\\0.bpf")
 add_dependencies(corral-launch corral-init corral-filters)
 set_source_files_properties(launch/embedded.c PROPERTIES
-    OBJECT_DEPENDS "${trampoline};${filters}/default.bpf;${filters}/explain.bpf;${filters}/serve.bpf"
+    OBJECT_DEPENDS "${trampoline};${embedded}"
     COMPILE_DEFINITIONS "CORRAL_TRAMPOLINE_FILE=\"${trampoline}\";CORRAL_FILTERS=\"${filters}\"")
 
 add_dependencies(corral-terminal corral-filters)
 set_source_files_properties(terminal/seclusion.c PROPERTIES
     OBJECT_DEPENDS ${filters}/aide.bpf
     COMPILE_DEFINITIONS "CORRAL_FILTERS=\"${filters}\"")
+
+file(RELATIVE_PATH libexec ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/corral)
+set_source_files_properties(session/ferry_link.c PROPERTIES
+    COMPILE_DEFINITIONS "CORRAL_LIBEXEC_FROM_BIN=\"${libexec}\"")

@@ -2,10 +2,12 @@
 add_executable(corral-compile-filter aide.c compile.c default.c trap.c)
 target_link_libraries(corral-compile-filter PRIVATE PkgConfig::SECCOMP)
 
-foreach(name aide default explain serve)
+set(filters aide all default explain serve sockets)
+foreach(name ${filters})
     add_custom_command(
         OUTPUT ${name}.bpf
         COMMAND corral-compile-filter ${CMAKE_SYSTEM_PROCESSOR} ${name} ${name}.bpf
         DEPENDS corral-compile-filter)
 endforeach()
-add_custom_target(corral-filters DEPENDS aide.bpf default.bpf explain.bpf serve.bpf)
+list(TRANSFORM filters APPEND .bpf)
+add_custom_target(corral-filters DEPENDS ${filters})

@@ -107,15 +107,26 @@ static int keep_native(scmp_filter_ctx filter, const struct machine *machine, ui
 }
 
 /* Only for the native ABI. A call on any other goes on to the mounts. */
-static int compile_traps(scmp_filter_ctx filter, const struct machine *machine, bool serving,
+static int compile_traps(scmp_filter_ctx filter, const struct machine *machine, const char *name,
                          int fd)
 {
-    int r;
+    static const struct {
+        const char *name;
+        unsigned traps;
+    } sets[] = {
+        {"all", CORRAL_TRAP_TO_EXPLAIN | CORRAL_TRAP_TO_SERVE | CORRAL_TRAP_SOCKETS},
+        {"explain", CORRAL_TRAP_TO_EXPLAIN | CORRAL_TRAP_SOCKETS},
+        {"serve", CORRAL_TRAP_TO_EXPLAIN | CORRAL_TRAP_TO_SERVE},
+        {"sockets", CORRAL_TRAP_SOCKETS},
+    };
+    int r = keep_native(filter, machine, SCMP_ACT_ALLOW);
 
-    if ((r = keep_native(filter, machine, SCMP_ACT_ALLOW)) < 0 ||
-        (r = corral_filter_add_traps(filter, serving)) < 0)
-        return r;
-    return seccomp_export_bpf(filter, fd);
+    CORRAL_EACH (set, sets)
+        if (r >= 0 && strcmp(set->name, name) == 0)
+            return (r = corral_filter_add_traps(filter, set->traps)) < 0
+                       ? r
+                       : seccomp_export_bpf(filter, fd);
+    return r < 0 ? r : -EINVAL;
 }
 
 static int compile_aide(scmp_filter_ctx filter, const struct machine *machine, int fd)
@@ -137,8 +148,7 @@ int main(int argc, char **argv)
         if (argc == 4 && strcmp(argv[1], known->processor) == 0)
             machine = known;
     if (!machine) {
-        fputs("usage: corral-compile-filter x86_64|aarch64 aide|default|explain|serve FILE\n",
-              stderr);
+        fputs("usage: corral-compile-filter x86_64|aarch64 NAME FILE\n", stderr);
         return 2;
     }
 
@@ -156,7 +166,7 @@ int main(int argc, char **argv)
     else if (r == 0 && strcmp(argv[2], "aide") == 0)
         r = compile_aide(filter, machine, fd);
     else if (r == 0)
-        r = compile_traps(filter, machine, strcmp(argv[2], "serve") == 0, fd);
+        r = compile_traps(filter, machine, argv[2], fd);
     seccomp_release(filter);
     if (r == 0 && close(fd) == 0)
         return 0;

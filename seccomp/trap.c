@@ -8,6 +8,7 @@
 
 #include "base/macro.h"
 #include "seccomp/traps.h"
+#include "trampoline/wire.h"
 
 struct trap {
     const char *name, *kind;
@@ -36,14 +37,30 @@ static int add(scmp_filter_ctx filter, const struct trap *trap)
     return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 0);
 }
 
-int corral_filter_add_traps(scmp_filter_ctx filter, bool serving)
+/* send() is sendto() with no address. Whether a message has one cannot be seen from here. */
+static int add_sockets(scmp_filter_ctx filter)
 {
-    int r = 0;
+    int r;
 
+    if ((r = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect), 0)) < 0 ||
+        (r = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(sendmmsg), 0)) < 0 ||
+        (r = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(sendto), 1,
+                              SCMP_A4(SCMP_CMP_NE, 0))) < 0)
+        return r;
+    return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(sendmsg), 1,
+                            SCMP_A3(SCMP_CMP_NE, CORRAL_UNTRAPPED));
+}
+
+int corral_filter_add_traps(scmp_filter_ctx filter, unsigned traps)
+{
+    int r = traps & CORRAL_TRAP_SOCKETS ? add_sockets(filter) : 0;
+
+    if (!(traps & CORRAL_TRAP_TO_EXPLAIN))
+        return r;
     CORRAL_EACH (trap, to_explain)
         r = r < 0 ? r : add(filter, trap);
     CORRAL_EACH (trap, to_serve)
-        r = r < 0 || !serving ? r : add(filter, trap);
+        r = r < 0 || !(traps & CORRAL_TRAP_TO_SERVE) ? r : add(filter, trap);
     CORRAL_EACH (trap, to_hear)
         r = r < 0 ? r : add(filter, trap);
     return r;

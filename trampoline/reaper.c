@@ -116,7 +116,7 @@ static long hand_calls_to_broker(const struct reaper *reaper)
     struct msghdr envelope = {
         .msg_iov = &iov, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof(rights)};
 
-    long r = SYS(sendmsg, reaper->spawn->channel_fd, &envelope, MSG_NOSIGNAL);
+    long r = SYS(sendmsg, reaper->spawn->channel_fd, &envelope, MSG_NOSIGNAL, CORRAL_UNTRAPPED);
     SYS(close, fd);
     return r;
 }

@@ -57,6 +57,12 @@ enum corral_spawn_fd {
     CORRAL_SPAWN_FDS_MAX = CORRAL_SPAWN_STREAMS + 3,
 };
 
+/*
+ * As a fourth argument, this gets a sendmsg() past the filter whose listener it is handing over. A
+ * target that does the same only keeps the ferry from hearing of its datagram.
+ */
+enum { CORRAL_UNTRAPPED = 0x4c697374 };
+
 /* The exit status of the trampoline when it is run as a target: see probe.h. */
 enum corral_probe_status {
     CORRAL_PROBE_NESTING_REFUSED = 40,

@@ -41,3 +41,5 @@ struct corral_landlock_ruleset {
     uint64_t handled_access_net;
     uint64_t scoped;
 };
+
+#define CORRAL_PIDFD_THREAD 0200 /* Linux 6.9. */

@@ -13,12 +13,14 @@
  *   passage.c   what a move would change   trash.c      recycling
  *   request.c   the same, for the host     journal.c    records, on their way to the event loop
  *   caller.c    the caller's memory        tether.c     keeping a busy caller on our CPU
+ *   socket_call.c   calls that name an IP address, which are for the session to see to
  *
  * The functions here are for the event loop's thread.
  */
 #pragma once
 
 #include "base/loop.h"
+#include "broker/socket_call.h"
 #include "policy/rules.h"
 
 enum {
@@ -53,6 +55,11 @@ struct corral_broker_hooks {
     void (*decided)(void *context, uint64_t tag, const Corral__Decision *decision);
     /* Takes the descriptor, which is -1 unless something was opened. */
     void (*done)(void *context, uint64_t tag, const Corral__FileOutcome *outcome, int fd);
+    /* Takes the call. */
+    void (*dialled)(void *context, struct corral_socket_call *call);
+    /* After corral_broker_ask(). The consent is never unspecified. */
+    void (*answered)(void *context, uint64_t tag, const Corral__Question *question,
+                     Corral__Consent consent, Corral__Decider decider);
 };
 
 struct corral_broker_config {
@@ -89,6 +96,10 @@ int corral_broker_listen(struct corral_broker *broker, int listener_fd, uint64_t
 
 /* Whether any process that it serves is still there. */
 bool corral_broker_has_targets(struct corral_broker *broker);
+
+/* Raises a question that holds no call of ours, within the same limits. `answered` follows. */
+int corral_broker_ask(struct corral_broker *broker, uint64_t tag, const Corral__Question *question)
+    CORRAL_MUST_CHECK;
 
 /* Unspecified means that there is nobody to ask. Returns false if the question is not open. */
 bool corral_broker_answer(struct corral_broker *broker, uint32_t question, Corral__Consent consent);

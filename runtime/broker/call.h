@@ -36,7 +36,7 @@ struct corral_broker {
     size_t n_questions;
     uint64_t calm_at_us; /* When the rate limit will have forgotten every question so far. */
 
-    struct corral_link journal;
+    struct corral_link journal, socket_calls;
     size_t n_entries;
     struct corral_watch news;
     struct corral_timer batch;
@@ -70,6 +70,7 @@ enum {
     CORRAL_PASS = INT_MAX,          /* Leave it to the kernel and the mounts. */
     CORRAL_MUST_WAIT = INT_MAX - 1, /* Start again, on a thread that may block. */
     CORRAL_SERVE = INT_MAX - 2,     /* The rules allow it, and we have to do it. */
+    CORRAL_HANDED_ON = INT_MAX - 3, /* The event loop will answer it. */
 };
 
 /* A file that a call names. */
@@ -181,6 +182,8 @@ int corral_caller_write(const struct corral_file_call *call, uint64_t address, c
 int corral_caller_path_of(const struct corral_file_call *call, int fd, char ret_path[PATH_MAX])
     CORRAL_MUST_CHECK;
 int corral_caller_open(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
+/* The very file that the descriptor is, where the function above opens it anew. */
+int corral_caller_take(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
 /* Gives this thread the caller's umask. */
 int corral_caller_lend_umask(const struct corral_file_call *call) CORRAL_MUST_CHECK;
 const char *corral_caller_name(struct corral_file_call *call);
@@ -246,6 +249,13 @@ int corral_back_up(struct corral_file_call *call, const struct corral_operand *o
 /* The same for both ends of a move, whatever the judgement. `need` is of the destination. */
 int corral_back_up_move(struct corral_file_call *call, const struct corral_operand *from,
                         const struct corral_operand *to, enum corral_need need) CORRAL_MUST_CHECK;
+
+/* socket_call.c. Of `caller`, only who it is counts. */
+struct seccomp_data;
+bool corral_is_socket_call(int number);
+int corral_serve_socket_call(struct corral_file_call *caller, const struct seccomp_data *data);
+/* For the event loop. NULL if there is none. */
+struct corral_socket_call *corral_socket_call_next(struct corral_broker *broker);
 
 /* remove.c. Deletes or recycles the first operand, once that has been judged. */
 int corral_remove_name(struct corral_file_call *call) CORRAL_MUST_CHECK;

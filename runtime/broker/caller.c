@@ -7,8 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/pidfd.h>
 #include <sys/uio.h>
 
+#include "base/compat.h"
 #include "broker/call.h"
 
 /* Most paths end within this, and no read of this size from its multiple crosses a page. */
@@ -105,21 +107,39 @@ int corral_caller_open(const struct corral_file_call *call, int fd)
     return r < 0 ? r : CORRAL_TAKE_FD(copy);
 }
 
+/* One of the first few lines of its status, which are short. */
+static int read_status(const struct corral_file_call *call, const char *key, int base)
+{
+    CORRAL_AUTO_CLOSE int fd =
+        corral_fd_open(AT_FDCWD, proc_path(call, "status", -1).text, O_RDONLY, 0);
+    char text[256] = "";
+    const char *line = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, key) : NULL;
+
+    return line ? (int)strtol(line + strlen(key), NULL, base) : -EACCES;
+}
+
+int corral_caller_take(const struct corral_file_call *call, int fd)
+{
+    CORRAL_AUTO_CLOSE int pidfd = corral_check(pidfd_open(call->pid, CORRAL_PIDFD_THREAD));
+
+    /* Before Linux 6.9 only a whole process has a pidfd. */
+    if (pidfd == -EINVAL)
+        pidfd = corral_check(pidfd_open(read_status(call, "\nTgid:", 10), 0));
+
+    CORRAL_AUTO_CLOSE int copy = pidfd < 0 ? pidfd : corral_check(pidfd_getfd(pidfd, fd, 0));
+    int r = confirm(call, copy);
+    return r < 0 ? r : CORRAL_TAKE_FD(copy);
+}
+
 int corral_caller_lend_umask(const struct corral_file_call *call)
 {
-    char text[256] = "";
-
     if (call->listener_fd < 0)
         return 0;
 
-    /* It is the second line, and the first is short. */
-    CORRAL_AUTO_CLOSE int fd =
-        corral_fd_open(AT_FDCWD, proc_path(call, "status", -1).text, O_RDONLY, 0);
-    const char *line =
-        fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "\nUmask:") : NULL;
-    if (!line)
-        return -EACCES;
-    umask((mode_t)strtoul(line + strlen("\nUmask:"), NULL, 8));
+    int mask = read_status(call, "\nUmask:", 8);
+    if (mask < 0)
+        return mask;
+    umask((mode_t)mask);
     return confirm(call, 0);
 }
 

@@ -151,6 +151,8 @@ void corral_broker_flush(struct corral_broker *broker)
         if (i == ENTRIES_MAX)
             corral_timer_start(config->loop, &broker->batch, BATCH_US, on_batch);
     }
+    for (struct corral_socket_call *call; (call = corral_socket_call_next(broker));)
+        config->hooks->dialled(config->context, call);
     corral_questions_publish(broker);
 }
 

@@ -178,6 +178,14 @@ static bool take_call(struct corral_file_call *call)
 
     mind_tether(tether, call->pid, notice.data.nr);
 
+    if (corral_is_socket_call(notice.data.nr)) {
+        int outcome = corral_serve_socket_call(call, &notice.data);
+
+        if (outcome != CORRAL_HANDED_ON)
+            respond(call, outcome);
+        return false;
+    }
+
     int result = decode(call, &notice.data);
     if (result == 0)
         result = serve(call);
@@ -234,6 +242,7 @@ static void listen_to(void *argument)
     }
     corral_tether_release(&listener->broker->tether, 0);
     drop_listener(listener);
+    corral_broker_refuse_all(call.broker, call.tag);
     call.broker->config.hooks->deserted(call.broker->config.context, call.tag);
 }
 

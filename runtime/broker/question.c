@@ -9,6 +9,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/message.h"
 #include "base/schema.h"
 #include "base/text.h"
 #include "broker/call.h"
@@ -28,6 +29,10 @@ struct question {
     Corral__Consent consent; /* Unspecified while it is open. */
     Corral__Decider decider;
     bool host_knows; /* That it is over. */
+
+    /* For one from corral_broker_ask(): it counts as a waiter until `answered` has been called. */
+    struct corral_broker *asker;
+    struct corral_timer timeout;
 };
 
 static struct question *question_of(struct corral_link *link)
@@ -44,6 +49,8 @@ static void settle(struct corral_broker *broker, struct question *question, Corr
     question->decider = decider;
     broker->n_questions--;
     pthread_cond_broadcast(&broker->changed);
+    if (question->asker)
+        corral_journal_wake(broker);
 }
 
 static void free_if_over(struct question *question)
@@ -68,39 +75,50 @@ static bool is_within_rate(struct corral_broker *broker)
     return true;
 }
 
-static struct question *raise_question(struct corral_file_call *call, const char *target,
-                                       const char *scope, bool lasts)
+static struct question *add_question(struct corral_broker *broker, uint64_t tag,
+                                     const Corral__Question *record)
 {
-    struct corral_broker *broker = call->broker;
     struct question *question = is_within_rate(broker) ? malloc(sizeof(*question)) : NULL;
 
     if (!question)
         return NULL;
-    *question = (struct question){.record = CORRAL__QUESTION__INIT,
-                                  .op = call->judgement.op,
-                                  .tag = call->tag,
+    *question = (struct question){.tag = tag,
                                   .deadline_us = corral_now_us() + broker->config.ask_timeout_us};
 
-    struct corral_arena *arena = &question->arena;
-    Corral__Question *record = &question->record;
-    record->domain = "file";
-    record->op = corral_arena_strdup(
-        arena, corral_schema_word(&corral__file_op__descriptor, question->op).text);
-    record->target = corral_arena_strdup(arena, target);
-    record->scope = corral_arena_strdup(arena, scope);
-    record->rule = corral_arena_strdup(arena, call->judgement.rule);
-    record->origin =
-        call->judgement.has_rule ? (char *)corral_origin_name(call->judgement.origin) : "";
-    record->program = corral_arena_strdup(arena, corral_caller_name(call));
-    record->pid = (uint32_t)call->pid;
-    record->lasts = lasts;
-    record->timeout_ms = broker->config.ask_timeout_us / 1000;
-
+    const Corral__Question *copy = corral_message_copy(&question->arena, &record->base);
+    if (!copy) {
+        corral_arena_free(&question->arena);
+        free(question);
+        return NULL;
+    }
+    question->record = *copy;
+    question->record.timeout_ms = broker->config.ask_timeout_us / 1000;
     corral_list_insert_before(&broker->questions, &question->link);
     broker->n_questions++;
-    if (arena->failed)
-        settle(broker, question, NO, CORRAL_BY(RATE_LIMIT));
     corral_journal_wake(broker);
+    return question;
+}
+
+static struct question *raise_question(struct corral_file_call *call, const char *target,
+                                       const char *scope, bool lasts)
+{
+    const struct corral_judgement *judgement = &call->judgement;
+    struct corral_word op = corral_schema_word(&corral__file_op__descriptor, judgement->op);
+    Corral__Question record = CORRAL__QUESTION__INIT;
+
+    record.domain = "file";
+    record.op = op.text;
+    record.target = (char *)target;
+    record.scope = (char *)scope;
+    record.rule = (char *)judgement->rule;
+    record.origin = judgement->has_rule ? (char *)corral_origin_name(judgement->origin) : "";
+    record.program = (char *)corral_caller_name(call);
+    record.pid = (uint32_t)call->pid;
+    record.lasts = lasts;
+
+    struct question *question = add_question(call->broker, call->tag, &record);
+    if (question)
+        question->op = judgement->op;
     return question;
 }
 
@@ -165,6 +183,66 @@ Corral__Consent corral_ask(struct corral_file_call *call, const char *target, co
     return corral_caller_is_waiting(call) ? consent : NO;
 }
 
+static void on_timeout(struct corral_timer *timer)
+{
+    struct question *question = CORRAL_OWNER(timer, struct question, timeout);
+    struct corral_broker *broker = question->asker;
+
+    pthread_mutex_lock(&broker->lock);
+    settle(broker, question, NO, CORRAL_BY(TIMEOUT));
+    pthread_mutex_unlock(&broker->lock);
+}
+
+int corral_broker_ask(struct corral_broker *broker, uint64_t tag, const Corral__Question *record)
+{
+    pthread_mutex_lock(&broker->lock);
+    struct question *question = broker->stopping ? NULL : add_question(broker, tag, record);
+    if (question) {
+        question->asker = broker;
+        question->n_waiters = 1;
+        corral_timer_start(broker->config.loop, &question->timeout, broker->config.ask_timeout_us,
+                           on_timeout);
+    }
+    pthread_mutex_unlock(&broker->lock);
+    return question ? 0 : -EAGAIN;
+}
+
+/* With the lock. The caller takes over as its waiter. */
+static struct question *take_answered(struct corral_broker *broker)
+{
+    CORRAL_LIST_EACH (link, &broker->questions) {
+        struct question *question = question_of(link);
+
+        if (question->asker && broker->stopping)
+            settle(broker, question, NO, CORRAL_BY(NOBODY));
+        if (question->asker && question->consent) {
+            question->asker = NULL;
+            corral_timer_stop(&question->timeout);
+            return question;
+        }
+    }
+    return NULL;
+}
+
+static bool deliver_one(struct corral_broker *broker)
+{
+    const struct corral_broker_config *config = &broker->config;
+
+    pthread_mutex_lock(&broker->lock);
+    struct question *question = take_answered(broker);
+    pthread_mutex_unlock(&broker->lock);
+    if (!question)
+        return false;
+
+    config->hooks->answered(config->context, question->tag, &question->record, question->consent,
+                            question->decider);
+    pthread_mutex_lock(&broker->lock);
+    question->n_waiters--;
+    free_if_over(question);
+    pthread_mutex_unlock(&broker->lock);
+    return true;
+}
+
 /* Takes one piece of news at a time, since a hook may answer, which changes the list. */
 static bool publish_one(struct corral_broker *broker)
 {
@@ -204,13 +282,15 @@ static bool publish_one(struct corral_broker *broker)
 
 void corral_questions_publish(struct corral_broker *broker)
 {
-    while (publish_one(broker))
+    while (deliver_one(broker) || publish_one(broker))
         ;
 }
 
 void corral_questions_close(struct corral_broker *broker)
 {
     CORRAL_LIST_EACH (link, &broker->questions) {
+        corral_timer_stop(&question_of(link)->timeout);
+        question_of(link)->n_waiters = 0;
         question_of(link)->host_knows = true;
         free_if_over(question_of(link));
     }

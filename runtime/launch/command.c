@@ -72,6 +72,24 @@ static void add_environment(struct strings *strings, const struct corral_command
         add(strings, corral_arena_printf(&strings->arena, "PWD=%s", command->cwd));
 }
 
+struct filter {
+    const struct sock_filter *program;
+    uint32_t size;
+};
+
+#define FILTER(name) ((struct filter){corral_##name##_filter, corral_##name##_filter_size})
+
+/* It traps no more than the policy and the command need. */
+static struct filter choose_filter(const struct corral_command *command,
+                                   const struct corral_plan *plan)
+{
+    if (plan->brokered)
+        return plan->network.trapped || command->explain ? FILTER(all) : FILTER(serve);
+    if (command->explain)
+        return FILTER(explain);
+    return plan->network.trapped ? FILTER(sockets) : (struct filter){corral_sockets_filter, 0};
+}
+
 static int pack(struct strings *strings, const struct corral_command *command,
                 const struct corral_plan *plan, struct corral_error *err)
 {
@@ -80,17 +98,15 @@ static int pack(struct strings *strings, const struct corral_command *command,
                            "the command and its environment are larger than the limit of %d MiB",
                            CORRAL_COMMAND_SIZE_MAX >> 20);
 
-    const struct sock_filter *filter = plan->brokered ? corral_serve_filter : corral_explain_filter;
-    uint32_t filter_size =
-        plan->brokered ? corral_serve_filter_size : command->explain * corral_explain_filter_size;
-    size_t size = sizeof(struct corral_wire_command) + filter_size + strings->size;
+    struct filter filter = choose_filter(command, plan);
+    size_t size = sizeof(struct corral_wire_command) + filter.size + strings->size;
     struct corral_wire_command *header = corral_arena_alloc(&strings->arena, 1, size);
     if (!header || strings->arena.failed)
         return CORRAL_FAIL_MEMORY(err);
 
     *header = (struct corral_wire_command){
         .size = (uint32_t)size,
-        .filter_size = filter_size,
+        .filter_size = filter.size,
         .argc = (uint32_t)command->argc,
         .envc = (uint32_t)(strings->count - 1 - command->argc),
         .terminal = ffs((int)command->pty_streams) - 1,
@@ -100,7 +116,7 @@ static int pack(struct strings *strings, const struct corral_command *command,
         .timeout_us = command->timeout_us,
     };
 
-    char *end = mempcpy(header + 1, filter, filter_size);
+    char *end = mempcpy(header + 1, filter.program, filter.size);
     CORRAL_EACH_IN (text, strings->items, strings->count)
         end = stpcpy(end, *text) + 1;
 

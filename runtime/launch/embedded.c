@@ -9,3 +9,5 @@ CORRAL_EMBED(corral_trampoline, CORRAL_TRAMPOLINE_FILE);
 CORRAL_EMBED(corral_filter, CORRAL_FILTERS "/default.bpf");
 CORRAL_EMBED(corral_explain_filter, CORRAL_FILTERS "/explain.bpf");
 CORRAL_EMBED(corral_serve_filter, CORRAL_FILTERS "/serve.bpf");
+CORRAL_EMBED(corral_sockets_filter, CORRAL_FILTERS "/sockets.bpf");
+CORRAL_EMBED(corral_all_filter, CORRAL_FILTERS "/all.bpf");

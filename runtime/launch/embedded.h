@@ -12,6 +12,8 @@ extern const uint32_t corral_trampoline_size;
 extern const struct sock_filter corral_filter[];
 extern const uint32_t corral_filter_size; /* In bytes. */
 
-/* The two that hand file calls to the broker: see seccomp/trap.h. */
-extern const struct sock_filter corral_explain_filter[], corral_serve_filter[];
-extern const uint32_t corral_explain_filter_size, corral_serve_filter_size;
+/* Those that hand calls to the broker: see seccomp/trap.h. */
+extern const struct sock_filter corral_explain_filter[], corral_serve_filter[],
+    corral_sockets_filter[], corral_all_filter[];
+extern const uint32_t corral_explain_filter_size, corral_serve_filter_size,
+    corral_sockets_filter_size, corral_all_filter_size;

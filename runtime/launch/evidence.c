@@ -280,6 +280,26 @@ void corral_evidence_on_ready(struct corral_evidence *evidence,
         missed(evidence, OF(SECCOMP), "the filter is not in force", NULL);
 }
 
+void corral_evidence_on_ferry(struct corral_evidence *evidence, pid_t pid,
+                              const Corral__FerryReady *ready)
+{
+    const char *path = corral_arena_printf(&evidence->arena, "/proc/%d/status", pid);
+    struct corral_status own, ferry;
+
+    expect(evidence, OF(NETWORK),
+           corral_status_read(AT_FDCWD, "/proc/self/status", &own) == 0 &&
+               corral_status_read(AT_FDCWD, path, &ferry) == 0 && ferry.capabilities == 0 &&
+               ferry.no_new_privs == 1 && ferry.seccomp_filters > own.seccomp_filters,
+           "the only way out is a helper that has no capabilities and a filter of its own",
+           "the network helper is not confined");
+    if (*ready->proxy)
+        caveat(evidence, OF(NETWORK),
+               corral_arena_printf(&evidence->arena,
+                                   "the proxy %.300s resolves names for itself, so the address "
+                                   "that it dials is not checked",
+                                   ready->proxy));
+}
+
 int corral_evidence_conclude(struct corral_evidence *evidence, struct corral_error *err)
 {
     for (Corral__Boundary boundary = OF(FILESYSTEM); boundary <= OF(HOST_SOCKETS); boundary++)

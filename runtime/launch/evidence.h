@@ -30,6 +30,10 @@ void corral_evidence_on_confined(struct corral_evidence *evidence,
 void corral_evidence_on_ready(struct corral_evidence *evidence,
                               const struct corral_wire_ready *ready);
 
+/* For a plan that is `ferried`, before the sandbox is ready. */
+void corral_evidence_on_ferry(struct corral_evidence *evidence, pid_t pid,
+                              const Corral__FerryReady *ready);
+
 /* Succeeds if every boundary that the plan requires is enforced. */
 int corral_evidence_conclude(struct corral_evidence *evidence, struct corral_error *err)
     CORRAL_MUST_CHECK;

@@ -8,6 +8,7 @@
 
 #include "base/digest.h"
 #include "launch/blueprint.h"
+#include "launch/network.h"
 #include "launch/resolve.h"
 #include "policy/policy.h"
 
@@ -57,6 +58,7 @@ struct corral_plan {
     Corral__Policy *source;
     struct corral_ambient ambient;
 
+    struct corral_network_plan network;
     struct corral_blueprint *blueprint;
     Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */
     struct corral_digest digest;

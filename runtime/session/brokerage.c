@@ -111,9 +111,17 @@ static void on_withdrawn(void *context, uint64_t tag, uint32_t question)
         session->supervisor->audience->withdrawn(session, tagged(session, tag), question);
 }
 
-static void on_decided(void *context, uint64_t tag, const Corral__Decision *decision)
+struct corral_session *corral_session_of_tag(struct corral_session *session, uint64_t tag)
 {
-    struct corral_session *session = context;
+    CORRAL_LIST_EACH (link, &session->joiners)
+        if (tagged(CORRAL_OWNER(link, struct corral_session, joined), tag))
+            return CORRAL_OWNER(link, struct corral_session, joined);
+    return session;
+}
+
+void corral_session_record(struct corral_session *session, uint64_t tag,
+                           const Corral__Decision *decision)
+{
     const struct corral_audience *audience = session->supervisor->audience;
     struct corral_execution *execution = tagged(session, tag);
 
@@ -121,6 +129,22 @@ static void on_decided(void *context, uint64_t tag, const Corral__Decision *deci
         corral_result_add_decision(&execution->result, decision);
     if (audience && audience->decided)
         audience->decided(session, execution, decision);
+}
+
+static void on_decided(void *context, uint64_t tag, const Corral__Decision *decision)
+{
+    corral_session_record(context, tag, decision);
+}
+
+static void on_dialled(void *context, struct corral_socket_call *call)
+{
+    corral_crossing_on_call(context, call);
+}
+
+static void on_answered(void *context, uint64_t tag, const Corral__Question *question,
+                        Corral__Consent consent, Corral__Decider decider)
+{
+    corral_customs_on_answered(context, tag, question, consent, decider);
 }
 
 static void on_done(void *context, uint64_t tag, const Corral__FileOutcome *outcome, int fd)
@@ -139,7 +163,8 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
                           struct corral_error *err)
 {
     static const struct corral_broker_hooks hooks = {
-        graft, copy_root, is_saved, save, on_deserted, on_asked, on_withdrawn, on_decided, on_done};
+        graft,        copy_root,  is_saved, save,       on_deserted, on_asked,
+        on_withdrawn, on_decided, on_done,  on_dialled, on_answered};
     const struct corral_plan *plan = session->plan;
 
     if (session->state != CORRAL_SESSION_READY)

@@ -33,6 +33,13 @@ const struct corral_plan *corral_session_policy(const struct corral_session *ses
 int corral_session_broker(struct corral_session *session, struct corral_broker **ret_broker,
                           struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* The sandbox, of a session and those that have joined it, whose execution has the tag. */
+struct corral_session *corral_session_of_tag(struct corral_session *session, uint64_t tag);
+
+/* Adds a decision to the execution's result, and tells the audience. */
+void corral_session_record(struct corral_session *session, uint64_t tag,
+                           const Corral__Decision *decision);
+
 /* Says whether `plan` could take over in full. With `apply` it then does, and is taken. */
 int corral_session_revise(struct corral_session *session, struct corral_plan **plan, bool apply,
                           struct corral_error *err) CORRAL_MUST_CHECK;

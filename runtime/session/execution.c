@@ -54,6 +54,7 @@ static void finish(struct corral_execution *execution)
     Corral__Result *record = &execution->result.record;
     struct corral_error err;
 
+    corral_crossing_flush(session);
     if (session->brokerage.broker)
         corral_broker_flush(session->brokerage.broker);
     if (session->state == CORRAL_SESSION_READY && execution->committed &&
@@ -358,7 +359,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
         .owner = owner,
         .sole = sole,
         .explain = command->explain,
-        .tag = ++session->brokerage.last_tag,
+        .tag = ++(session->wide ?: session)->brokerage.last_tag,
         .timeout_us = command->timeout_us,
         .earlier_notices = session->protection.n_notices,
         .gate = CORRAL_GATE_INIT,

@@ -37,6 +37,9 @@ static void become_ready(struct corral_session *session)
 {
     struct corral_error err;
 
+    if (session->state != CORRAL_SESSION_STARTING || !session->init_is_ready ||
+        (session->crossing.ferry.pid && !session->crossing.ready))
+        return;
     if (corral_evidence_conclude(&session->evidence, &err) < 0) {
         corral_session_close(session, &err);
         return;
@@ -50,6 +53,14 @@ static void become_ready(struct corral_session *session)
         corral_execution_on_session_ready(execution_of(link));
     if (session->state == CORRAL_SESSION_READY && session->events->ready)
         session->events->ready(session);
+}
+
+void corral_session_on_ferry_ready(struct corral_session *session, const Corral__FerryReady *ready)
+{
+    if (session->state != CORRAL_SESSION_STARTING)
+        return;
+    corral_evidence_on_ferry(&session->evidence, session->crossing.ferry.pid, ready);
+    become_ready(session);
 }
 
 /* Returns false if there was nothing to read. */
@@ -66,6 +77,7 @@ static bool hear_setup(struct corral_session *session)
         return false;
 
     if (message.type == CORRAL_WIRE_BUILT) {
+        corral_crossing_on_built(session);
         /* Watching starts first, so that no change can fall between the check and the watch. */
         if (corral_protection_start(&session->protection, &err) < 0)
             corral_session_close(session, &err);
@@ -75,6 +87,7 @@ static bool hear_setup(struct corral_session *session)
         corral_evidence_on_confined(&session->evidence, &message.confined);
     } else if (message.type == CORRAL_WIRE_READY) {
         corral_evidence_on_ready(&session->evidence, &message.ready);
+        session->init_is_ready = true;
         become_ready(session);
     } else {
         corral_diagnose(session->plan->blueprint, &message.failed, &err);
@@ -111,6 +124,7 @@ static void release_sandbox(struct corral_session *session)
     corral_timer_stop(&session->deadline);
     corral_watch_for(&session->control, 0);
     corral_watch_for(&session->exit, 0);
+    corral_crossing_stop(session);
     corral_protection_stop(&session->protection);
     corral_sandbox_close(&session->sandbox);
     corral_binding_forget_stragglers(session);
@@ -134,6 +148,7 @@ static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
     (void)events;
     if (session->state == CORRAL_SESSION_STARTING)
         explain_early_exit(session);
+    corral_crossing_flush(session);
     corral_brokerage_stop(session);
     release_sandbox(session);
 
@@ -156,17 +171,19 @@ static void on_deadline(struct corral_timer *timer)
 }
 
 static int start(struct corral_session *session, const struct corral_plan *plan,
-                 const struct corral_sandbox *joined, struct corral_error *err)
+                 struct corral_error *err)
 {
+    const struct corral_sandbox *joined = session->wide ? &session->wide->sandbox : NULL;
     struct corral_loop *loop = &session->supervisor->loop;
     int r;
 
     corral_evidence_init(&session->evidence, plan, &session->sandbox);
     corral_protection_init(&session->protection, loop, plan, &session->sandbox, on_unprotected);
 
-    /* The last two are done while the child builds its mounts. */
+    /* All but the first are done while the child builds its mounts. */
     if ((r = corral_sandbox_start(&session->supervisor->launcher, plan->blueprint, joined,
                                   &session->sandbox, err)) < 0 ||
+        (r = corral_crossing_start(session, plan, err)) < 0 ||
         (r = corral_libmount_load(&session->supervisor->libmount, err)) < 0 ||
         (r = corral_binding_announce(session, plan, err)) < 0)
         return r;
@@ -182,17 +199,22 @@ static int start(struct corral_session *session, const struct corral_plan *plan,
 }
 
 static int create(struct corral_supervisor *supervisor, struct corral_plan **plan,
-                  const struct corral_sandbox *joined, const struct corral_session_events *events,
+                  struct corral_session *wide, const struct corral_session_events *events,
                   void *owner, struct corral_session **ret_session, struct corral_error *err)
 {
     struct corral_session *session = malloc(sizeof(*session));
     if (!session)
         return CORRAL_FAIL_MEMORY(err);
 
-    *session = (struct corral_session){
-        .supervisor = supervisor, .events = events, .owner = owner, .sandbox = CORRAL_SANDBOX_INIT};
+    *session = (struct corral_session){.supervisor = supervisor,
+                                       .events = events,
+                                       .owner = owner,
+                                       .sandbox = CORRAL_SANDBOX_INIT,
+                                       .wide = wide};
+    if (wide)
+        corral_list_insert_before(&wide->joiners, &session->joined);
 
-    int r = start(session, *plan, joined, err);
+    int r = start(session, *plan, err);
     if (r < 0) {
         corral_session_free(&session);
         return r;
@@ -210,15 +232,14 @@ int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan
     return create(supervisor, plan, NULL, events, owner, ret_session, err);
 }
 
-int corral_session_open_read_only(const struct corral_session *wide,
+int corral_session_open_read_only(struct corral_session *wide,
                                   const struct corral_session_events *events, void *owner,
                                   struct corral_session **ret_session, struct corral_error *err)
 {
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
     int r = corral_plan_narrow(wide->plan, &plan, err);
 
-    return r < 0 ? r
-                 : create(wide->supervisor, &plan, &wide->sandbox, events, owner, ret_session, err);
+    return r < 0 ? r : create(wide->supervisor, &plan, wide, events, owner, ret_session, err);
 }
 
 void corral_session_free(struct corral_session **session)
@@ -226,8 +247,11 @@ void corral_session_free(struct corral_session **session)
     if (!*session)
         return;
 
+    corral_crossing_stop(*session);
     corral_brokerage_free(&(*session)->brokerage);
     release_sandbox(*session);
+    corral_crossing_free(&(*session)->crossing);
+    corral_list_remove(&(*session)->joined);
     corral_presence_close(&(*session)->presence);
     corral_protection_free(&(*session)->protection);
     corral_evidence_free(&(*session)->evidence);

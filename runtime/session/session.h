@@ -9,6 +9,7 @@
 #include "launch/evidence.h"
 #include "session/binding.h"
 #include "session/brokerage.h"
+#include "session/crossing.h"
 #include "session/protection.h"
 #include "session/supervisor.h"
 
@@ -37,6 +38,7 @@ struct corral_session {
 
     enum corral_session_state state;
     bool was_ready;
+    bool init_is_ready;        /* It may still be waiting for its ferry. */
     struct corral_error error; /* Why it closed unasked. The kind is NONE otherwise. */
 
     struct corral_plan *plan;
@@ -44,10 +46,14 @@ struct corral_session {
     struct corral_evidence evidence;
     struct corral_protection protection;
     struct corral_brokerage brokerage;
+    struct corral_crossing crossing;
     struct corral_presence presence;
     struct corral_link executions; /* Those that have no outcome yet. */
     struct corral_link stragglers; /* See binding.c. */
     size_t n_settling;
+
+    struct corral_session *wide; /* For a read-only execution: the session that it has joined. */
+    struct corral_link joined, joiners;
 
     struct corral_watch control, exit; /* These borrow the sandbox's descriptors. */
     struct corral_timer deadline;
@@ -60,13 +66,16 @@ int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan
     CORRAL_MUST_CHECK;
 
 /* A sandbox beside a ready one, which must outlast it. See launch/narrow.c. */
-int corral_session_open_read_only(const struct corral_session *wide,
+int corral_session_open_read_only(struct corral_session *wide,
                                   const struct corral_session_events *events, void *owner,
                                   struct corral_session **ret_session, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
 /* Kills every process. `closed` follows when they are gone. `why` may be NULL. */
 void corral_session_close(struct corral_session *session, const struct corral_error *why);
+
+/* For the crossing. */
+void corral_session_on_ferry_ready(struct corral_session *session, const Corral__FerryReady *ready);
 
 /* For an execution, which may have been all that `closed` was waiting for. */
 void corral_session_on_settled(struct corral_session *session);

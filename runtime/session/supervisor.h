@@ -7,6 +7,7 @@
 #include "base/owner.h"
 #include "launch/launcher.h"
 #include "launch/libmount.h"
+#include "policy/threats.h"
 
 struct corral_execution;
 struct corral_session;
@@ -20,6 +21,8 @@ struct corral_audience {
     /* These two may be NULL. See struct corral_broker_hooks. */
     void (*decided)(struct corral_session *, struct corral_execution *, const Corral__Decision *);
     void (*done)(struct corral_session *, uint64_t tag, const Corral__FileOutcome *, int fd);
+    /* May be NULL. See corral_crossing_recheck(). */
+    void (*rechecked)(struct corral_session *);
 };
 
 struct corral_supervisor {
@@ -29,6 +32,9 @@ struct corral_supervisor {
     struct corral_self self; /* Zeroed until a server or the first session fills it in. */
     const struct corral_audience *audience; /* May be NULL. */
     uint32_t last_question;
+
+    struct corral_threats *threats; /* For every sandbox. May be NULL. */
+    bool strict_network;            /* No unlisted host is asked about, whatever a policy says. */
 };
 
 /*

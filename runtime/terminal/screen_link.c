@@ -1,14 +1,12 @@
 /*
- * The aide is our child until we reap it, so its pid cannot pass to another process.
+ * Replies may come in any order, so each open order is kept with the time by which it is due.
  */
 #include "terminal/screen_link.h"
 
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/frame.h"
 #include "base/message.h"
@@ -21,7 +19,7 @@ enum {
     PATIENCE_US = 10 * 1000000,
     QUEUE_MAX = 2 * CORRAL_TERMINAL_INPUT_MAX,
     REPLY_MAX = CORRAL_TERMINAL_SCREEN_MAX + (4 << 10),
-    FIRST_SPARE_FD = CORRAL_AIDE_FEED_FD + 1,
+
 };
 
 static const Corral__Reply__BodyCase answers[] = {
@@ -33,13 +31,11 @@ void corral_screen_link_close(struct corral_screen_link *link)
 {
     if (!link->pid)
         return;
-    kill(link->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(link->pid, NULL, 0));
+    corral_child_stop(&link->pid);
     corral_watch_close(&link->socket);
     corral_timer_stop(&link->patience);
     corral_buffer_free(&link->in);
     corral_buffer_free(&link->out);
-    link->pid = 0;
     link->n_orders = 0;
 }
 
@@ -185,47 +181,6 @@ uint32_t corral_screen_link_order(struct corral_screen_link *link, Corral__AideO
     return order.id;
 }
 
-static int plan_descriptors(posix_spawn_file_actions_t *actions, const struct corral_fds *fds)
-{
-    int next = CORRAL_AIDE_ORDERS_FD, last_null = STDERR_FILENO, r = 0;
-
-#ifdef CORRAL_SANITIZE
-    last_null = STDOUT_FILENO;
-#endif
-    for (int fd = STDIN_FILENO; fd <= last_null; fd++)
-        r = r ?: posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
-    CORRAL_EACH_IN (fd, fds->items, fds->count)
-        r = r ?: posix_spawn_file_actions_adddup2(actions, *fd, next++);
-    return r ?: posix_spawn_file_actions_addclosefrom_np(actions, next);
-}
-
-/* Returns the pid. The descriptors are copied first, so that none is where another is to go. */
-static int spawn(const int wanted[3])
-{
-    __attribute__((cleanup(corral_fds_close))) struct corral_fds fds = {0};
-    char *argv[] = {"corral", CORRAL_AIDE_VERB, NULL}, *envp[] = {NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t all;
-    pid_t pid = 0;
-
-    for (; fds.count < 3 && wanted[fds.count] >= 0; fds.count++)
-        if ((fds.items[fds.count] = fcntl(wanted[fds.count], F_DUPFD_CLOEXEC, FIRST_SPARE_FD)) < 0)
-            return corral_check(-1);
-
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-
-    int errnum = plan_descriptors(&actions, &fds)
-                     ?: posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, argv, envp);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return errnum ? -errnum : pid;
-}
-
 int corral_screen_link_open(struct corral_screen_link *link, struct corral_loop *loop,
                             const struct corral_screen_events *events,
                             const Corral__TerminalSpec *spec, int master_fd, int feed_fd,
@@ -236,7 +191,8 @@ int corral_screen_link_open(struct corral_screen_link *link, struct corral_loop 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return CORRAL_FAIL_SYSTEM(err, errno, "cannot create a socket for the terminal's screen");
 
-    int r = spawn((int[]){ends[1], master_fd, feed_fd});
+    int r = corral_child_start("/proc/self/exe", (char *[]){"corral", CORRAL_AIDE_VERB, NULL},
+                               (int[]){ends[1], master_fd, feed_fd}, feed_fd < 0 ? 2 : 3);
     corral_fd_close(&ends[1]);
     *link = (struct corral_screen_link){.events = events,
                                         .pid = r > 0 ? r : 0,
