@@ -41,6 +41,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(MOUNT REQUIRED mount)
 
+# Only the ferry loads these.
+pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares)
+pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
+find_library(HTTP_PARSER http_parser REQUIRED)
+
 # Each shared library adds a tenth of a millisecond or more to every launch, so these are linked
 # statically wherever the distribution allows.
 function(corral_find_library module name)

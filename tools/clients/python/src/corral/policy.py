@@ -38,6 +38,11 @@ Modifier = Literal[
     "recycle",
     "create_only",
 ]
+NetworkOp = Literal[
+    "resolve",
+    "connect",
+    "sendto",
+]
 
 
 class FileRule(TypedDict, total=False):
@@ -49,15 +54,36 @@ class FileRule(TypedDict, total=False):
     literal: bool
 
 
+class HttpRule(TypedDict, total=False):
+    methods: Sequence[str]
+    path: str
+    action: Action
+
+
 class NetworkRule(TypedDict, total=False):
     host: str
     ports: Sequence[int]
     action: Action
+    ops: Sequence[NetworkOp]
+    http: Sequence[HttpRule]
+    intercept: bool
+
+
+class Publication(TypedDict, total=False):
+    port: int
+    host_port: int
 
 
 class NetworkPolicy(TypedDict, total=False):
     unlisted: Action
     rules: Sequence[NetworkRule]
+    publish: Sequence[Publication]
+    sockets: Sequence[str]
+    threat_lists: Sequence[str]
+    authority: bool
+    forbid_binding: bool
+    forbid_sockets: bool
+    shared: bool
 
 
 class CommandRule(TypedDict, total=False):
