@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import IS_ROOT, Host  # noqa: E402
+from internet import internet, world  # noqa: E402, F401
 
 
 def pytest_addoption(parser):

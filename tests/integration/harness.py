@@ -52,6 +52,7 @@ class Host:
         self.workspace.mkdir(parents=True)
         self.outside.mkdir()
         self.started = []
+        self.entry = []  # A command that enters other namespaces: see internet.py.
         self.env = {
             "HOME": str(self.home),
             "PATH": "/usr/local/bin:/usr/bin:/bin",
@@ -66,9 +67,13 @@ class Host:
             defaults["stdin"] = subprocess.DEVNULL
         return {**defaults, "text": True, "env": {**self.env, **(env or {})}, **given}
 
+    def words(self, command, options):
+        inside = [*self.entry, "env", "-C", options.get("cwd", self.workspace)]
+        return list(map(str, [*(inside if self.entry else []), *command]))
+
     def native(self, *command, **options):
         """Runs a command with no sandbox."""
-        return subprocess.run(list(map(str, command)), timeout=HANG, **self.options(**options))
+        return subprocess.run(self.words(command, options), timeout=HANG, **self.options(**options))
 
     def corral(self, *arguments, under=(), **options):
         """Runs `corral ARGUMENTS`, perhaps under another program."""
@@ -96,7 +101,7 @@ class Host:
 
     def spawn(self, *command, **options):
         """Starts a command with no sandbox. It is killed if it outlasts the test."""
-        process = subprocess.Popen(list(map(str, command)), **self.options(**options))
+        process = subprocess.Popen(self.words(command, options), **self.options(**options))
         self.started.append(process)
         return process
 
