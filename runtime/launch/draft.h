@@ -24,6 +24,8 @@ struct corral_draft {
 const char *corral_draft_getenv(const struct corral_draft *draft, const char *name);
 const char *corral_env_find(const char *const *env, const char *name);
 
+bool corral_draft_is_live(const Corral__Policy *policy, Corral__RuleKind kind);
+
 /* Resolves a path that may start with ~ or ${workspace}, and notes that the plan rests on it. */
 struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path);
 
@@ -57,12 +59,13 @@ bool corral_draft_offer(struct corral_draft *draft, const struct corral_resolved
 int corral_draft_workspace(struct corral_draft *draft) CORRAL_MUST_CHECK;
 int corral_draft_file_rules(struct corral_draft *draft) CORRAL_MUST_CHECK;
 int corral_draft_protected(struct corral_draft *draft) CORRAL_MUST_CHECK;
+int corral_draft_network(struct corral_draft *draft) CORRAL_MUST_CHECK;
 void corral_draft_system(struct corral_draft *draft);
 void corral_draft_environment(struct corral_draft *draft);
 void corral_draft_toolchains(struct corral_draft *draft);
 int corral_draft_layout(struct corral_draft *draft) CORRAL_MUST_CHECK;
 
-/* Fills in the effective policy and the digest, from the sorted rules and the policy's `env`. */
+/* Fills in the effective policy and the digest, from the plan and the policy's settings. */
 void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *policy);
 
 /* Sets a variable in the target's environment, replacing any earlier value. */

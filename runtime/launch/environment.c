@@ -48,6 +48,12 @@ static const struct home_variable {
     {"GIT_CONFIG_GLOBAL", "/.gitconfig"},
 };
 
+/* The first serves all that use OpenSSL's defaults, such as Python, and Go too. */
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE", "CURL_CA_BUNDLE",    "GIT_SSL_CAINFO",    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",      "NPM_CONFIG_CAFILE", "CARGO_HTTP_CAINFO",
+};
+
 /* Takes "NAME=VALUE", or "NAME" for the host's value if it has one. */
 static void apply(struct corral_draft *draft, const char *entry)
 {
@@ -80,6 +86,11 @@ void corral_draft_environment(struct corral_draft *draft)
     corral_draft_setenv(draft, "USER", draft->user);
     corral_draft_setenv(draft, "LOGNAME", draft->user);
     corral_draft_setenv(draft, "CORRAL_SANDBOX", plan->profile->name);
+    if (plan->network.authority) {
+        CORRAL_EACH (name, bundle_variables)
+            corral_draft_setenv(draft, *name, CORRAL_SCAFFOLD_BUNDLE);
+        corral_draft_setenv(draft, "NODE_EXTRA_CA_CERTS", CORRAL_SCAFFOLD_AUTHORITY);
+    }
 
     CORRAL_EACH_IN (entry, draft->policy->env, draft->policy->n_env)
         apply(draft, *entry);

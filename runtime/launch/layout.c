@@ -58,6 +58,9 @@ static const struct fixture scaffold[] = {
     {CORRAL_ENTRY_TRAMPOLINE, S_IFREG | 0111, CORRAL_SCAFFOLD_INIT, NULL},
 };
 
+/* They are filled in once the ferry has made the authority (trust.c). */
+static const char *const certificates[] = {CORRAL_SCAFFOLD_AUTHORITY, CORRAL_SCAFFOLD_BUNDLE};
+
 static const char *const home_folders[] = {".cache", ".config", ".local/share", ".local/state"};
 
 static struct site site_of(enum corral_entry_kind kind, mode_t mode, const char *path,
@@ -377,6 +380,9 @@ int corral_draft_layout(struct corral_draft *draft)
 
     CORRAL_EACH (part, scaffold)
         add_step(&layout, site_of(part->kind, part->mode, part->path, NULL));
+    if (draft->plan->network.authority)
+        CORRAL_EACH (path, certificates)
+            add_step(&layout, site_of(CORRAL_ENTRY_FILE, S_IFREG | 0644, *path, NULL));
     if ((r = gather_sites(&layout)) < 0 || (r = corral_arena_check(&scratch, draft->err)) < 0)
         return r;
 

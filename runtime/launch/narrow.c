@@ -66,9 +66,12 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
 
     narrow_rules(plan, wide);
     narrow_blueprint(plan, wide->blueprint);
-    corral_draft_spell_out(plan, &wide->effective);
 
-    int r = corral_arena_check(&plan->arena, err);
+    int r = corral_network_narrow(plan, wide, err);
+    if (r == 0) {
+        corral_draft_spell_out(plan, &wide->effective);
+        r = corral_arena_check(&plan->arena, err);
+    }
     if (r < 0)
         corral_plan_free(&plan);
     else

@@ -13,6 +13,7 @@
 #include "launch/matches.h"
 
 #define BOUNDARY(name) CORRAL_BIT(CORRAL__BOUNDARY__BOUNDARY_##name)
+#define LIVE_FILES CORRAL__RULE_KIND__RULE_KIND_FILES
 
 static unsigned required_by(const Corral__Policy *policy)
 {
@@ -21,7 +22,8 @@ static unsigned required_by(const Corral__Policy *policy)
     CORRAL_EACH_IN (boundary, policy->require, policy->n_require)
         required |= CORRAL_BIT(*boundary);
     if (!required)
-        required = BOUNDARY(FILESYSTEM) | BOUNDARY(NETWORK) | BOUNDARY(PROCESS_TREE);
+        required = BOUNDARY(FILESYSTEM) | BOUNDARY(PROCESS_TREE) |
+                   (policy->network && policy->network->shared ? 0 : BOUNDARY(NETWORK));
     return required | BOUNDARY(CAPABILITIES) | BOUNDARY(NO_NEW_PRIVS) |
            BOUNDARY(NESTED_NAMESPACES) | BOUNDARY(SECCOMP);
 }
@@ -99,6 +101,16 @@ static void spell_backups(struct corral_plan *plan, const Corral__BackupPolicy *
     plan->effective.backup = spelled;
 }
 
+bool corral_plan_digest(const Corral__Policy *effective, struct corral_digest *ret_digest)
+{
+    CORRAL_AUTO_ARENA struct corral_arena scratch = {0};
+    ProtobufCBinaryData packed = corral_message_pack(&scratch, &effective->base);
+
+    if (packed.data)
+        *ret_digest = corral_digest_of(packed.data, packed.len);
+    return packed.data;
+}
+
 void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *policy)
 {
     Corral__Policy *effective = &plan->effective;
@@ -114,9 +126,12 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
             spell_rule(plan, rule);
     CORRAL_EACH_IN (glob, plan->rules.globs, plan->rules.n_globs)
         spell_rule(plan, glob);
-    if (policy->n_live)
+    if (corral_draft_is_live(policy, LIVE_FILES))
+        CORRAL_APPEND(&plan->arena, effective->live, effective->n_live, LIVE_FILES);
+    if (plan->network.live)
         CORRAL_APPEND(&plan->arena, effective->live, effective->n_live,
-                      CORRAL__RULE_KIND__RULE_KIND_FILES);
+                      CORRAL__RULE_KIND__RULE_KIND_NETWORK);
+    effective->network = plan->network.effective;
     if (policy->backup)
         spell_backups(plan, policy->backup);
     effective->auto_grant = policy->auto_grant;
@@ -126,9 +141,8 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
         CORRAL_APPEND(&plan->arena, effective->env, effective->n_env,
                       corral_arena_strdup(&plan->arena, *entry));
 
-    ProtobufCBinaryData packed = corral_message_pack(&plan->arena, &effective->base);
-    if (packed.data)
-        plan->digest = corral_digest_of(packed.data, packed.len);
+    if (!plan->arena.failed && !corral_plan_digest(effective, &plan->digest))
+        plan->arena.failed = true;
 }
 
 /* Only in what will be mounted. A graft looks for itself. */
@@ -156,8 +170,9 @@ static void note_brokering(struct corral_draft *draft)
     const char *data_home = corral_env_find(draft->ambient->env, "XDG_DATA_HOME");
     struct corral_plan *plan = draft->plan;
 
-    plan->brokered = draft->policy->n_live || draft->policy->unlisted_files == CORRAL_ASK ||
-                     plan->rules.n_globs || plan->rules.backups.everywhere_in;
+    plan->brokered = corral_draft_is_live(draft->policy, LIVE_FILES) ||
+                     draft->policy->unlisted_files == CORRAL_ASK || plan->rules.n_globs ||
+                     plan->rules.backups.everywhere_in;
     CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
         plan->brokered |=
             rule->origin == CORRAL_ORIGIN_POLICY &&
@@ -182,12 +197,13 @@ static void keep_source(struct corral_plan *plan, const Corral__Policy *policy,
         CORRAL_APPEND(arena, env, count, corral_arena_strdup(arena, *entry));
     CORRAL_APPEND(arena, env, count, NULL);
 
-    plan->ambient = (struct corral_ambient){.env = env, .launching = true};
+    plan->ambient = (struct corral_ambient){.env = env, .launching = true, .revising = true};
     if (ambient->program)
         plan->ambient.program = corral_arena_strdup(arena, ambient->program);
     if ((plan->source = corral_message_copy(arena, &policy->base))) {
         plan->source->workspace = (char *)plan->workspace;
         plan->source->backup = plan->effective.backup;
+        plan->source->network = NULL;
     }
 }
 
@@ -196,7 +212,7 @@ static int run_stages(struct corral_draft *draft)
     int r;
 
     if ((r = corral_draft_workspace(draft)) < 0 || (r = corral_draft_file_rules(draft)) < 0 ||
-        (r = corral_draft_protected(draft)) < 0)
+        (r = corral_draft_protected(draft)) < 0 || (r = corral_draft_network(draft)) < 0)
         return r;
     corral_draft_system(draft);
     corral_draft_environment(draft);
@@ -239,7 +255,7 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
 
     /* Running out of memory explains any other failure, and spoils any success. */
     int r = run_stages(&draft);
-    if (r == 0 && policy->n_live)
+    if (r == 0 && corral_draft_is_live(policy, LIVE_FILES))
         keep_source(plan, policy, ambient);
     if (plan->arena.failed)
         r = corral_arena_check(&plan->arena, err);
@@ -253,8 +269,10 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
 
 void corral_plan_free(struct corral_plan **plan)
 {
-    if (*plan)
+    if (*plan) {
+        corral_arena_free(&(*plan)->network.arena);
         corral_arena_free(&(*plan)->arena);
+    }
     free(*plan);
     *plan = NULL;
 }

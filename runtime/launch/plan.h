@@ -20,6 +20,8 @@ struct corral_ambient {
     bool launching;           /* Folders that the sandbox needs on the host may be created. */
     Corral__FileRule **files; /* The server's own rules, which are added to the policy's. */
     size_t n_files;
+    struct corral_network_list network; /* The same. */
+    bool revising; /* The sandbox exists, so its sockets and threat lists are settled. */
 };
 
 /* A name that the target must not make, and that no mount can guard because it does not exist. */
@@ -53,7 +55,9 @@ struct corral_plan {
     bool lacks_folders; /* That would have been created, had it been made for launching. */
 
     bool brokered; /* Mounts alone cannot give what the rules allow. */
-    /* What it was made from, less the server's rules. The policy is NULL unless its files are live.
+    /*
+     * What it was made from, less the server's rules and the network, which is in `network.given`.
+     * The policy is NULL unless its files are live.
      */
     Corral__Policy *source;
     struct corral_ambient ambient;
@@ -70,6 +74,9 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
 /* A plan to join a sandbox of `wide`, unable to write to the host. `wide` must outlast it. */
 int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_plan,
                        struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Returns false if memory has run out. */
+bool corral_plan_digest(const Corral__Policy *effective, struct corral_digest *ret_digest);
 
 /* Whether every path that the plan rests on is still what it was. */
 bool corral_plan_is_fresh(const struct corral_plan *plan);

@@ -40,7 +40,6 @@ static const struct etc_name {
     {"inputrc", NULL},
     {"fonts", NULL},
     /* Names and certificates. */
-    {"resolv.conf", NULL},
     {"services", NULL},
     {"protocols", NULL},
     {"ssl", "certs"},
@@ -69,6 +68,8 @@ static const struct etc_name {
     {"fpc*.cfg", NULL},
     {"gnucobol", NULL},
 };
+
+static const char *const resolver_names[] = {"resolv.conf", "hosts", "hostname", "gai.conf"};
 
 static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                       "/dev/random", "/dev/urandom", "/dev/tty"};
@@ -134,6 +135,20 @@ static void generate_accounts(struct corral_draft *draft)
                                  id->gid == 65534 ? "" : "nogroup:x:65534:\n"));
 }
 
+/* On the host's network, names mean what they mean to the host, and its own is among them. */
+static void add_names(struct corral_draft *draft)
+{
+    if (draft->plan->network.given->shared) {
+        CORRAL_EACH (name, resolver_names)
+            offer_etc(draft, *name, NULL);
+        return;
+    }
+    generate(draft, "/etc/hostname", CORRAL_HOSTNAME "\n");
+    generate(draft, "/etc/hosts",
+             "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " CORRAL_HOSTNAME "\n");
+    generate(draft, "/etc/resolv.conf", "nameserver " CORRAL_RESOLVER "\n");
+}
+
 static void add_private(struct corral_draft *draft, const char *path, bool is_home)
 {
     struct corral_resolved where = corral_draft_resolve(draft, path);
@@ -162,9 +177,7 @@ void corral_draft_system(struct corral_draft *draft)
     add_etc(draft);
 
     generate_accounts(draft);
-    generate(draft, "/etc/hostname", CORRAL_HOSTNAME "\n");
-    generate(draft, "/etc/hosts",
-             "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " CORRAL_HOSTNAME "\n");
+    add_names(draft);
     generate(draft, "/etc/host.conf", "multi on\n");
     generate(draft, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
 

@@ -138,6 +138,7 @@ static int revise(struct corral_call *call, struct corral_session *session, stru
     struct corral_ambient ambient = present->ambient;
     Corral__Policy policy = *present->source;
 
+    policy.network = present->network.given;
     policy.files = own.items;
     policy.n_files = own.count;
     ambient.files = shared.items;
