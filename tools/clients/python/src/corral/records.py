@@ -351,12 +351,21 @@ class Welcome(Record):
 
 
 @dataclass(frozen=True)
+class NetworkGrant(Record):
+    op: policy_types.NetworkOp | None
+    scope: str
+
+
+@dataclass(frozen=True)
 class Rules(Record):
     files: tuple[policy_types.FileRule, ...]
     revision: int
     effective: policy_types.Policy | None
     policy_digest: str
     grants: tuple[policy_types.FileRule, ...]
+    network: tuple[policy_types.NetworkRule, ...]
+    network_grants: tuple[NetworkGrant, ...]
+    strict_network: bool
 
 
 @dataclass(frozen=True)
