@@ -16,7 +16,7 @@
 #define ACTION(name) CORRAL__RECOVERY_ACTION__RECOVERY_ACTION_##name
 
 CORRAL_DEFINE_CALL(begin, corral_undo_begin)
-CORRAL_DEFINE_CALL(accept, corral_undo_accept)
+CORRAL_DEFINE_CALL(accept_changes, corral_undo_accept)
 CORRAL_DEFINE_CALL(rollback, corral_undo_rollback)
 CORRAL_DEFINE_CALL(restore, corral_undo_restore)
 CORRAL_DEFINE_CALL(undo_restore, corral_undo_undo_restore)
@@ -85,7 +85,7 @@ static int take_step(struct corral_cli *cli, corral_call *step, const char *done
 
 int corral_cli_txn_accept(struct corral_cli *cli)
 {
-    return take_step(cli, accept, "accepted", "restore");
+    return take_step(cli, accept_changes, "accepted", "restore");
 }
 
 int corral_cli_txn_rollback(struct corral_cli *cli)
