@@ -6,7 +6,7 @@ function(corral_room name)
 endfunction()
 
 corral_room(base corral-proto External::jansson External::nettle)
-corral_room(policy corral-base)
+corral_room(policy corral-base ${CMAKE_DL_LIBS})
 corral_room(launch corral-policy External::cap-ng ${CMAKE_DL_LIBS})
 corral_room(terminal corral-policy External::pcre2-8 External::vterm)
 corral_room(broker corral-policy)

@@ -5,6 +5,7 @@
 
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Where every sandbox's resolv.conf points. */
 #define CORRAL_RESOLVER "127.0.0.53"
@@ -19,7 +20,8 @@ struct corral_address_text {
     char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
 };
 
-/* Takes IPv6, perhaps in brackets, and every form of IPv4 that inet_aton() does: 0x7f.1, 2130706433.
+/* Takes IPv6, perhaps in brackets, and every form of IPv4 that inet_aton() does: 0x7f.1,
+ * 2130706433.
  */
 bool corral_address_parse(const char *text, struct corral_address *ret_address);
 struct corral_address_text corral_address_format(const struct corral_address *address);
@@ -38,3 +40,12 @@ bool corral_address_is_v4(const struct corral_address *address);
 /* Also 0.0.0.0 and ::, which a connection takes for loopback. */
 bool corral_address_is_loopback(const struct corral_address *address);
 bool corral_address_is_resolver(const struct corral_address *address, uint16_t port);
+
+/* The prefix counts over all 16 bytes, so that of an IPv4 range is this much longer than written.
+ */
+enum { CORRAL_ADDRESS_BITS = 128, CORRAL_MAPPED_BITS = 96 };
+
+/* With every bit after the prefix cleared. */
+struct corral_address corral_address_mask(const struct corral_address *address, unsigned prefix);
+bool corral_address_within(const struct corral_address *address, const struct corral_address *base,
+                           unsigned prefix);

@@ -17,3 +17,8 @@ int corral_host_name_parse(const char *text, size_t length, struct corral_host_n
 
 /* Whether it is already in that form. This parses no Unicode, so it suits a peer's word. */
 bool corral_host_name_is_canonical(const char *text);
+
+/* Whether a canonical name is "localhost" or below it, which RFC 6761 reserves for loopback. */
+bool corral_host_name_is_local(const char *name);
+/* Whether one canonical name is below another. */
+bool corral_host_name_is_below(const char *name, const char *parent);

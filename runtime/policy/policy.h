@@ -12,6 +12,12 @@ enum {
     CORRAL_POLICY_FILE_RULES_MAX = 10000,
     CORRAL_POLICY_EXCLUSIONS_MAX = 256,
     CORRAL_POLICY_GLOBS_MAX = 1024,
+    CORRAL_POLICY_NETWORK_RULES_MAX = 4096,
+    CORRAL_POLICY_PORTS_MAX = 1024, /* In one rule, like the next. */
+    CORRAL_POLICY_HTTP_RULES_MAX = 256,
+    CORRAL_POLICY_PUBLICATIONS_MAX = 64,
+    CORRAL_POLICY_SOCKETS_MAX = 64,
+    CORRAL_POLICY_THREAT_LISTS_MAX = 8,
     CORRAL_POLICY_ASK_TIMEOUT_MS_MAX = 24 * 3600 * 1000,
     CORRAL_POLICY_ENV_MAX = 1024,
     CORRAL_POLICY_ENV_SIZE_MAX = (128 << 10) - 1, /* What execve() allows for one string. */
@@ -51,5 +57,7 @@ bool corral_policy_floats(const Corral__FileRule *rule);
 
 /* The checks for one rule and one `env` entry, for callers that can name a better place. */
 int corral_policy_check_rule(const Corral__FileRule *rule, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+int corral_policy_check_network_rule(const Corral__NetworkRule *rule, struct corral_error *err)
     CORRAL_MUST_CHECK;
 int corral_policy_check_variable(const char *entry, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -7,6 +7,12 @@
 
 #include "base/error.h"
 
+enum {
+    CORRAL_THREATS_MAX = 4000000,
+    CORRAL_THREATS_SIZE_MAX = 256 << 20, /* Of all the lists in one set. */
+    CORRAL_THREATS_LINE_MAX = 64 << 10,
+};
+
 struct corral_threats;
 
 /* NULL if memory has run out. */

@@ -7,12 +7,10 @@
 #include "base/path.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "policy/check.h"
 #include "policy/glob.h"
 #include "policy/policy.h"
 #include "policy/rules.h"
-
-#define PLACE(outer, key) (&(struct corral_place){outer, key, -1})
-#define ITEM(outer, key, index) (&(struct corral_place){outer, key, (ssize_t)(index)})
 
 static const struct corral_profile profiles[] = {
     {.name = "workspace-write", .version = 1, .writable = true},
@@ -27,8 +25,8 @@ const struct corral_profile *corral_profile_find(const char *name)
     return NULL;
 }
 
-static int invalid(const struct corral_place *place, const char *cause, const char *remedy,
-                   struct corral_error *err)
+int corral_check_invalid(const struct corral_place *place, const char *cause, const char *remedy,
+                         struct corral_error *err)
 {
     corral_error_fill(err, CORRAL_ERROR_POLICY, EINVAL, remedy, "%s", cause);
     return corral_schema_blame(err, place);
@@ -42,7 +40,7 @@ static int unsupported(const struct corral_place *place, const char *what, const
     return corral_schema_blame(err, place);
 }
 
-static int check_count(const struct corral_place *place, size_t count, size_t most,
+int corral_check_count(const struct corral_place *place, size_t count, size_t most,
                        struct corral_error *err)
 {
     if (count <= most)
@@ -53,13 +51,14 @@ static int check_count(const struct corral_place *place, size_t count, size_t mo
 }
 
 /* Only the wire form can hold an enum's zero value. */
-static int check_words(const struct corral_place *place, const void *words, size_t count,
+int corral_check_words(const struct corral_place *place, const void *words, size_t count,
                        struct corral_error *err)
 {
     CORRAL_EACH_IN (word, (const unsigned *)words, count)
         if (*word == 0)
-            return invalid(place, "a value is unspecified", "remove it, or name one", err);
-    return check_count(place, count, CORRAL_POLICY_WORDS_MAX, err);
+            return corral_check_invalid(place, "a value is unspecified", "remove it, or name one",
+                                        err);
+    return corral_check_count(place, count, CORRAL_POLICY_WORDS_MAX, err);
 }
 
 static int check_path(const char *path, struct corral_error *err)
@@ -69,7 +68,7 @@ static int check_path(const char *path, struct corral_error *err)
     if (!rest)
         rest = path + (path[0] == '~');
     if (!*path)
-        return invalid(NULL, "the path is missing", "name a file or folder", err);
+        return corral_check_invalid(NULL, "the path is missing", "name a file or folder", err);
     if (strlen(path) >= PATH_MAX)
         return CORRAL_FAIL(err, LIMIT, ENAMETOOLONG, "name a folder above it",
                            "the path is longer than the limit of %d bytes", PATH_MAX - 1);
@@ -100,11 +99,11 @@ static int check_glob(const char *path, struct corral_error *err)
     const char *pattern = path + corral_glob_base_length(path);
 
     if (path[0] == '/' && pattern == path)
-        return invalid(NULL, "a glob cannot start at the root", "start it in a folder, or with **/",
-                       err);
+        return corral_check_invalid(NULL, "a glob cannot start at the root",
+                                    "start it in a folder, or with **/", err);
     if (!corral_path_is_tidy(pattern))
-        return invalid(NULL, "a glob cannot hold ., .. or //, or end in /", "remove that part",
-                       err);
+        return corral_check_invalid(NULL, "a glob cannot hold ., .. or //, or end in /",
+                                    "remove that part", err);
     return 0;
 }
 
@@ -127,18 +126,20 @@ static int check_file_rule(const Corral__FileRule *rule, const struct corral_pla
                            struct corral_error *err)
 {
     if (check_rule_path(rule, err) < 0)
-        return corral_schema_blame(err, PLACE(place, "path"));
+        return corral_schema_blame(err, CORRAL_PLACE(place, "path"));
     if (!rule->action)
-        return invalid(PLACE(place, "action"), "the action is missing",
-                       "add \"action\": \"allow\" or \"action\": \"deny\"", err);
-    if (check_words(PLACE(place, "ops"), rule->ops, rule->n_ops, err) < 0 ||
-        check_words(PLACE(place, "modifiers"), rule->modifiers, rule->n_modifiers, err) < 0)
+        return corral_check_invalid(CORRAL_PLACE(place, "action"), "the action is missing",
+                                    "add \"action\": \"allow\" or \"action\": \"deny\"", err);
+    if (corral_check_words(CORRAL_PLACE(place, "ops"), rule->ops, rule->n_ops, err) < 0 ||
+        corral_check_words(CORRAL_PLACE(place, "modifiers"), rule->modifiers, rule->n_modifiers,
+                           err) < 0)
         return corral_error_code(err);
 
     if (rule->n_modifiers &&
         (rule->action == CORRAL_DENY || corral_rule_ops(rule) == CORRAL_OPS_READ))
-        return invalid(PLACE(place, "modifiers"), "this rule allows no change for them to modify",
-                       "remove them, or allow writing", err);
+        return corral_check_invalid(CORRAL_PLACE(place, "modifiers"),
+                                    "this rule allows no change for them to modify",
+                                    "remove them, or allow writing", err);
     return 0;
 }
 
@@ -153,57 +154,57 @@ int corral_policy_check_variable(const char *entry, struct corral_error *err)
 
     /* The value may be a secret, so no message shows it. */
     if (length == 0 || strcspn(entry, " \t\r\n") < length)
-        return invalid(NULL, "the variable's name is empty or holds a space",
-                       "write NAME to pass a variable on, or NAME=VALUE to set one", err);
+        return corral_check_invalid(NULL, "the variable's name is empty or holds a space",
+                                    "write NAME to pass a variable on, or NAME=VALUE to set one",
+                                    err);
     if (strlen(entry) > CORRAL_POLICY_ENV_SIZE_MAX)
         return CORRAL_FAIL(err, LIMIT, E2BIG, "put the value in a file",
                            "the variable is longer than the limit of %d bytes",
                            CORRAL_POLICY_ENV_SIZE_MAX);
     if (length == strlen("CORRAL_SANDBOX") && corral_text_after(entry, "CORRAL_SANDBOX"))
-        return invalid(NULL, "CORRAL_SANDBOX always holds the profile's name", "use another name",
-                       err);
+        return corral_check_invalid(NULL, "CORRAL_SANDBOX always holds the profile's name",
+                                    "use another name", err);
     return 0;
 }
 
-static int check_backup(const Corral__BackupPolicy *backup, const struct corral_place *place,
-                        struct corral_error *err)
+int corral_check_paths(const struct corral_place *outer, const char *key, char *const *paths,
+                       size_t count, size_t most, struct corral_error *err)
 {
-    for (size_t i = 0; i < backup->n_exclude; i++) {
-        if (check_path(backup->exclude[i], err) < 0)
-            return corral_schema_blame(err, ITEM(place, "exclude", i));
-        if (corral_policy_is_pattern(backup->exclude[i]))
-            return invalid(ITEM(place, "exclude", i),
-                           "this is a path, and takes no glob or variable", "name each folder",
-                           err);
+    for (size_t i = 0; i < count; i++) {
+        if (check_path(paths[i], err) < 0)
+            return corral_schema_blame(err, CORRAL_ITEM(outer, key, i));
+        if (corral_policy_is_pattern(paths[i]))
+            return corral_check_invalid(CORRAL_ITEM(outer, key, i),
+                                        "this is a path, and takes no glob or variable",
+                                        "name each one", err);
     }
-    return check_count(PLACE(place, "exclude"), backup->n_exclude, CORRAL_POLICY_EXCLUSIONS_MAX,
-                       err);
+    return corral_check_count(CORRAL_PLACE(outer, key), count, most, err);
 }
 
 static int check_features(const Corral__Policy *policy, struct corral_error *err)
 {
-    const Corral__NetworkPolicy *network = policy->network;
     const Corral__CommandPolicy *commands = policy->commands;
     const Corral__Limits *limits = policy->limits;
 
     CORRAL_EACH_IN (kind, policy->live, policy->n_live)
-        if (*kind != CORRAL__RULE_KIND__RULE_KIND_FILES)
-            return unsupported(PLACE(NULL, "live"),
-                               "changing other rules than \"files\" after launch is", "remove them",
-                               err);
+        if (*kind != CORRAL__RULE_KIND__RULE_KIND_FILES &&
+            *kind != CORRAL__RULE_KIND__RULE_KIND_NETWORK)
+            return unsupported(
+                CORRAL_PLACE(NULL, "live"),
+                "changing other rules than \"files\" and \"network\" after launch is",
+                "remove them", err);
     if (policy->unlisted_files == CORRAL_ALLOW)
-        return invalid(PLACE(NULL, "unlisted_files"), "\"allow\" would open every file",
-                       "use \"ask\" or \"deny\"", err);
+        return corral_check_invalid(CORRAL_PLACE(NULL, "unlisted_files"),
+                                    "\"allow\" would open every file", "use \"ask\" or \"deny\"",
+                                    err);
     if (policy->ask_timeout_ms > CORRAL_POLICY_ASK_TIMEOUT_MS_MAX)
-        return invalid(PLACE(NULL, "ask_timeout_ms"), "it is longer than the limit of a day",
-                       "give milliseconds", err);
-    if (network && (network->n_rules || (network->unlisted && network->unlisted != CORRAL_DENY)))
-        return unsupported(PLACE(NULL, "network"), "network rules are",
-                           "remove them; the sandbox has loopback and no other network", err);
+        return corral_check_invalid(CORRAL_PLACE(NULL, "ask_timeout_ms"),
+                                    "it is longer than the limit of a day", "give milliseconds",
+                                    err);
     if (commands && (commands->n_forbidden || commands->n_rules))
-        return unsupported(PLACE(NULL, "commands"), "command rules are", "remove them", err);
+        return unsupported(CORRAL_PLACE(NULL, "commands"), "command rules are", "remove them", err);
     if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
-        return unsupported(PLACE(NULL, "limits"), "limits are", "remove them", err);
+        return unsupported(CORRAL_PLACE(NULL, "limits"), "limits are", "remove them", err);
     return 0;
 }
 
@@ -213,23 +214,28 @@ int corral_policy_validate(const Corral__Policy *policy, struct corral_error *er
         return CORRAL_FAIL(err, POLICY, EINVAL, "use one of: workspace-write, read-only",
                            "profile: unknown profile \"%.64s\"", policy->profile);
     if (policy->workspace[0] == '$')
-        return invalid(PLACE(NULL, "workspace"), "no variable is expanded here",
-                       "start the path with / or ~/", err);
+        return corral_check_invalid(CORRAL_PLACE(NULL, "workspace"), "no variable is expanded here",
+                                    "start the path with / or ~/", err);
     if (*policy->workspace && check_path(policy->workspace, err) < 0)
-        return corral_schema_blame(err, PLACE(NULL, "workspace"));
+        return corral_schema_blame(err, CORRAL_PLACE(NULL, "workspace"));
 
-    if (check_words(PLACE(NULL, "require"), policy->require, policy->n_require, err) < 0 ||
-        check_count(PLACE(NULL, "files"), policy->n_files, CORRAL_POLICY_FILE_RULES_MAX, err) < 0 ||
-        check_count(PLACE(NULL, "env"), policy->n_env, CORRAL_POLICY_ENV_MAX, err) < 0)
+    if (corral_check_words(CORRAL_PLACE(NULL, "require"), policy->require, policy->n_require, err) <
+            0 ||
+        corral_check_count(CORRAL_PLACE(NULL, "files"), policy->n_files,
+                           CORRAL_POLICY_FILE_RULES_MAX, err) < 0 ||
+        corral_check_count(CORRAL_PLACE(NULL, "env"), policy->n_env, CORRAL_POLICY_ENV_MAX, err) <
+            0)
         return corral_error_code(err);
 
     for (size_t i = 0; i < policy->n_files; i++)
-        if (check_file_rule(policy->files[i], ITEM(NULL, "files", i), err) < 0)
+        if (check_file_rule(policy->files[i], CORRAL_ITEM(NULL, "files", i), err) < 0)
             return corral_error_code(err);
     for (size_t i = 0; i < policy->n_env; i++)
         if (corral_policy_check_variable(policy->env[i], err) < 0)
-            return corral_schema_blame(err, ITEM(NULL, "env", i));
-    if (policy->backup && check_backup(policy->backup, PLACE(NULL, "backup"), err) < 0)
+            return corral_schema_blame(err, CORRAL_ITEM(NULL, "env", i));
+    if (policy->backup &&
+        corral_check_paths(CORRAL_PLACE(NULL, "backup"), "exclude", policy->backup->exclude,
+                           policy->backup->n_exclude, CORRAL_POLICY_EXCLUSIONS_MAX, err) < 0)
         return corral_error_code(err);
-    return check_features(policy, err);
+    return corral_check_network(policy, err) ?: check_features(policy, err);
 }

@@ -21,6 +21,13 @@ enum corral_option_id {
     CORRAL_OPTION_WRITE,
     CORRAL_OPTION_HIDE,
     CORRAL_OPTION_ASK,
+    CORRAL_OPTION_ALLOW_HOST,
+    CORRAL_OPTION_DENY_HOST,
+    CORRAL_OPTION_ASK_HOST,
+    CORRAL_OPTION_THREAT_LIST,
+    CORRAL_OPTION_PUBLISH,
+    CORRAL_OPTION_ALLOW_SOCKET,
+    CORRAL_OPTION_SHARE_NETWORK,
     CORRAL_OPTION_AUTO_GRANT,
     CORRAL_OPTION_BACKUP,
     CORRAL_OPTION_ENV,
@@ -57,6 +64,9 @@ enum corral_option_id {
     CORRAL_OPTION_FD,
     CORRAL_OPTION_STDIO,
     CORRAL_OPTION_SOCKET,
+    CORRAL_OPTION_STRICT_NETWORK,
+    CORRAL_OPTION_UDP,
+    CORRAL_OPTION_REQUEST,
     CORRAL_OPTION_PLAN,
     CORRAL_OPTION_ALL_WORKSPACES,
     CORRAL_OPTION_LABEL,
@@ -73,14 +83,16 @@ enum corral_option_id {
 };
 
 /* Sets of options, with a bit for each id. */
-#define CORRAL_TAKES(name) (UINT64_C(1) << CORRAL_OPTION_##name)
+typedef unsigned __int128 corral_option_set;
+
+#define CORRAL_TAKES(name) ((corral_option_set)1 << CORRAL_OPTION_##name)
 #define CORRAL_TAKES_RANGE(first, last) (2 * CORRAL_TAKES(last) - CORRAL_TAKES(first))
 #define CORRAL_TAKES_POLICY CORRAL_TAKES_RANGE(WORKSPACE, ENV)
 #define CORRAL_TAKES_RUN CORRAL_TAKES_RANGE(CWD, MAX_FILE_SIZE)
 #define CORRAL_TAKES_COVERAGE CORRAL_TAKES_RANGE(EXCLUDE, MAX_FILE_SIZE)
 #define CORRAL_TAKES_STORE (CORRAL_TAKES(WORKSPACE) | CORRAL_TAKES(JSON))
 
-_Static_assert(CORRAL_OPTION_COUNT <= 64, "a set of options is one word");
+_Static_assert(CORRAL_OPTION_COUNT < 8 * sizeof(corral_option_set), "each option needs a bit");
 
 struct corral_option_use {
     enum corral_option_id id;
@@ -105,7 +117,7 @@ struct corral_verb {
     const char *name; /* One word or two. */
     const char *synopsis, *summary, *example;
     size_t least_operands, most_operands;
-    uint64_t options;
+    corral_option_set options;
     bool takes_command; /* After its other operands. The command's own options are not ours. */
     int (*run)(struct corral_cli *cli);
 };

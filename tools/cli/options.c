@@ -12,7 +12,7 @@
 #include "tools/cli/cli.h"
 
 static const struct option {
-    const char *name, *letter, *value, *help; /* A value in brackets is a number, or left out. */
+    const char *name, *letter, *value, *help; /* The value "[N]" may be left out. */
     bool repeats;
 } options[CORRAL_OPTION_COUNT] = {
     [CORRAL_OPTION_WORKSPACE] = {"--workspace", "-w", "DIR",
@@ -26,6 +26,20 @@ static const struct option {
     [CORRAL_OPTION_WRITE] = {"--write", NULL, "PATH", "make a file or folder writable", true},
     [CORRAL_OPTION_HIDE] = {"--hide", NULL, "PATH", "hide a file or folder", true},
     [CORRAL_OPTION_ASK] = {"--ask", NULL, "PATH", "ask before a file or folder is used", true},
+    [CORRAL_OPTION_ALLOW_HOST] = {"--allow-host", NULL, "HOST[:PORT]",
+                                  "allow a name, *.name, an address or a range", true},
+    [CORRAL_OPTION_DENY_HOST] = {"--deny-host", NULL, "HOST[:PORT]",
+                                 "deny one that a wider rule allows", true},
+    [CORRAL_OPTION_ASK_HOST] = {"--ask-host", NULL, "HOST[:PORT]", "ask before one is reached",
+                                true},
+    [CORRAL_OPTION_THREAT_LIST] = {"--threat-list", NULL, "FILE",
+                                   "deny the names in it, whatever the rules say", true},
+    [CORRAL_OPTION_PUBLISH] = {"--publish", NULL, "[HOST_PORT:]PORT",
+                               "serve a port inside on the host's loopback", true},
+    [CORRAL_OPTION_ALLOW_SOCKET] = {"--allow-socket", NULL, "PATH",
+                                    "allow connecting to a Unix socket of the host's", true},
+    [CORRAL_OPTION_SHARE_NETWORK] = {"--share-network", NULL, NULL,
+                                     "use the host's network, with no rule over it", false},
     [CORRAL_OPTION_AUTO_GRANT] = {"--auto-grant", NULL, NULL,
                                   "allow and record whatever would be asked", false},
     [CORRAL_OPTION_BACKUP] = {"--backup", NULL, NULL,
@@ -88,6 +102,12 @@ static const struct option {
                              false},
     [CORRAL_OPTION_SOCKET] = {"--socket", NULL, "PATH", "serve this user's hosts on a Unix socket",
                               false},
+    [CORRAL_OPTION_STRICT_NETWORK] = {"--strict-network", NULL, NULL,
+                                      "deny unlisted hosts, even if a policy says to ask", false},
+    [CORRAL_OPTION_UDP] = {"--udp", NULL, NULL, "decide about a datagram, and not a connection",
+                           false},
+    [CORRAL_OPTION_REQUEST] = {"--request", NULL, "'METHOD /PATH'",
+                               "decide about this HTTP request", false},
     [CORRAL_OPTION_PLAN] = {"--plan", NULL, NULL,
                             "print the sandbox's file tree and the digest instead", false},
     [CORRAL_OPTION_ALL_WORKSPACES] = {"--all-workspaces", NULL, NULL,
@@ -112,8 +132,7 @@ static const struct option {
 
 /* Names that are set aside, so that using one is refused as such and not as a misspelling. */
 static const char *const unsupported[] = {
-    "--allow-git-commit", "--allow-host", "--publish", "--allow-socket", "--device",
-    "--allow-userns",     "--secret",     "--memory",  "--pids",         "--cpus",
+    "--allow-git-commit", "--device", "--allow-userns", "--secret", "--memory", "--pids", "--cpus",
 };
 
 static bool takes(const struct corral_verb *verb, const struct option *option)
@@ -180,8 +199,8 @@ static int parse_option(struct corral_cli *cli, char **arguments)
         return unknown_option(cli, name);
 
     struct corral_option_use use = {(enum corral_option_id)(option - options), option->name, ""};
-    bool has_value =
-        option->value && (option->value[0] != '[' || attached || is_number(arguments[1]));
+    bool has_value = option->value &&
+                     (!corral_text_is(option->value, "[N]") || attached || is_number(arguments[1]));
     if (has_value)
         use.value = attached ? attached : arguments[1];
     if (!option->value && attached)
@@ -323,7 +342,7 @@ void corral_cli_print_help(const struct corral_verb *verb)
 
         int width = printf("  %s%s%s %s", option->letter ?: "  ", option->letter ? ", " : "  ",
                            option->name, option->value ?: "");
-        printf("%*s%s\n", 30 - width, "", option->help);
+        printf("%*s%s\n", 32 - width, "", option->help);
     }
     printf("\nExample:\n  %s\n", verb->example);
 }

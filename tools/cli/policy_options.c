@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "tools/cli/network.h"
 
 int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
 {
@@ -74,6 +75,8 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
     case CORRAL_OPTION_HIDE:
     case CORRAL_OPTION_ASK:
         return add_file_rule(cli, policy, use);
+    case CORRAL_OPTION_ALLOW_HOST ... CORRAL_OPTION_SHARE_NETWORK:
+        return corral_cli_network_option(cli, policy, use);
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;
@@ -109,6 +112,8 @@ int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
     if (!policy || !(policy->files = with_room(cli, policy->files, policy->n_files)) ||
         !(policy->env = with_room(cli, policy->env, policy->n_env)))
         return CORRAL_FAIL_MEMORY(&cli->err);
+    if (policy->network)
+        corral_cli_network_adopt(cli, policy->network);
 
     CORRAL_EACH_IN (use, cli->options, cli->n_options) {
         if (apply(cli, policy, use) < 0) {
