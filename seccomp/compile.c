@@ -15,6 +15,7 @@
 #include "base/macro.h"
 #include "seccomp/aide.h"
 #include "seccomp/default.h"
+#include "seccomp/forbid.h"
 #include "seccomp/trap.h"
 
 enum { ARM_PRIVATE_FIRST = 0xf0000, ARM_PRIVATE_LAST = 0xf07ff };
@@ -81,16 +82,34 @@ static int write_ranges(int fd)
     return write(fd, program, size) == (ssize_t)size ? 0 : -EIO;
 }
 
-static int compile(scmp_filter_ctx filter, const struct machine *machine, int fd)
+static int keep_all(scmp_filter_ctx filter, const struct machine *machine)
 {
     int r = seccomp_arch_remove(filter, SCMP_ARCH_NATIVE);
 
     CORRAL_EACH (abi, machine->abis)
         r = r < 0 ? r : seccomp_arch_add(filter, *abi);
+    return r < 0 ? r : seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+}
 
-    if (r < 0 ||
-        (r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS)) < 0 ||
-        (r = corral_filter_add_default(filter)) < 0 || (r = write_ranges(fd)) < 0)
+static int compile(scmp_filter_ctx filter, const struct machine *machine, int fd)
+{
+    int r;
+
+    if ((r = keep_all(filter, machine)) < 0 || (r = corral_filter_add_default(filter)) < 0 ||
+        (r = write_ranges(fd)) < 0)
+        return r;
+    return seccomp_export_bpf(filter, fd);
+}
+
+/* The default filter has an answer for x32, which a kill from this one would override. */
+static int compile_extra(scmp_filter_ctx filter, const struct machine *machine,
+                         int (*add)(scmp_filter_ctx), int fd)
+{
+    int r;
+
+    if ((r = keep_all(filter, machine)) < 0 ||
+        (r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS))) < 0 ||
+        (r = add(filter)) < 0)
         return r;
     return seccomp_export_bpf(filter, fd);
 }
@@ -165,6 +184,10 @@ int main(int argc, char **argv)
         r = compile(filter, machine, fd);
     else if (r == 0 && strcmp(argv[2], "aide") == 0)
         r = compile_aide(filter, machine, fd);
+    else if (r == 0 && strcmp(argv[2], "no_sockets") == 0)
+        r = compile_extra(filter, machine, corral_filter_forbid_sockets, fd);
+    else if (r == 0 && strcmp(argv[2], "no_binding") == 0)
+        r = compile_extra(filter, machine, corral_filter_forbid_binding, fd);
     else if (r == 0)
         r = compile_traps(filter, machine, argv[2], fd);
     seccomp_release(filter);

@@ -51,6 +51,7 @@ static long announce(void)
     message.ready.dumpable = (int32_t)SYS(prctl, PR_GET_DUMPABLE);
     message.ready.nesting_errno = corral_probe_nesting();
     message.ready.filter_errno = (int32_t)-SYS(keyctl, -1);
+    corral_probe_sockets(&message.ready);
     SYS(prctl, PR_GET_PDEATHSIG, &message.ready.death_signal);
     return corral_tell(CORRAL_CONTROL_FD, &message);
 }

@@ -4,6 +4,7 @@
 #include "trampoline/probe.h"
 
 #include <linux/sched.h>
+#include <netinet/in.h>
 #include <signal.h>
 
 #include "trampoline/system.h"
@@ -18,6 +19,15 @@ int32_t corral_probe_nesting(void)
     if (pid > 0)
         SYS(wait4, pid, NULL, 0, NULL);
     return pid < 0 ? (int32_t)-pid : 0;
+}
+
+/* The filters do not look at the argument that is wrong, so no launch pays for making a socket. */
+void corral_probe_sockets(struct corral_wire_ready *ready)
+{
+    ready->socket_errnos[0] = (int32_t)-SYS(socket, AF_INET, -1, 0);
+    ready->socket_errnos[1] = (int32_t)-SYS(socket, AF_INET6, -1, 0);
+    ready->bind_errno = (int32_t)-SYS(bind, -1, NULL, sizeof(struct sockaddr_in));
+    ready->listen_errno = (int32_t)-SYS(listen, -1, 0);
 }
 
 enum corral_probe_status corral_probe_run(void)

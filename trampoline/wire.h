@@ -89,6 +89,9 @@ struct corral_wire_ready {
     int32_t dumpable;
     int32_t nesting_errno; /* From clone3(CLONE_NEWUSER). */
     int32_t filter_errno;  /* From a keyctl() that the filter blocks. */
+    /* From socket() for IPv4 and IPv6, bind() and listen(). Each is EPERM only if it is forbidden.
+     */
+    int32_t socket_errnos[2], bind_errno, listen_errno;
 };
 
 struct corral_wire_ended {

@@ -27,6 +27,8 @@ enum corral_entry_kind {
     CORRAL_ENTRY_FILE,
     CORRAL_ENTRY_LINK,
     CORRAL_ENTRY_TRAMPOLINE,
+    /* Nothing is made: it is a socket of the host's, in the tree by now, that Landlock admits. */
+    CORRAL_ENTRY_SOCKET,
     /* Mounts. */
     CORRAL_ENTRY_BIND,   /* The host's file or folder of the same name. */
     CORRAL_ENTRY_DEVICE, /* The same, for a device. */
@@ -65,6 +67,7 @@ struct corral_blueprint {
     uint32_t size, count;
     struct corral_identity identity;
     bool joins; /* The tree exists in another sandbox, and is copied from there (narrow.c). */
+    bool shares_network, forbids_sockets, forbids_binding;
     struct corral_tree_entry entries[]; /* Followed by their strings. */
 };
 

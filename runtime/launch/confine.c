@@ -12,6 +12,7 @@
 #include "base/compat.h"
 #include "base/fd.h"
 #include "launch/embedded.h"
+#include "launch/tree.h"
 
 int corral_confine_privileges(void)
 {
@@ -21,12 +22,32 @@ int corral_confine_privileges(void)
     return corral_check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 }
 
+/* One that has been replaced since the session that we join began is no longer what was admitted.
+ */
+static int admit_sockets(const struct corral_blueprint *blueprint, int root_fd, int ruleset_fd)
+{
+    CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count) {
+        if (entry->kind != CORRAL_ENTRY_SOCKET)
+            continue;
+
+        CORRAL_AUTO_CLOSE int fd = corral_tree_open_entry(root_fd, blueprint, entry);
+        struct landlock_path_beneath_attr rule = {CORRAL_LANDLOCK_FS_RESOLVE_UNIX, fd};
+
+        if (fd < 0 && !blueprint->joins)
+            return fd;
+        if (fd >= 0 &&
+            syscall(SYS_landlock_add_rule, ruleset_fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+            return -errno;
+    }
+    return 0;
+}
+
 /*
  * Mounts carry the policy, and Landlock must not copy them, since it could never be widened again.
  * It allows everything below the sandbox's root, and so denies only what mounts cannot: files that
  * are reached through a stray descriptor, and sockets that were bound outside.
  */
-static int restrict_self(int abi)
+static int restrict_self(const struct corral_blueprint *blueprint, int abi)
 {
     struct landlock_path_beneath_attr everything = {
         .allowed_access = CORRAL_LANDLOCK_FS_ABI_1 | CORRAL_LANDLOCK_FS_REFER |
@@ -50,10 +71,13 @@ static int restrict_self(int abi)
     everything.parent_fd = root_fd;
     if (syscall(SYS_landlock_add_rule, fd, LANDLOCK_RULE_PATH_BENEATH, &everything, 0) < 0)
         return -errno;
-    return corral_check(syscall(SYS_landlock_restrict_self, fd, 0));
+
+    int r = abi >= CORRAL_LANDLOCK_ABI_RESOLVE_UNIX ? admit_sockets(blueprint, root_fd, fd) : 0;
+    return r < 0 ? r : corral_check(syscall(SYS_landlock_restrict_self, fd, 0));
 }
 
-int corral_confine_landlock(int outside_fd, struct corral_wire_confined *ret_confined)
+int corral_confine_landlock(const struct corral_blueprint *blueprint, int outside_fd,
+                            struct corral_wire_confined *ret_confined)
 {
     int abi = (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 
@@ -63,7 +87,7 @@ int corral_confine_landlock(int outside_fd, struct corral_wire_confined *ret_con
         return 0;
     }
 
-    int r = restrict_self(abi);
+    int r = restrict_self(blueprint, abi);
     if (r < 0)
         return r;
 
@@ -72,12 +96,21 @@ int corral_confine_landlock(int outside_fd, struct corral_wire_confined *ret_con
     return 0;
 }
 
-int corral_confine_seccomp(void)
+static int load(const struct sock_filter *filter, uint32_t size)
 {
-    struct sock_fprog program = {
-        .len = (unsigned short)(corral_filter_size / sizeof(corral_filter[0])),
-        .filter = (struct sock_filter *)corral_filter,
-    };
+    struct sock_fprog program = {(unsigned short)(size / sizeof(*filter)),
+                                 (struct sock_filter *)filter};
 
     return corral_check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+}
+
+int corral_confine_seccomp(const struct corral_blueprint *blueprint)
+{
+    int r = load(corral_filter, corral_filter_size);
+
+    if (r == 0 && blueprint->forbids_sockets)
+        r = load(corral_no_sockets_filter, corral_no_sockets_filter_size);
+    if (r == 0 && blueprint->forbids_binding)
+        r = load(corral_no_binding_filter, corral_no_binding_filter_size);
+    return r;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/macro.h"
+#include "launch/blueprint.h"
 #include "trampoline/wire.h"
 
 /* Empties every capability set, and sets no_new_privs so that no exec refills one. */
@@ -14,7 +15,7 @@ int corral_confine_privileges(void) CORRAL_MUST_CHECK;
  * Applies Landlock if the kernel has it. `outside_fd` is a folder of the host's, which the ruleset
  * is then tried on.
  */
-int corral_confine_landlock(int outside_fd, struct corral_wire_confined *ret_confined)
-    CORRAL_MUST_CHECK;
+int corral_confine_landlock(const struct corral_blueprint *blueprint, int outside_fd,
+                            struct corral_wire_confined *ret_confined) CORRAL_MUST_CHECK;
 
-int corral_confine_seccomp(void) CORRAL_MUST_CHECK;
+int corral_confine_seccomp(const struct corral_blueprint *blueprint) CORRAL_MUST_CHECK;

@@ -117,17 +117,12 @@ int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *ar
                          Corral__Plan *ret_record, struct corral_error *err)
 {
     static const char *const kinds[] = {
-        [CORRAL_ENTRY_FOLDER] = "folder",
-        [CORRAL_ENTRY_FILE] = "file",
-        [CORRAL_ENTRY_LINK] = "link",
-        [CORRAL_ENTRY_TRAMPOLINE] = "file",
-        [CORRAL_ENTRY_BIND] = "bind",
-        [CORRAL_ENTRY_DEVICE] = "device",
-        [CORRAL_ENTRY_TMPFS] = "tmpfs",
-        [CORRAL_ENTRY_PROC] = "proc",
-        [CORRAL_ENTRY_PROC_GUARD] = "proc_guard",
-        [CORRAL_ENTRY_DEVPTS] = "devpts",
-        [CORRAL_ENTRY_MASK] = "mask",
+        [CORRAL_ENTRY_FOLDER] = "folder", [CORRAL_ENTRY_FILE] = "file",
+        [CORRAL_ENTRY_LINK] = "link",     [CORRAL_ENTRY_TRAMPOLINE] = "file",
+        [CORRAL_ENTRY_SOCKET] = "socket", [CORRAL_ENTRY_BIND] = "bind",
+        [CORRAL_ENTRY_DEVICE] = "device", [CORRAL_ENTRY_TMPFS] = "tmpfs",
+        [CORRAL_ENTRY_PROC] = "proc",     [CORRAL_ENTRY_PROC_GUARD] = "proc_guard",
+        [CORRAL_ENTRY_DEVPTS] = "devpts", [CORRAL_ENTRY_MASK] = "mask",
         [CORRAL_ENTRY_PIN] = "pin",
     };
     const struct corral_blueprint *blueprint = plan->blueprint;

@@ -19,6 +19,8 @@
 #define ENFORCED CORRAL__VERDICT__VERDICT_ENFORCED
 #define OFF CORRAL__VERDICT__VERDICT_OFF
 
+enum { OPENINGS_SHOWN = 16 };
+
 /* Something that nearly every host has, and that a sandbox gets only by a rule. */
 static const char *const markers[] = {"/sys/kernel", "/var/lib", "/etc/passwd", "/proc/1"};
 
@@ -206,6 +208,68 @@ static bool has_only_loopback(int proc_fd)
     return loopback;
 }
 
+static void note_rule(struct corral_evidence *evidence, const Corral__NetworkRule *rule)
+{
+    const char *ports = "";
+
+    for (size_t i = 0; i < CORRAL_MIN(rule->n_ports, OPENINGS_SHOWN); i++)
+        ports = corral_arena_printf(&evidence->arena, "%s%s%u", ports, i ? ", " : " on port ",
+                                    rule->ports[i]);
+    saw(evidence, OF(NETWORK), "a rule %s %s%s%s%s%s",
+        rule->action == CORRAL_ASK ? "asks about" : "allows", rule->host, ports,
+        rule->n_ports > OPENINGS_SHOWN ? " and more" : "",
+        rule->n_http ? ", for some requests" : "",
+        rule->intercept ? ", and intercepts its TLS" : "");
+}
+
+/* An enforced boundary is one that only the policy opens, so the reader is told where it does. */
+static void note_openings(struct corral_evidence *evidence, const Corral__NetworkPolicy *policy)
+{
+    size_t count = 0;
+
+    CORRAL_EACH_IN (rule, policy->rules, policy->n_rules)
+        if ((*rule)->action != CORRAL_DENY && count++ < OPENINGS_SHOWN)
+            note_rule(evidence, *rule);
+    if (count > OPENINGS_SHOWN)
+        saw(evidence, OF(NETWORK), "%zu more rules allow or ask", count - OPENINGS_SHOWN);
+    if (policy->unlisted == CORRAL_ASK)
+        saw(evidence, OF(NETWORK), "a host that no rule names may be asked about");
+    CORRAL_EACH_IN (item, policy->publish, policy->n_publish)
+        saw(evidence, OF(NETWORK), "port %u is published as port %u of the host's loopback",
+            (*item)->port, (*item)->host_port);
+}
+
+static bool has_own_resolver(const struct corral_plan *plan)
+{
+    const struct corral_rule *rule =
+        corral_rules_decide(&plan->rules, CORRAL_READ, "/etc/resolv.conf").rule;
+
+    return rule && rule->origin == CORRAL_ORIGIN_GENERATED;
+}
+
+static void check_network(struct corral_evidence *evidence)
+{
+    const struct corral_plan *plan = evidence->plan;
+
+    if (plan->blueprint->shares_network) {
+        missed(evidence, OF(NETWORK),
+               "the policy shares the host's network, loopback included, with no rule over it",
+               "do not share the network, or do not require \"network\"");
+        return;
+    }
+
+    check_namespace(evidence, OF(NETWORK), "net");
+    expect(evidence, OF(NETWORK), has_only_loopback(evidence->sandbox->proc_fd),
+           "loopback is the only usable interface", "there is an interface besides loopback");
+    if (plan->effective.network)
+        note_openings(evidence, plan->effective.network);
+    if (plan->network.live)
+        saw(evidence, OF(NETWORK), "the host may change the network rules after launch");
+    if (plan->network.trapped && !has_own_resolver(plan))
+        caveat(evidence, OF(NETWORK),
+               "a file rule covers /etc/resolv.conf, so programs may not find Corral's resolver");
+}
+
 void corral_evidence_on_built(struct corral_evidence *evidence, const struct corral_libmount *lib)
 {
     check_filesystem(evidence, lib);
@@ -215,10 +279,7 @@ void corral_evidence_on_built(struct corral_evidence *evidence, const struct cor
                "the private folders and loopback are the session's, so a server that another "
                "execution left running can be asked to write");
 
-    check_namespace(evidence, OF(NETWORK), "net");
-    expect(evidence, OF(NETWORK), has_only_loopback(evidence->sandbox->proc_fd),
-           "loopback is the only usable interface", "there is an interface besides loopback");
-
+    check_network(evidence);
     check_namespace(evidence, OF(PROCESS_TREE), "pid");
     check_namespace(evidence, OF(PROCESS_TREE), "ipc");
     check_namespace(evidence, OF(CAPABILITIES), "user");
@@ -227,6 +288,7 @@ void corral_evidence_on_built(struct corral_evidence *evidence, const struct cor
 void corral_evidence_on_confined(struct corral_evidence *evidence,
                                  const struct corral_wire_confined *confined)
 {
+    const struct corral_plan *plan = evidence->plan;
     int abi = confined->outside_errno == EACCES ? confined->landlock_abi : 0;
 
     evidence->record.landlock_abi = (uint32_t)abi;
@@ -242,6 +304,31 @@ void corral_evidence_on_confined(struct corral_evidence *evidence,
         missed(evidence, OF(HOST_SOCKETS),
                "a Unix socket of the host's can be reached if it lies in a visible folder",
                "use a kernel with Landlock ABI 9, or do not require \"host_sockets\"");
+
+    CORRAL_EACH_IN (socket, plan->network.sockets, plan->network.n_sockets)
+        caveat(evidence, OF(HOST_SOCKETS),
+               corral_arena_printf(&evidence->arena,
+                                   "the policy admits %s, whose server acts outside the sandbox",
+                                   socket->path));
+    if (plan->blueprint->shares_network && abi >= CORRAL_LANDLOCK_ABI_SCOPES)
+        saw(evidence, OF(HOST_SOCKETS), "the ruleset denies the host's abstract sockets");
+    else if (plan->blueprint->shares_network)
+        missed(evidence, OF(HOST_SOCKETS),
+               "the network is shared, so the host's abstract sockets can be reached", NULL);
+}
+
+/* A failure counts against seccomp too, so that it refuses the run whatever the policy requires. */
+static void check_forbidden(struct corral_evidence *evidence, const char *call, int errnum)
+{
+    if (errnum == EPERM) {
+        saw(evidence, OF(NETWORK), "%s was tried, and failed with EPERM", call);
+        return;
+    }
+
+    const char *cause =
+        corral_arena_printf(&evidence->arena, "%s is forbidden, but was not refused", call);
+    missed(evidence, OF(NETWORK), cause, NULL);
+    missed(evidence, OF(SECCOMP), cause, NULL);
 }
 
 void corral_evidence_on_ready(struct corral_evidence *evidence,
@@ -278,6 +365,15 @@ void corral_evidence_on_ready(struct corral_evidence *evidence,
             corral_filter_size / sizeof(corral_filter[0]));
     else
         missed(evidence, OF(SECCOMP), "the filter is not in force", NULL);
+
+    if (evidence->plan->blueprint->forbids_sockets) {
+        check_forbidden(evidence, "socket(AF_INET)", ready->socket_errnos[0]);
+        check_forbidden(evidence, "socket(AF_INET6)", ready->socket_errnos[1]);
+    }
+    if (evidence->plan->blueprint->forbids_binding) {
+        check_forbidden(evidence, "bind()", ready->bind_errno);
+        check_forbidden(evidence, "listen()", ready->listen_errno);
+    }
 }
 
 void corral_evidence_on_ferry(struct corral_evidence *evidence, pid_t pid,

@@ -47,9 +47,11 @@ static int clone_process(uint64_t flags, int *ret_pidfd)
 static int clone_sandbox(const struct corral_blueprint *blueprint, uint64_t flags, int control_fd,
                          int join_pidfd, int *ret_pidfd)
 {
-    int pid =
-        clone_process(flags | (blueprint->joins ? JOINING_NAMESPACES : NAMESPACES), ret_pidfd);
+    flags |= blueprint->joins ? JOINING_NAMESPACES : NAMESPACES;
+    if (blueprint->shares_network)
+        flags &= ~(uint64_t)CLONE_NEWNET;
 
+    int pid = clone_process(flags, ret_pidfd);
     if (pid == 0)
         corral_setup_run(blueprint, control_fd, join_pidfd);
     return pid;

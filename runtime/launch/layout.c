@@ -21,6 +21,7 @@ struct site {
     const struct corral_rule *rule; /* That asked for it, or NULL. */
     size_t order;                   /* Breaks ties, since qsort() is not stable. */
 
+    bool admitted; /* It is a socket, which needs only to be in sight. */
     bool kept;
     struct site *ground;
     struct site *pins; /* In the order of their paths. */
@@ -39,7 +40,6 @@ static const struct fixture {
     mode_t mode;
     const char *path, *text;
 } fixtures[] = {
-    {CORRAL_ENTRY_PROC, S_IFDIR, "/proc", NULL},
     {CORRAL_ENTRY_DEVPTS, S_IFDIR, "/dev/pts", NULL},
     {CORRAL_ENTRY_LINK, S_IFLNK, "/dev/ptmx", "pts/ptmx"},
     {CORRAL_ENTRY_LINK, S_IFLNK, "/dev/fd", "/proc/self/fd"},
@@ -114,14 +114,20 @@ static void add_rule_site(struct layout *layout, struct corral_rules equals)
 /*
  * Outside the folders of processes, /proc is the host's kernel, and belongs to root. Root needs no
  * capability to write a setting there, to read what only root may, or to chmod any of it for the
- * whole machine. Other users cannot, so their sandboxes are spared these mounts.
+ * whole machine. Other users cannot, so their sandboxes are spared these mounts. On a shared
+ * network the same goes for `net` in each process's folder, which no mount can single out.
  */
-static int add_proc_guards(struct layout *layout)
+static int add_proc(struct layout *layout)
 {
+    const struct corral_plan *plan = layout->draft->plan;
+    struct site whole = site_of(CORRAL_ENTRY_PROC, S_IFDIR, "/proc", NULL);
     struct stat status;
     bool saw_sys = false;
+    bool owns = stat("/proc", &status) < 0 || status.st_uid == plan->identity.uid;
 
-    if (stat("/proc", &status) == 0 && status.st_uid != layout->draft->plan->identity.uid)
+    whole.entry.writable = !(owns && plan->network.given->shared);
+    add_site(layout, whole);
+    if (!owns)
         return 0;
 
     DIR *proc = opendir("/proc");
@@ -154,6 +160,15 @@ static void add_folder(struct layout *layout, mode_t mode, const char *path)
     add_site(layout, site_of(CORRAL_ENTRY_FOLDER, S_IFDIR | mode, path, NULL));
 }
 
+static struct site socket_site(enum corral_entry_kind kind, const struct corral_resolved *socket)
+{
+    struct site site = site_of(kind, S_IFSOCK, socket->path, NULL);
+
+    site.entry.inode = socket->inode;
+    site.admitted = true;
+    return site;
+}
+
 static int gather_sites(struct layout *layout)
 {
     const struct corral_plan *plan = layout->draft->plan;
@@ -166,6 +181,8 @@ static int gather_sites(struct layout *layout)
     }
     CORRAL_EACH (fixture, fixtures)
         add_site(layout, site_of(fixture->kind, fixture->mode, fixture->path, fixture->text));
+    CORRAL_EACH_IN (socket, plan->network.sockets, plan->network.n_sockets)
+        add_site(layout, socket_site(CORRAL_ENTRY_BIND, socket));
     CORRAL_EACH_IN (link, plan->links, plan->n_links) {
         struct site site = site_of(CORRAL_ENTRY_LINK, S_IFLNK, link->path, link->target);
 
@@ -182,7 +199,7 @@ static int gather_sites(struct layout *layout)
     if (!corral_text_is(parent, "/") && !strstr(parent, "/.") &&
         !corral_path_within("/dev/shm", parent))
         add_folder(layout, 0555, parent);
-    return add_proc_guards(layout);
+    return add_proc(layout);
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -230,7 +247,7 @@ static bool keep_on_host(struct layout *layout, struct site *site)
 
     if (entry->kind == CORRAL_ENTRY_LINK && open_ground && entry->inode.mode)
         pin(layout, site);
-    if (!corral_entry_is_mount(entry) ||
+    if (!corral_entry_is_mount(entry) || site->admitted ||
         (entry->kind == CORRAL_ENTRY_BIND && entry->writable == open_ground))
         return false;
     if (!entry->inode.mode) {
@@ -360,7 +377,11 @@ static void flatten(const struct layout *layout, struct corral_plan *plan)
     struct corral_blueprint *blueprint = corral_arena_alloc(&plan->arena, 1, size);
     if (!blueprint)
         return;
-    *blueprint = (struct corral_blueprint){.size = (uint32_t)table, .identity = plan->identity};
+    *blueprint = (struct corral_blueprint){.size = (uint32_t)table,
+                                           .identity = plan->identity,
+                                           .shares_network = plan->network.given->shared,
+                                           .forbids_sockets = plan->network.given->forbid_sockets,
+                                           .forbids_binding = plan->network.given->forbid_binding};
     CORRAL_EACH_IN (step, layout->steps, layout->n_steps) {
         struct corral_tree_entry *entry = &blueprint->entries[blueprint->count++];
 
@@ -391,6 +412,8 @@ int corral_draft_layout(struct corral_draft *draft)
     CORRAL_EACH_IN (site, layout.sites, layout.n_sites)
         if (site->kept)
             add_steps(&layout, *site);
+    CORRAL_EACH_IN (socket, draft->plan->network.sockets, draft->plan->network.n_sockets)
+        add_step(&layout, socket_site(CORRAL_ENTRY_SOCKET, socket));
 
     flatten(&layout, draft->plan);
     return corral_arena_check(&scratch, draft->err);

@@ -164,9 +164,11 @@ static void build(struct setup *setup)
     /* The quota belongs to the new user namespace, and raising it again takes a capability. */
     must(setup, CORRAL_STEP_NESTING,
          corral_fd_write_text(proc_fd, "sys/user/max_user_namespaces", "0"));
-    must(setup, CORRAL_STEP_NETWORK, raise_loopback());
-    must(setup, CORRAL_STEP_HOSTNAME,
-         corral_check(sethostname(CORRAL_HOSTNAME, strlen(CORRAL_HOSTNAME))));
+    if (!setup->blueprint->shares_network) {
+        must(setup, CORRAL_STEP_NETWORK, raise_loopback());
+        must(setup, CORRAL_STEP_HOSTNAME,
+             corral_check(sethostname(CORRAL_HOSTNAME, strlen(CORRAL_HOSTNAME))));
+    }
 
     int r = corral_tree_enter(setup->blueprint, proc_fd, &setup->failure);
     if (r < 0)
@@ -178,8 +180,10 @@ static void build(struct setup *setup)
  */
 static void join(struct setup *setup)
 {
+    int network = setup->blueprint->shares_network ? 0 : CLONE_NEWNET;
+
     must(setup, CORRAL_STEP_JOIN,
-         corral_check(setns(JOIN_FD, CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)));
+         corral_check(setns(JOIN_FD, CLONE_NEWNS | network | CLONE_NEWIPC | CLONE_NEWUTS)));
     must(setup, CORRAL_STEP_JOIN, corral_check(unshare(CLONE_NEWNS)));
     must(setup, CORRAL_STEP_ID_MAP, become(&setup->blueprint->identity));
     must(setup, CORRAL_STEP_ID_MAP, corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)));
@@ -207,9 +211,10 @@ static int set_up(struct setup *setup)
 
     must(setup, CORRAL_STEP_DESCRIPTORS, open_null_streams());
     must(setup, CORRAL_STEP_CAPABILITIES, corral_confine_privileges());
-    must(setup, CORRAL_STEP_LANDLOCK, corral_confine_landlock(outside_fd, &confined.confined));
+    must(setup, CORRAL_STEP_LANDLOCK,
+         corral_confine_landlock(setup->blueprint, outside_fd, &confined.confined));
     corral_fd_close(&outside_fd);
-    must(setup, CORRAL_STEP_SECCOMP, corral_confine_seccomp());
+    must(setup, CORRAL_STEP_SECCOMP, corral_confine_seccomp(setup->blueprint));
     must(setup, CORRAL_STEP_TRAMPOLINE, tell(setup, confined));
 
     return corral_check(

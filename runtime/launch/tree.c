@@ -102,6 +102,13 @@ static int copy_from_host(const struct corral_tree_entry *entry, const char *pat
     return r < 0 ? r : corral_mount_copy(fd, "", corral_mount_attributes(entry));
 }
 
+static int copy_proc(const struct builder *builder, const struct corral_tree_entry *entry)
+{
+    int r = entry->writable ? 0 : corral_mount_restrict(builder->proc_fd, MOUNT_ATTR_RDONLY, false);
+
+    return r < 0 ? r : corral_fd_copy(builder->proc_fd);
+}
+
 static int new_mount(const struct builder *builder, const struct corral_tree_entry *entry,
                      const char *path)
 {
@@ -115,7 +122,7 @@ static int new_mount(const struct builder *builder, const struct corral_tree_ent
     case CORRAL_ENTRY_TMPFS:
         return new_tmpfs(entry->mode);
     case CORRAL_ENTRY_PROC:
-        return corral_fd_copy(builder->proc_fd);
+        return copy_proc(builder, entry);
     case CORRAL_ENTRY_PROC_GUARD:
         return corral_mount_copy(builder->root_fd, path + 1, corral_mount_attributes(entry));
     case CORRAL_ENTRY_DEVPTS:
@@ -136,6 +143,16 @@ static int attach_on_host(struct builder *builder, const struct corral_tree_entr
     return r < 0 ? r : corral_mount_attach(mount_fd, point_fd, "");
 }
 
+int corral_tree_open_entry(int root_fd, const struct corral_blueprint *blueprint,
+                           const struct corral_tree_entry *entry)
+{
+    CORRAL_AUTO_CLOSE int fd =
+        corral_mount_point(root_fd, corral_blueprint_text(blueprint, entry->path));
+    int r = check_inode(fd, entry);
+
+    return r < 0 ? r : CORRAL_TAKE_FD(fd);
+}
+
 static int build_entry(struct builder *builder, const struct corral_tree_entry *entry)
 {
     const char *path = corral_blueprint_text(builder->blueprint, entry->path);
@@ -143,6 +160,12 @@ static int build_entry(struct builder *builder, const struct corral_tree_entry *
     CORRAL_AUTO_CLOSE int mount_fd = -1;
     int r = 0;
 
+    if (entry->kind == CORRAL_ENTRY_SOCKET) {
+        CORRAL_AUTO_CLOSE int fd =
+            corral_tree_open_entry(builder->root_fd, builder->blueprint, entry);
+
+        return fd < 0 ? fd : 0;
+    }
     if (corral_entry_is_mount(entry) && (mount_fd = new_mount(builder, entry, path)) < 0)
         return mount_fd;
     if (entry->on_host)
@@ -226,9 +249,8 @@ static int narrow_entry(struct builder *builder, const struct corral_tree_entry 
     if (entry->kind != CORRAL_ENTRY_BIND || entry->covered || entry->guards)
         return 0;
 
-    CORRAL_AUTO_CLOSE int fd = corral_mount_point(builder->root_fd, path);
-    int r = check_inode(fd, entry);
-    return r < 0 ? r : corral_mount_restrict(fd, MOUNT_ATTR_RDONLY, true);
+    CORRAL_AUTO_CLOSE int fd = corral_tree_open_entry(builder->root_fd, builder->blueprint, entry);
+    return fd < 0 ? fd : corral_mount_restrict(fd, MOUNT_ATTR_RDONLY, true);
 }
 
 int corral_tree_narrow(const struct corral_blueprint *blueprint, int proc_fd,

@@ -17,3 +17,7 @@ int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
 /* The same for a tree that is there already: makes its binds read-only and replaces its /proc. */
 int corral_tree_narrow(const struct corral_blueprint *blueprint, int proc_fd,
                        struct corral_wire_failure *failure) CORRAL_MUST_CHECK;
+
+/* Opens the entry as O_PATH, or gives -ESTALE if its path leads to something else. */
+int corral_tree_open_entry(int root_fd, const struct corral_blueprint *blueprint,
+                           const struct corral_tree_entry *entry) CORRAL_MUST_CHECK;

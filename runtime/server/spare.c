@@ -75,7 +75,8 @@ static int build(struct spare *spare, struct corral_error *err)
     struct corral_ambient ambient = {.env = env,
                                      .cwd = *recipe->context->cwd ? recipe->context->cwd : NULL,
                                      .files = spare->connection->server->ambient.files,
-                                     .n_files = spare->connection->server->ambient.n_files};
+                                     .n_files = spare->connection->server->ambient.n_files,
+                                     .network = spare->connection->server->ambient.network};
     int r = spare->host_mounts_fd = corral_fd_open(AT_FDCWD, "/proc/self/mountinfo", O_RDONLY, 0);
     if (r < 0 || (r = corral_plan_make(recipe->policy, &ambient, &plan, err)) < 0)
         return r;
@@ -136,6 +137,10 @@ struct corral_session *corral_spare_take(struct corral_connection *connection,
                                          const Corral__Policy *policy,
                                          const struct corral_ambient *ambient)
 {
+    /* A spare would hold the host's port, which the run that it follows needs. */
+    if (policy->network && policy->network->n_publish)
+        return NULL;
+
     struct spare *next = new_spare(connection, policy, ambient), *oldest = NULL;
     struct corral_session *taken = NULL;
     size_t others = 0;

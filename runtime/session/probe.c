@@ -111,6 +111,23 @@ static void check_target(struct corral_probe *probe)
                   "");
 }
 
+static void check_ferry(struct corral_probe *probe)
+{
+    const struct corral_error *why = probe->ferry_error.kind ? &probe->ferry_error
+                                     : probe->ferried        ? &probe->ferried->error
+                                                             : NULL;
+
+    if (!why)
+        add_unchecked(probe, "network_helper");
+    else if (probe->ferried && probe->ferried->was_ready)
+        add_check(probe, "network_helper", STATUS(OK),
+                  "it started beside a sandbox, and confined itself", "");
+    else
+        add_check(probe, "network_helper", STATUS(WARNING),
+                  corral_arena_printf(&probe->arena, "no host can be allowed: %s", why->message),
+                  why->remedy);
+}
+
 static void report(struct corral_timer *timer)
 {
     struct corral_probe *probe = CORRAL_OWNER(timer, struct corral_probe, timer);
@@ -124,6 +141,7 @@ static void report(struct corral_timer *timer)
     for (unsigned i = 1; i < corral__boundary__descriptor.n_values; i++)
         check_boundary(probe, corral__boundary__descriptor.values[i].value);
     check_target(probe);
+    check_ferry(probe);
 
     probe->record.ok &= !probe->arena.failed;
     if (probe->workspace)
@@ -136,11 +154,12 @@ static void on_timeout(struct corral_timer *timer)
 {
     struct corral_probe *probe = CORRAL_OWNER(timer, struct corral_probe, timer);
 
-    corral_error_fill(&probe->error, CORRAL_ERROR_TIMEOUT, ETIMEDOUT,
-                      "try again when the machine is less busy",
+    corral_error_fill(probe->ferried ? &probe->ferry_error : &probe->error, CORRAL_ERROR_TIMEOUT,
+                      ETIMEDOUT, "try again when the machine is less busy",
                       "a sandbox did not start and close in time");
-    corral_execution_free(&probe->execution);
-    corral_session_close(probe->session, NULL);
+    if (!probe->ferried)
+        corral_execution_free(&probe->execution);
+    corral_session_close(probe->ferried ?: probe->session, NULL);
     report(timer);
 }
 
@@ -162,11 +181,38 @@ static void on_finished(struct corral_execution *execution)
     corral_session_close(execution->session, NULL);
 }
 
+static void on_ferried(struct corral_session *session)
+{
+    corral_session_close(session, NULL);
+}
+
+static void on_closed(struct corral_session *session);
+
+static int launch_ferried(struct corral_probe *probe, struct corral_supervisor *supervisor)
+{
+    static const struct corral_session_events events = {on_ferried, on_closed};
+    struct corral_ambient ambient = {.env = probe->env};
+    Corral__RuleKind live = CORRAL__RULE_KIND__RULE_KIND_NETWORK;
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    Corral__Policy policy = CORRAL__POLICY__INIT;
+
+    policy.workspace = probe->workspace;
+    policy.live = &live;
+    policy.n_live = 1;
+
+    int r = corral_plan_make(&policy, &ambient, &plan, &probe->ferry_error);
+    return r < 0 ? r
+                 : corral_session_open(supervisor, &plan, &events, probe, &probe->ferried,
+                                       &probe->ferry_error);
+}
+
 static void on_closed(struct corral_session *session)
 {
     struct corral_probe *probe = session->owner;
 
-    if (probe->record.n_checks == 0)
+    if (probe->record.n_checks > 0)
+        return;
+    if (probe->ferried || probe->error.kind || launch_ferried(probe, session->supervisor) < 0)
         corral_timer_start(&session->supervisor->loop, &probe->timer, 0, report);
 }
 
@@ -183,7 +229,7 @@ static int make_workspace(struct corral_probe *probe, struct corral_error *err)
 }
 
 static int launch(struct corral_probe *probe, struct corral_supervisor *supervisor,
-                  const char *const *env, struct corral_error *err)
+                  struct corral_error *err)
 {
     static const struct corral_session_events session_events = {.closed = on_closed};
     static const struct corral_execution_events events = {.held = on_held, .finished = on_finished};
@@ -194,7 +240,8 @@ static int launch(struct corral_probe *probe, struct corral_supervisor *supervis
     if ((r = make_workspace(probe, err)) < 0)
         return r;
     policy.workspace = probe->workspace;
-    if ((r = corral_plan_make(&policy, &(struct corral_ambient){.env = env}, &plan, err)) < 0 ||
+    if ((r = corral_plan_make(&policy, &(struct corral_ambient){.env = probe->env}, &plan, err)) <
+            0 ||
         (r = corral_session_open(supervisor, &plan, &session_events, probe, &probe->session, err)) <
             0)
         return r;
@@ -216,10 +263,11 @@ static int launch(struct corral_probe *probe, struct corral_supervisor *supervis
 void corral_probe_start(struct corral_probe *probe, struct corral_supervisor *supervisor,
                         const char *const *env, void (*done)(struct corral_probe *))
 {
-    *probe = (struct corral_probe){.record = CORRAL__PROBE__INIT, .done = done, .child_fd = -1};
+    *probe = (struct corral_probe){
+        .record = CORRAL__PROBE__INIT, .done = done, .env = env, .child_fd = -1};
     probe->record.ok = true;
 
-    if (launch(probe, supervisor, env, &probe->error) < 0)
+    if (launch(probe, supervisor, &probe->error) < 0)
         corral_timer_start(&supervisor->loop, &probe->timer, 0, report);
     else
         corral_timer_start(&supervisor->loop, &probe->timer, CORRAL_PROBE_TIMEOUT_US, on_timeout);
@@ -230,6 +278,7 @@ void corral_probe_free(struct corral_probe *probe)
     corral_timer_stop(&probe->timer);
     corral_execution_free(&probe->execution);
     corral_session_free(&probe->session);
+    corral_session_free(&probe->ferried);
     corral_fd_close(&probe->child_fd);
     if (probe->workspace)
         rmdir(probe->workspace);

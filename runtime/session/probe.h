@@ -14,6 +14,7 @@ struct corral_probe {
     struct corral_arena arena;
     Corral__Probe record;
     void (*done)(struct corral_probe *probe);
+    const char *const *env; /* Borrowed. */
 
     struct corral_session *session;
     struct corral_execution *execution;
@@ -22,6 +23,10 @@ struct corral_probe {
     char *workspace;
     int child_fd; /* A pipe that only the detached child holds open. */
     bool child_lived;
+
+    /* A second sandbox, with a ferry, so that the first says what works without one. */
+    struct corral_session *ferried;
+    struct corral_error ferry_error;
 };
 
 /* A failure is part of the answer. `done` comes from the event loop, with `record` complete. */

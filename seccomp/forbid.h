@@ -1,0 +1,11 @@
+/*
+ * The filters for a policy that forbids sockets or binding. Each is loaded on top of the default
+ * one, and only then.
+ */
+#pragma once
+
+#include <seccomp.h>
+
+/* Both add the rules for every ABI in the context, and return 0 or a negative errno. */
+int corral_filter_forbid_sockets(scmp_filter_ctx filter);
+int corral_filter_forbid_binding(scmp_filter_ctx filter);
