@@ -167,7 +167,13 @@ static void rule_that(struct hearing *hearing, Corral__Action action, char *reas
 {
     hearing->decision.action = action;
     hearing->decision.reason = reason;
-    hearing->decision.remedy = action == CORRAL_DENY ? remedy : "";
+    hearing->decision.remedy = action == CORRAL_ALLOW ? "" : remedy;
+}
+
+/* The flow is under way, so any question about its host has been answered. */
+static void let_pass(struct hearing *hearing)
+{
+    rule_that(hearing, CORRAL_ALLOW, hearing->decision.reason, "");
 }
 
 static void cite(struct hearing *hearing, const struct corral_network_rule *rule)
@@ -190,7 +196,7 @@ static void follow(struct hearing *hearing, const struct corral_network_rule *ru
     rule_that(hearing, action,
               SAY(hearing, "the %s's rule for %s %s it", hearing->decision.origin, rule->hosts.text,
                   verb_of(action)),
-              action == CORRAL_DENY ? remedy_for(hearing, rule, subject) : "");
+              action == CORRAL_ALLOW ? "" : remedy_for(hearing, rule, subject));
 }
 
 static bool may_ask_unlisted(const struct hearing *hearing, const struct subject *subject)
@@ -353,7 +359,7 @@ static void judge_addresses(struct hearing *hearing)
             CORRAL_APPEND(hearing->arena, permit->addresses, permit->n_addresses, *bytes);
     }
     if (permit->n_addresses > 0)
-        hearing->decision.action = CORRAL_ALLOW;
+        let_pass(hearing);
     else
         deny_addresses(hearing);
 }
@@ -387,7 +393,7 @@ static void judge_claim(struct hearing *hearing)
     if (hearing->decision.action == CORRAL_DENY)
         return;
 
-    hearing->decision.action = CORRAL_ALLOW;
+    let_pass(hearing);
     if (!*name)
         judge_free_claim(hearing, claimed);
     else if (!corral_text_is(name, claimed))
@@ -426,7 +432,7 @@ static void judge_request(struct hearing *hearing)
                   SAY(hearing, "no HTTP rule for %s allows it", decision->rule),
                   SAY(hearing, "add an HTTP rule for %s %.200s", method, path));
     else if (decision->action == CORRAL_ASK)
-        decision->action = CORRAL_ALLOW; /* The flow is open, so that has been answered. */
+        let_pass(hearing);
 }
 
 static void judge_refusal(struct hearing *hearing)

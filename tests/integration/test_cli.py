@@ -57,11 +57,10 @@ def test_version_is_printed(host):
         ("run --timeout 5m -- echo ran", '--timeout cannot be "5m"'),
         ("run --timeout nan -- echo ran", '--timeout cannot be "nan"'),
         ("run --memory 1G -- echo ran", "--memory is not supported by this version"),
-        ("run --allow-host=a.test -- echo ran", "--allow-host is not supported by this version"),
         ("doctor --json=yes", "--json takes no value"),
         ("decide file read", "expected `file`, an operation and a path"),
         ("decide file open x", "use one of: read, write, delete, rename"),
-        ("decide network a.test:443", "network rules are not supported"),
+        ("decide command ls", "command rules are not supported"),
     ],
 )
 def test_misuse_exits_125_with_a_cause_and_a_remedy(host, line, message):

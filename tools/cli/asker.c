@@ -132,6 +132,20 @@ static int start_approver(struct pending *pending)
     return r;
 }
 
+/* What stands between "wants to" and the target. */
+static const char *phrase_of(const char *op)
+{
+    static const char *const phrases[][2] = {{"resolve", "look up"},
+                                             {"connect", "connect to"},
+                                             {"sendto", "send datagrams to"},
+                                             {"request", "make the request"}};
+
+    CORRAL_EACH (row, phrases)
+        if (corral_text_is(op, (*row)[0]))
+            return (*row)[1];
+    return op;
+}
+
 static void print_prompt(int fd, const Corral__Question *question)
 {
     FILE *out = fdopen(corral_fd_copy(fd), "w");
@@ -140,7 +154,7 @@ static void print_prompt(int fd, const Corral__Question *question)
         return;
     fputs("\ncorral: ", out);
     corral_text_print(out, question->program);
-    fprintf(out, " wants to %s ", question->op);
+    fprintf(out, " wants to %s ", phrase_of(question->op));
     corral_text_print(out, question->target);
     if (!corral_text_is(question->scope, question->target)) {
         fputs("\ncorral: allowing it for the session opens ", out);

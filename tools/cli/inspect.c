@@ -1,6 +1,6 @@
 /*
- * The commands that answer a question and run nothing of the user's: `policy check`, `policy show`,
- * `decide` and `doctor`.
+ * The commands that answer a question and run nothing of the user's: `policy check`, `policy show`
+ * and `doctor`.
  */
 #include <unistd.h>
 
@@ -72,47 +72,6 @@ int corral_cli_policy_show(struct corral_cli *cli)
         return show_plan(cli, plan);
     return corral_cli_print_json(cli, &plan->effective.base,
                                  CORRAL_JSON_SPARSE | (wants_json(cli) ? 0 : CORRAL_JSON_PRETTY));
-}
-
-static int parse_question(struct corral_cli *cli, int *ret_op, const char **ret_path)
-{
-    static const char usage[] = "usage: corral decide [OPTIONS] file read|write|delete|rename PATH";
-    const char *domain = cli->operands[0];
-
-    if (corral_text_is(domain, "network") || corral_text_is(domain, "command"))
-        return CORRAL_FAIL(&cli->err, UNSUPPORTED, ENOTSUP, usage,
-                           "%s rules are not supported by this version of Corral", domain);
-    if (!corral_text_is(domain, "file") || cli->n_operands != 3 || !*cli->operands[2])
-        return CORRAL_FAIL(&cli->err, USAGE, EINVAL, usage,
-                           "expected `file`, an operation and a path");
-
-    if (corral_schema_parse_word(&corral__file_op__descriptor, cli->operands[1], ret_op,
-                                 &cli->err) < 0 ||
-        !(*ret_path = corral_cli_path(cli, cli->operands[2])))
-        return corral_error_code(&cli->err);
-    return 0;
-}
-
-int corral_cli_decide(struct corral_cli *cli)
-{
-    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
-    Corral__Decision decision;
-    const char *path;
-    int op, r;
-
-    if ((r = parse_question(cli, &op, &path)) < 0 || (r = corral_cli_plan(cli, &plan)) < 0 ||
-        (r = corral_describe_decision(plan, &plan->rules, op, path, &cli->arena, &decision,
-                                      &cli->err)) < 0)
-        return r;
-
-    if (wants_json(cli))
-        r = corral_cli_print_json(cli, &decision.base, 0);
-    else
-        corral_cli_print("%s %s %s: %s%s%s",
-                         corral_schema_word(&corral__action__descriptor, decision.action).text,
-                         decision.op, decision.target, decision.reason,
-                         *decision.remedy ? "; to allow it: " : "", decision.remedy);
-    return r < 0 || decision.action == CORRAL_ALLOW ? r : CORRAL_EXIT_NO;
 }
 
 static void print_probe(const Corral__Probe *record)

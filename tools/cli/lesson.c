@@ -8,19 +8,57 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/schema.h"
 #include "base/text.h"
+#include "tools/cli/network.h"
+
+static void add_port(struct corral_cli *cli, Corral__NetworkRule *rule, uint32_t port)
+{
+    CORRAL_EACH_IN (known, rule->ports, rule->n_ports)
+        if (*known == port)
+            return;
+    CORRAL_APPEND(&cli->arena, rule->ports, rule->n_ports, port);
+}
+
+static void add_host(struct corral_cli *cli, struct corral_lesson *lesson,
+                     const Corral__Question *question)
+{
+    Corral__NetworkRule *rule = corral_cli_host_rule(cli, question->scope, CORRAL_ALLOW);
+    int op;
+
+    if (!rule ||
+        corral_schema_parse_word(&corral__network_op__descriptor, question->op, &op, &cli->err) < 0)
+        return;
+
+    CORRAL_EACH_IN (known, lesson->hosts, lesson->n_hosts) {
+        if (corral_text_is((*known)->host, rule->host) && (int)(*known)->ops[0] == op &&
+            (*known)->n_ports < CORRAL_POLICY_PORTS_MAX) {
+            CORRAL_EACH_IN (port, rule->ports, rule->n_ports)
+                add_port(cli, *known, *port);
+            return;
+        }
+    }
+    CORRAL_APPEND(&cli->arena, rule->ops, rule->n_ops, (Corral__NetworkOp)op);
+    if (rule->n_ops)
+        CORRAL_APPEND(&cli->arena, lesson->hosts, lesson->n_hosts, rule);
+}
 
 void corral_lesson_add(struct corral_cli *cli, struct corral_lesson *lesson,
                        const Corral__Question *question)
 {
+    /* One that the policy itself asks about stays a question. */
+    if (corral_text_is(question->origin, "policy"))
+        return;
+    if (corral_text_is(question->domain, "network")) {
+        add_host(cli, lesson, question);
+        return;
+    }
+
     struct corral_rule rule = {corral_arena_strdup(&cli->arena, question->scope), CORRAL_ALLOW,
                                corral_text_is(question->op, "read") ? CORRAL_OPS_READ
                                                                     : CORRAL_OPS_ALL,
                                CORRAL_ORIGIN_POLICY};
-
-    /* One that the policy itself asks about stays a question. */
-    if (!corral_text_is(question->origin, "policy"))
-        CORRAL_APPEND(&cli->arena, lesson->learned.items, lesson->learned.count, rule);
+    CORRAL_APPEND(&cli->arena, lesson->learned.items, lesson->learned.count, rule);
 }
 
 /* Whether a rule of the profile's lies between the two, so that the upper one does not reach. */
@@ -55,6 +93,32 @@ static char *shorten(struct corral_arena *arena, const struct corral_plan *plan,
     return (char *)path;
 }
 
+/* A name that may be reached may be resolved, so it needs no rule for that. */
+static bool is_implied(const struct corral_lesson *lesson, const Corral__NetworkRule *rule)
+{
+    CORRAL_EACH_IN (other, lesson->hosts, lesson->n_hosts)
+        if (!rule->n_ports && (*other)->n_ports && corral_text_is((*other)->host, rule->host))
+            return true;
+    return false;
+}
+
+static void write_network(struct corral_cli *cli, const struct corral_lesson *lesson,
+                          const struct corral_plan *plan, Corral__Policy *policy)
+{
+    Corral__NetworkPolicy *network =
+        lesson->n_hosts ? corral_cli_network(cli, policy) : policy->network;
+
+    if (!network)
+        return;
+    CORRAL_EACH_IN (rule, lesson->hosts, lesson->n_hosts)
+        if (!is_implied(lesson, *rule))
+            CORRAL_APPEND(&cli->arena, network->rules, network->n_rules, *rule);
+    CORRAL_EACH_IN (path, network->sockets, network->n_sockets)
+        *path = shorten(&cli->arena, plan, *path);
+    CORRAL_EACH_IN (path, network->threat_lists, network->n_threat_lists)
+        *path = shorten(&cli->arena, plan, *path);
+}
+
 int corral_lesson_policy(struct corral_cli *cli, struct corral_lesson *lesson,
                          const struct corral_plan *plan, Corral__Policy **ret_policy)
 {
@@ -80,6 +144,7 @@ int corral_lesson_policy(struct corral_cli *cli, struct corral_lesson *lesson,
         CORRAL_APPEND(&cli->arena, files, count, spelled);
     }
 
+    write_network(cli, lesson, plan, policy);
     policy->files = files;
     policy->n_files = count;
     policy->workspace = "";

@@ -9,6 +9,8 @@
 /* Starts zeroed. Its memory is the command's. */
 struct corral_lesson {
     struct corral_rules learned;
+    Corral__NetworkRule **hosts; /* One for each host and operation. */
+    size_t n_hosts;
 };
 
 void corral_lesson_add(struct corral_cli *cli, struct corral_lesson *lesson,

@@ -63,10 +63,10 @@ static const struct corral_verb verbs[] = {
     },
     {
         .name = "decide",
-        .synopsis = "[OPTIONS] file read|write|delete|rename PATH",
-        .summary = "Say whether a run could do that to a path, and why. Runs nothing.",
+        .synopsis = "[OPTIONS] file read|write|delete|rename PATH | network HOST[:PORT]",
+        .summary = "Say whether a run could do that to a path or a host, and why. Runs nothing.",
         .example = "corral decide file write .git/config",
-        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES(JSON),
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES(JSON) | CORRAL_TAKES_RANGE(UDP, REQUEST),
         .least_operands = 1,
         .most_operands = SIZE_MAX,
         .run = corral_cli_decide,
@@ -328,10 +328,10 @@ static const struct corral_verb verbs[] = {
     },
     {
         .name = "serve",
-        .synopsis = "--fd N | --stdio | --socket PATH",
+        .synopsis = "[--strict-network] --fd N | --stdio | --socket PATH",
         .summary = "Run sandboxes for a program that speaks Corral's protocol.",
         .example = "ssh build-machine corral serve --stdio",
-        .options = CORRAL_TAKES(FD) | CORRAL_TAKES(STDIO) | CORRAL_TAKES(SOCKET),
+        .options = CORRAL_TAKES_RANGE(FD, STRICT_NETWORK),
         .run = corral_cli_serve,
     },
 };

@@ -247,6 +247,9 @@ static const char *describe_denial(struct corral_cli *cli, const Corral__Decisio
 
     if (denial->decided_by == CORRAL__DECIDER__DECIDER_MODIFIER)
         link = "; create_only keeps what exists";
+    /* An allowed host can still be refused, for its address or for what it says. */
+    if (corral_text_is(denial->domain, "network") && *denial->reason)
+        link = corral_arena_printf(&cli->arena, " (%s)%s", denial->reason, link);
     return corral_arena_printf(&cli->arena, "denied: %s %s%s%s", denial->op, denial->target, link,
                                denial->remedy);
 }
@@ -254,13 +257,15 @@ static const char *describe_denial(struct corral_cli *cli, const Corral__Decisio
 /* A failed backup, and a question that nobody could be asked, get a word even without --explain. */
 static void explain_denials(struct corral_cli *cli, const Corral__Result *result)
 {
-    bool explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN), unasked = false;
+    bool explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN);
+    const char *unasked = NULL;
     size_t unsaved = 0;
 
     CORRAL_EACH_IN (item, result->denials, result->n_denials) {
         const Corral__Decision *denial = *item;
 
-        unasked |= denial->decided_by == CORRAL__DECIDER__DECIDER_NOBODY;
+        if (denial->decided_by == CORRAL__DECIDER__DECIDER_NOBODY)
+            unasked = corral_text_is(denial->domain, "network") ? "host" : "file";
         if (is_failed_backup(denial) && (explain || unsaved++ < UNSAVED_SAID_MAX))
             corral_cli_say(denial->reason, denial->remedy);
         else if (explain)
@@ -269,7 +274,8 @@ static void explain_denials(struct corral_cli *cli, const Corral__Result *result
     if (unsaved > UNSAVED_SAID_MAX)
         corral_cli_say("more changes failed for want of a backup", "--explain lists them");
     if (unasked && result->outcome == CORRAL__OUTCOME__OUTCOME_EXITED && result->exit_code != 0)
-        corral_cli_say("the policy asks about a file, and nobody answered",
+        corral_cli_say(corral_arena_printf(
+                           &cli->arena, "the policy asks about a %s, and nobody answered", unasked),
                        "run on a terminal, or give --approver PROGRAM or --auto-grant");
 }
 

@@ -246,10 +246,16 @@ static int make_plan(struct run *run, struct corral_plan **ret_plan)
         return r;
 
     Corral__Policy policy = *given;
+    Corral__NetworkPolicy network =
+        given->network ? *given->network : (Corral__NetworkPolicy)CORRAL__NETWORK_POLICY__INIT;
+
     /* To learn from a grant we have to hear its question. */
     if (run->lesson) {
         policy.unlisted_files = CORRAL_ASK;
         policy.auto_grant = false;
+        if (!network.shared && !network.forbid_sockets)
+            network.unlisted = CORRAL_ASK;
+        policy.network = &network;
     }
     return corral_cli_plan_of(cli, &policy, cli->operands[0], ret_plan);
 }

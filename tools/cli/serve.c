@@ -65,7 +65,7 @@ int corral_cli_serve(struct corral_cli *cli)
     int in_fd = STDIN_FILENO, out_fd = STDOUT_FILENO, r;
     struct corral_server server;
 
-    if (cli->n_options != 1)
+    if (!!number + !!path + !!corral_cli_option(cli, CORRAL_OPTION_STDIO) != 1)
         return CORRAL_FAIL(&cli->err, USAGE, EINVAL,
                            "give one of --fd N, --stdio and --socket PATH",
                            "corral serve needs exactly one way to be reached");
@@ -81,6 +81,7 @@ int corral_cli_serve(struct corral_cli *cli)
 
     if ((r = corral_server_init(&server, cli->cwd, &cli->err)) < 0)
         return r;
+    server.supervisor.strict_network = corral_cli_option(cli, CORRAL_OPTION_STRICT_NETWORK);
     r = path ? serve_socket(cli, &server, path) : serve_streams(cli, &server, in_fd, out_fd);
     corral_server_close(&server);
     return r;

@@ -1,0 +1,170 @@
+/*
+ * `corral decide`: what a run could do, by the rules alone. It opens no target, resolves no name
+ * and connects to nothing.
+ */
+#include <string.h>
+
+#include "base/schema.h"
+#include "base/text.h"
+#include "launch/describe.h"
+#include "launch/locality.h"
+#include "policy/host_name.h"
+#include "tools/cli/policy_options.h"
+
+#define KIND(name) CORRAL__INQUIRY_KIND__INQUIRY_KIND_##name
+#define OP(name) CORRAL__NETWORK_OP__NETWORK_OP_##name
+
+static int misuse(struct corral_cli *cli, const char *problem)
+{
+    corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, EINVAL, NULL, "%s", problem);
+    corral_error_advise(&cli->err, "usage: corral decide %s", cli->verb->synopsis);
+    return -EINVAL;
+}
+
+static int announce(struct corral_cli *cli, const Corral__Decision *decision)
+{
+    int r = 0;
+
+    if (corral_cli_option(cli, CORRAL_OPTION_JSON))
+        r = corral_cli_print_json(cli, &decision->base, 0);
+    else
+        corral_cli_print("%s %s %s: %s%s%s",
+                         corral_schema_word(&corral__action__descriptor, decision->action).text,
+                         decision->op, decision->target, decision->reason,
+                         *decision->remedy ? "; to allow it: " : "", decision->remedy);
+    return r < 0 || decision->action == CORRAL_ALLOW ? r : CORRAL_EXIT_NO;
+}
+
+static int decide_file(struct corral_cli *cli)
+{
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    Corral__Decision decision;
+    const char *path;
+    int op;
+
+    if (cli->n_operands != 3 || !*cli->operands[2])
+        return misuse(cli, "expected `file`, an operation and a path");
+    if (corral_cli_option(cli, CORRAL_OPTION_UDP) || corral_cli_option(cli, CORRAL_OPTION_REQUEST))
+        return misuse(cli, "--udp and --request are about the network");
+
+    if (corral_schema_parse_word(&corral__file_op__descriptor, cli->operands[1], &op, &cli->err) <
+            0 ||
+        !(path = corral_cli_path(cli, cli->operands[2])) || corral_cli_plan(cli, &plan) < 0 ||
+        corral_describe_decision(plan, &plan->rules, op, path, &cli->arena, &decision, &cli->err) <
+            0)
+        return corral_error_code(&cli->err);
+    return announce(cli, &decision);
+}
+
+static int read_host(struct corral_cli *cli, Corral__Inquiry *inquiry)
+{
+    struct corral_address *address = corral_arena_alloc(&cli->arena, 1, sizeof(*address));
+    uint16_t port;
+    char *host;
+
+    if (!address)
+        return CORRAL_FAIL_MEMORY(&cli->err);
+    if (corral_network_split(&cli->arena, cli->operands[1], &host, &port, &cli->err) < 0)
+        return corral_error_code(&cli->err);
+
+    inquiry->port = port;
+    if (corral_host_name_is_canonical(host))
+        inquiry->name = host;
+    else if (!corral_address_parse(host, address))
+        return misuse(cli, "expected one host, and not a pattern or a range");
+    else
+        CORRAL_APPEND(&cli->arena, inquiry->addresses, inquiry->n_addresses,
+                      (ProtobufCBinaryData){sizeof(*address), address->bytes});
+    return corral_arena_check(&cli->arena, &cli->err);
+}
+
+/* The path has to be normal already: only the ferry has the code that would make it so. */
+static int read_request(struct corral_cli *cli, const char *text, Corral__Inquiry *inquiry)
+{
+    const char *space = strchrnul(text, ' '), *path = space + strspn(space, " ");
+    Corral__NetworkRule rule = CORRAL__NETWORK_RULE__INIT;
+    Corral__HttpRule http = CORRAL__HTTP_RULE__INIT;
+
+    inquiry->kind = KIND(REQUEST);
+    inquiry->method = corral_arena_strndup(&cli->arena, text, (size_t)(space - text));
+    inquiry->path = corral_arena_strndup(&cli->arena, path, strcspn(path, "?"));
+
+    http.methods = &inquiry->method;
+    http.n_methods = rule.n_http = 1;
+    http.path = inquiry->path;
+    rule.host = "*";
+    rule.action = CORRAL_ALLOW;
+    rule.http = &(Corral__HttpRule *){&http};
+    if (!*inquiry->path || corral_policy_check_network_rule(&rule, &cli->err) < 0)
+        return corral_cli_bad_value(cli, CORRAL_OPTION_REQUEST,
+                                    "give a method and a normalised path, as in 'GET /v1/models'");
+    return 0;
+}
+
+static int read_inquiry(struct corral_cli *cli, Corral__Inquiry *inquiry)
+{
+    const char *request = corral_cli_option(cli, CORRAL_OPTION_REQUEST);
+    bool udp = corral_cli_option(cli, CORRAL_OPTION_UDP);
+
+    if (cli->n_operands != 2)
+        return misuse(cli, "expected `network` and a host");
+    if (read_host(cli, inquiry) < 0)
+        return corral_error_code(&cli->err);
+    if (!inquiry->port && (udp || request || !*inquiry->name))
+        return misuse(cli, "the port is missing");
+    if (udp && request)
+        return misuse(cli, "--request cannot go with --udp");
+
+    inquiry->kind = inquiry->port ? KIND(REACH) : KIND(RESOLVE);
+    inquiry->op = !inquiry->port ? OP(RESOLVE) : udp ? OP(SENDTO) : OP(CONNECT);
+    return request ? read_request(cli, request, inquiry) : 0;
+}
+
+/* With the network shared or sockets forbidden, no rule has a say. */
+static void overrule(const Corral__NetworkPolicy *network, Corral__Decision *decision)
+{
+    if (!network || (!network->shared && !network->forbid_sockets))
+        return;
+    decision->action = network->shared ? CORRAL_ALLOW : CORRAL_DENY;
+    decision->rule = "";
+    decision->origin = "policy";
+    decision->reason = network->shared ? "the sandbox shares the host's network"
+                                       : "the policy forbids network sockets";
+    decision->remedy = network->shared ? "" : "remove forbid_sockets";
+}
+
+static int decide_network(struct corral_cli *cli)
+{
+    __attribute__((cleanup(corral_threats_free))) struct corral_threats *threats = NULL;
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    Corral__Inquiry inquiry = CORRAL__INQUIRY__INIT;
+    struct corral_network_ruling ruling;
+    struct corral_addresses own;
+    int r;
+
+    if ((r = read_inquiry(cli, &inquiry)) < 0 || (r = corral_cli_plan(cli, &plan)) < 0 ||
+        (r = corral_network_load_threats(plan, &threats, &cli->err)) < 0 ||
+        (r = corral_locality_addresses(&cli->arena, &own, &cli->err)) < 0)
+        return r;
+
+    struct corral_network_terms terms = {
+        &plan->network.rules, {threats}, false, own.items, own.count};
+    if ((r = corral_network_judge(&terms, &inquiry, &cli->arena, &ruling)) < 0)
+        return CORRAL_FAIL_SYSTEM(&cli->err, -r, "cannot decide about %s", cli->operands[1]);
+    overrule(cli->policy->network, &ruling.decision);
+    return announce(cli, &ruling.decision);
+}
+
+int corral_cli_decide(struct corral_cli *cli)
+{
+    const char *domain = cli->operands[0];
+
+    if (corral_text_is(domain, "file"))
+        return decide_file(cli);
+    if (corral_text_is(domain, "network"))
+        return decide_network(cli);
+    if (corral_text_is(domain, "command"))
+        return CORRAL_FAIL(&cli->err, UNSUPPORTED, ENOTSUP, "ask about a file or the network",
+                           "command rules are not supported by this version of Corral");
+    return misuse(cli, "expected `file` or `network`");
+}
