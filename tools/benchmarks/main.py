@@ -10,6 +10,7 @@ from pathlib import Path
 import broker
 import hosts
 import launch
+import network
 import terminal
 import undo
 from measure import Bench, print_table
@@ -20,6 +21,7 @@ SUITES = {
     "broker": broker.figures,
     "undo": undo.figures,
     "terminal": terminal.figures,
+    "network": network.figures,
 }
 
 
