@@ -14,6 +14,9 @@
 
 enum stage { FIRST_BYTES, FIRST_LINE, HELLO, SERVER_NAME, HTTP, INTERCEPTED, OPAQUE, CLOSED };
 
+/* No server takes a request line this long, so it is something else, with no lines in it. */
+enum { SNIFFED_MAX = 2 << 20 };
+
 struct corral_inspector {
     struct corral_inquirer inquirer;
     struct corral_lane *up, *down;
@@ -22,7 +25,7 @@ struct corral_inspector {
     /* The first line stays in `up->in`, even as it is passed on, in case it proves to be HTTP. */
     struct corral_sniffer sniffer;
     size_t sniffed, sent_early;
-    bool line_is_too_long;
+    size_t line_length;
 
     struct corral_tls_hello hello;
     struct corral_http_flow http;
@@ -82,11 +85,15 @@ static int take_as_other(struct corral_inspector *inspector)
 /* Until the client has shown what it speaks, the server may be the one to speak first. */
 static int await_client(struct corral_inspector *inspector)
 {
-    if (!inspector->inquirer.flow.narrowed)
-        return corral_lane_pass_all(inspector->down);
-    if (corral_buffer_size(&inspector->down->in) > 0 || inspector->down->in_ended)
-        return take_as_other(inspector);
-    return 0;
+    struct corral_lane *down = inspector->down;
+
+    if (inspector->inquirer.flow.narrowed)
+        return corral_buffer_size(&down->in) > 0 || down->in_ended ? take_as_other(inspector) : 0;
+
+    /* Not for good: the next run takes it back. */
+    int r = corral_lane_pass_all(down);
+    down->unseen = corral_buffer_size(&down->in) == 0 ? INT64_MAX : 0;
+    return r;
 }
 
 static int sniff_first_bytes(struct corral_inspector *inspector)
@@ -130,7 +137,7 @@ static int take_as_http(struct corral_inspector *inspector)
 {
     inspector->stage = HTTP;
     inspector->http.sent_early = inspector->sent_early;
-    if (inspector->line_is_too_long)
+    if (inspector->line_length > inspector->sniffed)
         return corral_http_flow_refuse(&inspector->http, "has a head of more than 64 KiB");
     return 0;
 }
@@ -146,13 +153,13 @@ static int sniff_first_line(struct corral_inspector *inspector)
         uint8_t byte = corral_buffer_front(&up->in)[inspector->sniffed++];
         enum corral_speech speech = corral_sniff_http(&inspector->sniffer, byte);
 
+        inspector->line_length += inspector->sniffer.words > 0;
         if (speech == CORRAL_SPEECH_HTTP)
             return take_as_http(inspector);
-        if (speech == CORRAL_SPEECH_OTHER)
+        if (speech == CORRAL_SPEECH_OTHER || inspector->line_length > SNIFFED_MAX)
             return take_as_other(inspector);
 
         bool is_blank = inspector->sniffer.words == 0 && byte == '\n';
-        inspector->line_is_too_long |= inspector->sniffed == CORRAL_HTTP_HEAD_MAX;
         if ((is_blank || inspector->sniffed == CORRAL_HTTP_HEAD_MAX) &&
             (r = forget_sniffed(inspector)) < 0)
             return r;
@@ -236,6 +243,8 @@ int corral_inspector_run(struct corral_inspector *inspector)
     enum stage before;
     int r;
 
+    if (inspector->stage <= HELLO)
+        inspector->down->unseen = 0;
     do {
         before = inspector->stage;
         r = run_stage(inspector);

@@ -156,9 +156,7 @@ static int approach_server(struct corral_interception *tap)
 {
     const struct corral_inspection *flow = &tap->inquirer->flow;
 
-    if (tap->server.ssl)
-        return 0;
-    if (corral_buffer_size(&tap->up.out) == 0)
+    if (tap->server.ssl || corral_buffer_size(&tap->up.out) == 0)
         return 0;
     tap->server.ssl =
         corral_authority_approach(flow->authority, flow->host, &flow->down->in, &flow->up->out);
@@ -193,8 +191,7 @@ int corral_interception_run(struct corral_interception *tap)
     pass_end(&tap->client, &tap->server);
     pass_end(&tap->server, &tap->client);
 
-    /* With the client gone, a server that was never approached has nothing to say. */
-    if (!tap->server.ssl && tap->up.out_ended)
-        return finish(tap);
-    return 0;
+    /* Before any request, nothing is left to wait for once either end has gone. */
+    bool is_unused = !tap->server.ssl && tap->http.asking == CORRAL_HTTP_HEAD;
+    return is_unused && (tap->up.out_ended || tap->server.from->in_ended) ? finish(tap) : 0;
 }
