@@ -137,10 +137,9 @@ static int settle(struct corral_network_plan *network, const Corral__NetworkPoli
 
     network->given->authority |= network->rules.intercepts;
     *effective = *network->given;
-    effective->rules = NULL;
-    effective->n_rules = 0;
-    effective->unlisted = 0;
     corral_network_rules_spell(&network->rules, arena, effective);
+    if (effective->unlisted == CORRAL_DENY)
+        effective->unlisted = 0;
     if ((r = corral_arena_check(arena, err)) == 0)
         network->effective = corral__network_policy__get_packed_size(effective) ? effective : NULL;
     return r;
@@ -245,19 +244,21 @@ int corral_network_revise(struct corral_plan *plan, struct corral_network_list o
     return 0;
 }
 
-/* The path is canonical, so a link on the way has been put there since. A pipe must not block. */
-static int load_list(struct corral_threats *threats, const char *path, struct corral_error *err)
+int corral_network_read_threats(struct corral_threats *threats, const char *path,
+                                struct corral_error *err)
 {
     CORRAL_AUTO_CLOSE int fd =
         corral_fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_SYMLINKS);
     struct stat status;
 
     if (fd < 0)
-        return CORRAL_FAIL(err, POLICY, -fd, "mend the file's permissions, or name another",
+        return CORRAL_FAIL(err, POLICY, -fd,
+                           fd == -ELOOP ? "name it by a path with no symbolic link"
+                                        : "check its spelling and its permissions",
                            "cannot read the threat list %s: %s", path, strerror(-fd));
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return CORRAL_FAIL(err, POLICY, ESTALE, "try again",
-                           "the threat list %s is no longer a regular file", path);
+        return CORRAL_FAIL(err, POLICY, EINVAL, "name the file itself",
+                           "the threat list %s is not a regular file", path);
     return corral_threats_read(threats, fd, err);
 }
 
@@ -270,7 +271,7 @@ int corral_network_load_threats(const struct corral_plan *plan, struct corral_th
     if (policy->n_threat_lists && !(threats = corral_threats_new()))
         return CORRAL_FAIL_MEMORY(err);
     CORRAL_EACH_IN (path, policy->threat_lists, policy->n_threat_lists) {
-        if (load_list(threats, *path, err) < 0) {
+        if (corral_network_read_threats(threats, *path, err) < 0) {
             corral_threats_free(&threats);
             return corral_error_code(err);
         }

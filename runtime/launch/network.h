@@ -44,6 +44,10 @@ int corral_network_revise(struct corral_plan *plan, struct corral_network_list o
 int corral_network_narrow(struct corral_plan *plan, const struct corral_plan *wide,
                           struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* Adds a regular file to the list. No link is followed, since a target may have made it. */
+int corral_network_read_threats(struct corral_threats *threats, const char *path,
+                                struct corral_error *err) CORRAL_MUST_CHECK;
+
 /* Reads the policy's threat lists. With none, the result is NULL. */
 int corral_network_load_threats(const struct corral_plan *plan, struct corral_threats **ret_threats,
                                 struct corral_error *err) CORRAL_MUST_CHECK;

@@ -426,6 +426,7 @@ void corral_connection_free_if_done(struct corral_connection *connection)
         corral_fds_close(&parcel->fds);
     CORRAL_EACH_IN (delivery, connection->deliveries, connection->n_deliveries)
         corral_fd_close(&delivery->fd);
+    corral_threats_free(&connection->threats);
     corral_buffer_free(&connection->in.buffer);
     corral_buffer_free(&connection->out.buffer);
     corral_list_remove(&connection->link);

@@ -64,6 +64,8 @@ struct corral_connection {
     uint64_t skipped_decisions;
     bool watches_progress;
     size_t n_terminals, max_terminals; /* The limit is 0 unless it has asked for them. */
+    struct corral_threats *threats;    /* A list of which more pieces are to come, or NULL. */
+    uint64_t threats_size;
 
     struct corral_link promises, tasks, spares, memories, jobs;
     size_t n_promises, n_tasks, n_sessions, n_memories, n_jobs, memory_bytes, input_bytes;

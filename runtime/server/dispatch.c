@@ -15,6 +15,7 @@
 #include "server/memory.h"
 #include "server/task.h"
 #include "server/terminal.h"
+#include "server/threats.h"
 #include "server/undo.h"
 
 #define BODY(name) CORRAL__REQUEST__BODY_##name
@@ -49,7 +50,7 @@ static const struct request_rule {
     [BODY(WAIT)] = {SERVING | STOPPING, UNFINISHED | IN(FINISHED), true, corral_handle_wait},
     [BODY(ACKNOWLEDGE)] = {SERVING | STOPPING, 0, false, corral_handle_acknowledge},
     [BODY(GET_RULES)] = {SERVING, 0, false, corral_handle_get_rules},
-    [BODY(CHANGE_RULES)] = {SERVING, 0, false, corral_handle_change_rules},
+    [BODY(CHANGE_RULES)] = {SERVING, 0, true, corral_handle_change_rules},
     [BODY(DECIDE)] = {SERVING, 0, false, corral_handle_decide},
     [BODY(ANSWER)] = {SERVING, 0, false, corral_handle_answer},
     [BODY(USE_FILE)] = {SERVING, 0, true, corral_handle_use_file},
@@ -75,6 +76,10 @@ static const struct request_rule {
     [BODY(WAIT_FOR_TERMINAL)] = {SERVING, 0, true, corral_handle_wait_for_terminal},
     [BODY(END_TERMINAL)] = {SERVING, 0, true, corral_handle_end_terminal},
     [BODY(FOREGROUND)] = {SERVING, IN(RUNNING), false, corral_handle_foreground},
+    [BODY(SET_STRICT_NETWORK)] = {SERVING, 0, true, corral_handle_set_strict_network},
+    [BODY(LOAD_THREATS)] = {SERVING, 0, true, corral_handle_load_threats},
+    [BODY(CLEAR_THREATS)] = {SERVING, 0, true, corral_handle_clear_threats},
+    [BODY(GET_THREATS)] = {SERVING, 0, false, corral_handle_get_threats},
 };
 
 static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)

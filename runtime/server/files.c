@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "server/hosted.h"
+#include "server/recheck.h"
 #include "server/task.h"
 
 /* Who hears about something that happened in a sandbox. */
@@ -131,7 +132,8 @@ static void on_done(struct corral_session *session, uint64_t tag, const Corral__
     corral_fd_close(&fd);
 }
 
-const struct corral_audience corral_server_audience = {on_asked, on_withdrawn, on_decided, on_done};
+const struct corral_audience corral_server_audience = {on_asked, on_withdrawn, on_decided, on_done,
+                                                       corral_recheck_on_done};
 
 void corral_files_end_in(struct corral_session *session)
 {

@@ -1,6 +1,6 @@
 /*
  * The file broker, as hosts see it: questions and their answers, records, and the host's own file
- * operations. rules.c has the requests about rules.
+ * operations. rules.c and decide.c have the requests about rules.
  */
 #pragma once
 

@@ -28,6 +28,7 @@ static void release(struct corral_job *job)
     job->connection->n_jobs--;
     corral_list_remove(&job->link);
     corral_archive_release(&job->archive);
+    corral_threats_free(&job->threats);
     corral_arena_free(&job->arena);
     free(job);
 }
@@ -94,8 +95,13 @@ static void run(struct corral_worker *worker)
 static void on_done(struct corral_worker *worker)
 {
     struct corral_job *job = job_of(worker);
+    struct corral_promise *promise =
+        job->cancelled ? NULL : corral_promise_find(job->connection, job->request->id);
 
-    answer(job);
+    if (promise && job->result >= 0 && job->kind->conclude)
+        job->kind->conclude(job, promise);
+    else
+        answer(job);
     job->cancelled |= job->connection->state != CORRAL_CONNECTION_OPEN;
     if (job->cancelled && job->result >= 0 && job->kind->retract)
         retract(&job->retry);

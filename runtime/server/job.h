@@ -22,6 +22,8 @@ struct corral_job_kind {
     int (*retract)(struct corral_job *job);
     /* It is of no use once the host has left or the server stops, and is then cancelled. */
     bool needs_host;
+    /* On the loop, after a success that the host still waits for. If set, it answers. */
+    void (*conclude)(struct corral_job *job, struct corral_promise *promise);
 };
 
 struct corral_job {
@@ -29,6 +31,7 @@ struct corral_job {
     const Corral__Request *request;
     struct corral_undo undo;
     struct corral_archive *archive; /* Held, so that it outlasts its sandbox. May be NULL. */
+    struct corral_threats *threats; /* Freed with the job, unless it has been taken. */
     Corral__Reply reply;
 
     const struct corral_job_kind *kind;

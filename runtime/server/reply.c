@@ -64,6 +64,7 @@ static void forget(struct corral_connection *connection, struct corral_promise *
 {
     corral_list_remove(&promise->link);
     connection->n_promises--;
+    corral_arena_free(&promise->arena);
     free(promise);
 }
 

@@ -21,9 +21,10 @@ enum corral_promise_kind {
     CORRAL_PROMISE_PROBE,
     CORRAL_PROMISE_OPEN, /* The subject of these two is a session. */
     CORRAL_PROMISE_CLOSE,
-    CORRAL_PROMISE_FILE,   /* The subject is a sandbox. */
-    CORRAL_PROMISE_JOB,    /* The subject is a job. */
-    CORRAL_PROMISE_SCREEN, /* The subject of these two is a terminal. */
+    CORRAL_PROMISE_FILE,    /* The subject is a sandbox. */
+    CORRAL_PROMISE_JOB,     /* The subject is a job. */
+    CORRAL_PROMISE_RECHECK, /* The subject is a sandbox, or NULL for all of them. */
+    CORRAL_PROMISE_SCREEN,  /* The subject of these two is a terminal. */
     CORRAL_PROMISE_END,
     CORRAL_PROMISE_PREPARE, /* The subject of the rest is a task. */
     CORRAL_PROMISE_COMMIT,
@@ -37,6 +38,8 @@ struct corral_promise {
     enum corral_promise_kind kind;
     void *subject;
     uint64_t mark; /* INPUT: how much must have been written. FILE: the tag. SCREEN: the order. */
+    struct corral_arena arena;
+    const Corral__Reply *reply; /* RECHECK: what is being held back, in the arena. */
 };
 
 Corral__Reply corral_reply_done(void);

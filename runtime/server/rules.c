@@ -1,11 +1,13 @@
 /*
- * The requests about rules. A change is a new policy: it is validated and planned like any other,
- * in every sandbox that it touches, and is applied only when all of them can take it.
+ * The requests about rules. A change of files is a new policy: it is validated and planned like any
+ * other, in every sandbox that it touches, and is applied only when all of them can take it.
+ * network_rules.c has the other kind.
  */
 #include "base/message.h"
 #include "base/text.h"
-#include "launch/describe.h"
 #include "server/files.h"
+#include "server/network_rules.h"
+#include "server/recheck.h"
 #include "server/spare.h"
 
 struct list {
@@ -59,7 +61,8 @@ static void list_grants(struct corral_call *call, struct corral_broker *broker,
     corral_broker_unlock_rules(broker);
 }
 
-static int reply_rules(struct corral_call *call, struct corral_session *session)
+static int list_rules(struct corral_call *call, struct corral_session *session,
+                      Corral__Rules *ret_answer)
 {
     struct list list = session ? rules_of(session) : servers_rules(call->server);
     Corral__Rules answer = CORRAL__RULES__INIT;
@@ -73,17 +76,22 @@ static int reply_rules(struct corral_call *call, struct corral_session *session)
     }
     if (session && session->brokerage.broker)
         list_grants(call, session->brokerage.broker, &answer);
+    corral_network_rules_list(call, session, &answer);
 
-    int r = corral_arena_check(&call->arena, &call->err);
-    return r < 0 ? r : corral_call_reply(call, CORRAL_REPLY(RULES, rules, &answer));
+    *ret_answer = answer;
+    return corral_arena_check(&call->arena, &call->err);
 }
 
 int corral_handle_get_rules(struct corral_call *call)
 {
     struct corral_session *session;
-    int r = corral_call_scope(call, call->request->get_rules->scope, &session);
+    Corral__Rules answer;
+    int r;
 
-    return r < 0 ? r : reply_rules(call, session);
+    if ((r = corral_call_scope(call, call->request->get_rules->scope, &session)) < 0 ||
+        (r = list_rules(call, session, &answer)) < 0)
+        return r;
+    return corral_call_reply(call, CORRAL_REPLY(RULES, rules, &answer));
 }
 
 static int validate(struct corral_call *call, struct list list)
@@ -143,6 +151,7 @@ static int revise(struct corral_call *call, struct corral_session *session, stru
     policy.n_files = own.count;
     ambient.files = shared.items;
     ambient.n_files = shared.count;
+    ambient.network = call->server->ambient.network;
 
     /* A folder that a rule asks for is made only once the change is known to be accepted. */
     ambient.launching = false;
@@ -189,64 +198,40 @@ static int change_for_all(struct corral_call *call, struct list edited)
     return 0;
 }
 
+static int change_files(struct corral_call *call, struct corral_session *session)
+{
+    struct list present = session ? rules_of(session) : servers_rules(call->server), edited = {0};
+    int r;
+
+    if ((session && (r = check_live(call, session)) < 0) ||
+        (r = edit(call, present, &edited)) < 0 ||
+        (holds_all(present, edited) && holds_all(edited, present)))
+        return r;
+    return session ? revise(call, session, edited, servers_rules(call->server), true)
+                   : change_for_all(call, edited);
+}
+
 int corral_handle_change_rules(struct corral_call *call)
 {
+    const Corral__ChangeRules *request = call->request->change_rules;
+    bool files = request->replace || request->n_add || request->n_remove;
+    bool network = request->replace_network || request->n_add_network || request->n_remove_network;
     struct corral_session *session;
-    struct list edited = {0};
-    int r = corral_call_scope(call, call->request->change_rules->scope, &session);
-
-    if (r < 0 || (session && (r = check_live(call, session)) < 0))
-        return r;
-
-    struct list present = session ? rules_of(session) : servers_rules(call->server);
-    if ((r = edit(call, present, &edited)) == 0 &&
-        !(holds_all(present, edited) && holds_all(edited, present)))
-        r = session ? revise(call, session, edited, servers_rules(call->server), true)
-                    : change_for_all(call, edited);
-    return r < 0 ? r : reply_rules(call, session);
-}
-
-static int reply_decision(struct corral_call *call, const struct corral_plan *plan,
-                          const struct corral_rules *rules)
-{
-    const Corral__Decide *question = call->request->decide;
-    Corral__Decision decision;
-
-    if (!question->op || corral_plan_expand(plan, &call->arena, question->path)[0] != '/')
-        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "start the path with /, ~/ or ${workspace}/",
-                           "a decision needs an operation and an absolute path");
-
-    int r = corral_describe_decision(plan, rules, question->op, question->path, &call->arena,
-                                     &decision, &call->err);
-    return r < 0 ? r : corral_call_reply(call, CORRAL_REPLY(DECISION, decision, &decision));
-}
-
-int corral_handle_decide(struct corral_call *call)
-{
-    const Corral__Decide *question = call->request->decide;
-    const Corral__Policy *policy = question->policy;
-    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
-    struct corral_session *session;
-    struct corral_ambient ambient;
-    int r = corral_call_scope(call, question->scope, &session);
+    Corral__Rules answer;
+    int r = corral_call_scope(call, request->scope, &session);
 
     if (r < 0)
         return r;
-    if (session && policy)
-        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "give one or the other",
-                           "the request has both a sandbox and a policy");
-    if (session && !session->brokerage.broker)
-        return reply_decision(call, session->plan, &session->plan->rules);
-    if (session) {
-        r = reply_decision(call, corral_session_policy(session),
-                           corral_broker_lock_rules(session->brokerage.broker));
-        corral_broker_unlock_rules(session->brokerage.broker);
-        return r;
-    }
 
-    if ((r = corral_call_policy(call, &policy, question->context, &ambient)) < 0)
+    /* Only the files can be refused once they have been checked, so they go first. */
+    struct corral_network_change change = {session && session->wide ? session->wide : session};
+    if ((network && (r = corral_network_change_check(call, &change)) < 0) ||
+        (files && (r = change_files(call, session)) < 0) ||
+        (change.is_real && (r = corral_network_change_apply(call, &change)) < 0) ||
+        (r = list_rules(call, session, &answer)) < 0)
         return r;
-    ambient.launching = false;
-    r = corral_plan_make(policy, &ambient, &plan, &call->err);
-    return r < 0 ? r : reply_decision(call, plan, &plan->rules);
+
+    Corral__Reply reply = CORRAL_REPLY(RULES, rules, &answer);
+    return network ? corral_recheck_then_reply(call, change.session, reply)
+                   : corral_call_reply(call, reply);
 }

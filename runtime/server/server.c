@@ -127,6 +127,8 @@ void corral_server_close(struct corral_server *server)
     if (server->has_probe)
         corral_probe_free(&server->probe);
     corral_arena_free(&server->rules_arena);
+    corral_arena_free(&server->network_arena);
+    corral_threats_free(&server->supervisor.threats);
     corral_timer_stop(&server->review);
     corral_watch_close(&server->signals);
     corral_supervisor_close(&server->supervisor);

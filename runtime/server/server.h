@@ -10,6 +10,8 @@
  *   rules.c        live rules             files.c    questions, records, the host's own files
  *   job.c          work on a thread       undo.c     transactions and the change journal
  *   terminal.c     terminals              backups.c  backups
+ *   recheck.c      closing denied flows   threats.c  what no sandbox may reach
+ *   decide.c       what the rules would say
  */
 #pragma once
 
@@ -22,7 +24,7 @@ struct corral_server {
     struct corral_supervisor supervisor;
     struct corral_ambient ambient; /* What a request's context defaults to. */
     Corral__Quotas quotas;
-    struct corral_arena rules_arena; /* Holds the file rules in `ambient`. */
+    struct corral_arena rules_arena, network_arena; /* They hold the rules in `ambient`. */
     uint64_t revision;
 
     bool listening;

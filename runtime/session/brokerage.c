@@ -287,6 +287,13 @@ static void protect_anew(struct corral_session *session, struct corral_plan *pla
     session->protection.plan = plan;
 }
 
+static void count_revision(struct corral_session *session)
+{
+    session->brokerage.revision++;
+    CORRAL_LIST_EACH (link, &session->executions)
+        execution_of(link)->result.digest = corral_session_policy(session)->digest;
+}
+
 int corral_session_revise(struct corral_session *session, struct corral_plan **plan, bool apply,
                           struct corral_error *err)
 {
@@ -309,9 +316,31 @@ int corral_session_revise(struct corral_session *session, struct corral_plan **p
     corral_plan_free(&brokerage->revised);
     brokerage->revised = *plan;
     *plan = NULL;
-    brokerage->revision++;
-    CORRAL_LIST_EACH (link, &session->executions)
-        execution_of(link)->result.digest = brokerage->revised->digest;
+    count_revision(session);
+    return 0;
+}
+
+int corral_session_revise_network(struct corral_session *session, struct corral_network_list own,
+                                  struct corral_network_list servers, bool apply,
+                                  struct corral_error *err)
+{
+    struct corral_plan *plan = session->brokerage.revised ?: session->plan;
+    int r = corral_network_revise(plan, own, servers, apply, err);
+
+    if (r < 0 || !apply)
+        return r;
+    count_revision(session);
+
+    /* The session's rules decide for those that have joined it, so their records have to follow. */
+    own = (struct corral_network_list){plan->network.given->rules, plan->network.given->n_rules};
+    CORRAL_LIST_EACH (link, &session->joiners) {
+        struct corral_session *joiner = CORRAL_OWNER(link, struct corral_session, joined);
+
+        if (corral_network_revise(joiner->plan, own, servers, true, err) < 0)
+            corral_session_close(joiner, err);
+        else
+            count_revision(joiner);
+    }
     return 0;
 }
 

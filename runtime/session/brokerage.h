@@ -16,7 +16,7 @@ struct corral_session;
 struct corral_brokerage {
     struct corral_broker *broker;
     struct corral_archive *archive; /* It starts with the broker. */
-    struct corral_plan *revised;    /* NULL until the rules change. */
+    struct corral_plan *revised;    /* NULL until the file rules change. */
     uint64_t revision, last_tag;
     /* The latest requests that the host has given up, which may not have asked yet. */
     uint64_t abandoned[CORRAL_WAITING_CALLS_MAX];
@@ -43,6 +43,11 @@ void corral_session_record(struct corral_session *session, uint64_t tag,
 /* Says whether `plan` could take over in full. With `apply` it then does, and is taken. */
 int corral_session_revise(struct corral_session *session, struct corral_plan **plan, bool apply,
                           struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* The same for the network's rules alone, at any time before the session closes. */
+int corral_session_revise_network(struct corral_session *session, struct corral_network_list own,
+                                  struct corral_network_list servers, bool apply,
+                                  struct corral_error *err) CORRAL_MUST_CHECK;
 
 /* Answers no to all that a request of the host's has asked, or goes on to ask. */
 void corral_session_abandon(struct corral_session *session, uint64_t tag);
