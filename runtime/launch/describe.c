@@ -113,6 +113,20 @@ int corral_describe_decision(const struct corral_plan *plan, const struct corral
     return corral_arena_check(arena, err);
 }
 
+void corral_describe_overrule(const struct corral_plan *plan, Corral__Decision *decision)
+{
+    bool shared = plan->network.given->shared;
+
+    if (!plan->network.closed)
+        return;
+    decision->action = shared ? CORRAL_ALLOW : CORRAL_DENY;
+    decision->rule = "";
+    decision->origin = "policy";
+    decision->reason =
+        shared ? "the sandbox shares the host's network" : "the policy forbids network sockets";
+    decision->remedy = shared ? "" : "remove forbid_sockets";
+}
+
 int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *arena,
                          Corral__Plan *ret_record, struct corral_error *err)
 {

@@ -12,5 +12,8 @@ int corral_describe_decision(const struct corral_plan *plan, const struct corral
                              Corral__Decision *ret_decision, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
+/* Corrects a decision about the network where it is shared or sockets are forbidden. */
+void corral_describe_overrule(const struct corral_plan *plan, Corral__Decision *decision);
+
 int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *arena,
                          Corral__Plan *ret_record, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -146,7 +146,7 @@ int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *
 
     if (connection->n_jobs >= call->server->quotas.workers)
         return CORRAL_FAIL(&call->err, LIMIT, EAGAIN, "wait for some of them to end",
-                           "%zu requests are at work on the store, which is the limit",
+                           "%zu requests are at work on files, which is the limit",
                            connection->n_jobs);
 
     struct corral_job *job = malloc(sizeof(*job));

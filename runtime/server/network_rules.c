@@ -133,8 +133,11 @@ static int edit(struct corral_call *call, struct corral_network_change *change)
     CORRAL_EACH_IN (item, added.items, added.count)
         if (!holds(edited, item))
             CORRAL_APPEND(&call->arena, edited.items, edited.count, *item);
+
+    /* Copies, since a change of files in the same request frees the plan that holds them. */
     CORRAL_EACH_IN (item, edited.items, edited.count)
-        CORRAL_APPEND(&call->arena, change->edited.items, change->edited.count, item->rule);
+        CORRAL_APPEND(&call->arena, change->edited.items, change->edited.count,
+                      corral_message_copy(&call->arena, &item->rule->base));
 
     change->is_real = lacks(present, edited) || lacks(edited, present);
     return (r = corral_arena_check(&call->arena, &call->err)) < 0 ? r

@@ -24,7 +24,7 @@ static const struct call {
     const char *name;
     int x86_64, x86;
     uint32_t verdict;
-    uint64_t args[2];
+    uint64_t args[3];
 } calls[] = {
     {"read", 0, 3, ALLOW},
     {"execve", 59, 11, ALLOW},
@@ -96,13 +96,20 @@ static void require_x86(void)
 
 TestSuite(filter, .init = require_x86);
 
-static uint32_t evaluate(uint32_t arch, int number, const uint64_t args[2])
+struct program {
+    const struct sock_filter *code;
+    uint32_t size;
+};
+
+#define PROGRAM(name) ((struct program){name, name##_size})
+
+static uint32_t evaluate(struct program program, uint32_t arch, int number, const uint64_t args[3])
 {
-    struct seccomp_data data = {.nr = number, .arch = arch, .args = {args[0], args[1]}};
+    struct seccomp_data data = {.nr = number, .arch = arch, .args = {args[0], args[1], args[2]}};
     uint32_t a = 0;
 
-    for (size_t pc = 0; pc < corral_filter_size / sizeof(*corral_filter); pc++) {
-        struct sock_filter op = corral_filter[pc];
+    for (size_t pc = 0; pc < program.size / sizeof(*program.code); pc++) {
+        struct sock_filter op = program.code[pc];
 
         if (op.code == (BPF_RET | BPF_K))
             return op.k;
@@ -125,20 +132,20 @@ static uint32_t evaluate(uint32_t arch, int number, const uint64_t args[2])
     return 0;
 }
 
-static void expect_on_both_abis(const struct call *call)
+static void expect_on_both_abis(struct program program, const struct call *call)
 {
     if (call->x86_64 != ABSENT)
-        cr_expect_eq(evaluate(AUDIT_ARCH_X86_64, call->x86_64, call->args), call->verdict,
+        cr_expect_eq(evaluate(program, AUDIT_ARCH_X86_64, call->x86_64, call->args), call->verdict,
                      "%s on x86-64", call->name);
     if (call->x86 != ABSENT)
-        cr_expect_eq(evaluate(AUDIT_ARCH_I386, call->x86, call->args), call->verdict, "%s on i386",
-                     call->name);
+        cr_expect_eq(evaluate(program, AUDIT_ARCH_I386, call->x86, call->args), call->verdict,
+                     "%s on i386", call->name);
 }
 
 Test(filter, x86_64_and_i386_get_the_same_verdicts)
 {
     CORRAL_EACH (call, calls)
-        expect_on_both_abis(call);
+        expect_on_both_abis(PROGRAM(corral_filter), call);
 }
 
 Test(filter, only_common_socket_families_are_allowed)
@@ -148,19 +155,60 @@ Test(filter, only_common_socket_families_are_allowed)
             family == AF_UNIX || family == AF_INET || family == AF_INET6 || family == AF_NETLINK;
         uint32_t verdict = common ? ALLOW : BLOCK;
 
-        expect_on_both_abis(&(struct call){"socket", 41, 359, verdict, {family}});
-        expect_on_both_abis(&(struct call){"socketpair", 53, 360, verdict, {family}});
+        expect_on_both_abis(PROGRAM(corral_filter),
+                            &(struct call){"socket", 41, 359, verdict, {family}});
+        expect_on_both_abis(PROGRAM(corral_filter),
+                            &(struct call){"socketpair", 53, 360, verdict, {family}});
     }
 }
 
 Test(filter, x32_and_foreign_architectures_get_nothing)
 {
-    static const uint64_t args[2];
+    static const uint64_t args[3];
 
-    cr_expect_eq(evaluate(AUDIT_ARCH_X86_64, 0, args), ALLOW);
-    cr_expect_eq(evaluate(AUDIT_ARCH_AARCH64, 0, args), SECCOMP_RET_KILL_PROCESS);
+    cr_expect_eq(evaluate(PROGRAM(corral_filter), AUDIT_ARCH_X86_64, 0, args), ALLOW);
+    cr_expect_eq(evaluate(PROGRAM(corral_filter), AUDIT_ARCH_AARCH64, 0, args),
+                 SECCOMP_RET_KILL_PROCESS);
     for (int number = 0; number < 1024; number++) {
-        cr_assert_eq(evaluate(AUDIT_ARCH_X86_64, X32_BIT | number, args), UNKNOWN, "%d", number);
-        cr_assert_neq(evaluate(AUDIT_ARCH_AARCH64, number, args), ALLOW, "%d", number);
+        cr_assert_eq(evaluate(PROGRAM(corral_filter), AUDIT_ARCH_X86_64, X32_BIT | number, args),
+                     UNKNOWN, "%d", number);
+        cr_assert_neq(evaluate(PROGRAM(corral_filter), AUDIT_ARCH_AARCH64, number, args), ALLOW,
+                      "%d", number);
     }
+}
+
+Test(filter, forbidding_sockets_leaves_unix_and_netlink)
+{
+    static const struct call cases[] = {
+        {"IPv4", 41, 359, BLOCK, {AF_INET}},
+        {"IPv6", 41, 359, BLOCK, {AF_INET6}},
+        {"packet", 41, 359, BLOCK, {AF_PACKET}},
+        {"IPv4 with a high half", 41, 359, BLOCK, {AF_INET | HIGH_HALF}},
+        {"socketcall for a socket", ABSENT, 102, BLOCK, {SYS_SOCKET}},
+        {"Unix", 41, 359, ALLOW, {AF_UNIX}},
+        {"netlink", 41, 359, ALLOW, {AF_NETLINK}},
+        {"x32, which the default filter answers", X32_BIT | 41, ABSENT, UNKNOWN, {AF_INET}},
+    };
+
+    CORRAL_EACH (call, cases)
+        expect_on_both_abis(PROGRAM(corral_no_sockets_filter), call);
+}
+
+Test(filter, forbidding_binding_leaves_only_a_netlink_address)
+{
+    static const struct call cases[] = {
+        {"IPv4", 49, 361, BLOCK, {3, 0, 16}},
+        {"IPv6", 49, 361, BLOCK, {3, 0, 28}},
+        {"IPv4 with a high half", 49, 361, BLOCK, {3, 0, 16 | HIGH_HALF}},
+        {"listen", 50, 363, BLOCK},
+        {"socketcall to bind", ABSENT, 102, BLOCK, {SYS_BIND}},
+        {"socketcall to bind, with 12 in a spare register", ABSENT, 102, BLOCK, {SYS_BIND, 0, 12}},
+        {"socketcall to listen", ABSENT, 102, BLOCK, {SYS_LISTEN}},
+        {"netlink", 49, 361, ALLOW, {3, 0, 12}},
+        {"connect", 42, 362, ALLOW},
+        {"socketcall to connect", ABSENT, 102, ALLOW, {SYS_CONNECT}},
+    };
+
+    CORRAL_EACH (call, cases)
+        expect_on_both_abis(PROGRAM(corral_no_binding_filter), call);
 }

@@ -120,19 +120,6 @@ static int read_inquiry(struct corral_cli *cli, Corral__Inquiry *inquiry)
     return request ? read_request(cli, request, inquiry) : 0;
 }
 
-/* With the network shared or sockets forbidden, no rule has a say. */
-static void overrule(const Corral__NetworkPolicy *network, Corral__Decision *decision)
-{
-    if (!network || (!network->shared && !network->forbid_sockets))
-        return;
-    decision->action = network->shared ? CORRAL_ALLOW : CORRAL_DENY;
-    decision->rule = "";
-    decision->origin = "policy";
-    decision->reason = network->shared ? "the sandbox shares the host's network"
-                                       : "the policy forbids network sockets";
-    decision->remedy = network->shared ? "" : "remove forbid_sockets";
-}
-
 static int decide_network(struct corral_cli *cli)
 {
     __attribute__((cleanup(corral_threats_free))) struct corral_threats *threats = NULL;
@@ -151,7 +138,7 @@ static int decide_network(struct corral_cli *cli)
         &plan->network.rules, {threats}, false, own.items, own.count};
     if ((r = corral_network_judge(&terms, &inquiry, &cli->arena, &ruling)) < 0)
         return CORRAL_FAIL_SYSTEM(&cli->err, -r, "cannot decide about %s", cli->operands[1]);
-    overrule(cli->policy->network, &ruling.decision);
+    corral_describe_overrule(plan, &ruling.decision);
     return announce(cli, &ruling.decision);
 }
 
