@@ -30,6 +30,7 @@ struct corral_authority {
     char *pem;
     SSL_CTX *server, *client;
     BIO_METHOD *buffers;
+    struct corral_trust trust;
     struct leaf leaves[LEAVES_MAX];
     size_t n_issued; /* The oldest leaf gives way. */
 };
@@ -95,6 +96,7 @@ static bool make_contexts(struct corral_authority *authority)
     SSL_CTX_set_alpn_select_cb(authority->server, choose_protocol, NULL);
     SSL_CTX_set_verify(authority->client, SSL_VERIFY_PEER, NULL);
     return SSL_CTX_set_alpn_protos(authority->client, protocols, sizeof(protocols) - 1) == 0 &&
+           corral_trust_serve(&authority->trust, SSL_CTX_get_cert_store(authority->client)) &&
            BIO_meth_set_read_ex(authority->buffers, read_buffer) &&
            BIO_meth_set_write_ex(authority->buffers, write_buffer) &&
            BIO_meth_set_ctrl(authority->buffers, control_buffer);
@@ -133,8 +135,7 @@ int corral_authority_new(const char *trusted_file, const char *trusted_folder,
 
     if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(authority) &&
         make_identity(authority, id.text))
-        r = corral_trust_load(SSL_CTX_get_cert_store(authority->client), trusted_file,
-                              trusted_folder, err);
+        r = corral_trust_load(&authority->trust, trusted_file, trusted_folder, err);
     else
         r = CORRAL_FAIL(err, SYSTEM, EIO,
                         "check the OpenSSL installation, or leave out `intercept`",
@@ -163,6 +164,7 @@ void corral_authority_free(struct corral_authority **authority)
         X509_free(leaf->certificate);
     SSL_CTX_free(old->server);
     SSL_CTX_free(old->client);
+    corral_trust_free(&old->trust);
     BIO_meth_free(old->buffers);
     X509_free(old->certificate);
     EVP_PKEY_free(old->key);
