@@ -8,11 +8,13 @@
 #include "base/text.h"
 #include "policy/glob.h"
 #include "policy/network_rule.h"
+#include "policy/rules.h"
 
+/* Some servers take "delete" for DELETE, so a rule that restricts does too. */
 static bool has_method(const Corral__HttpRule *rule, const char *method)
 {
     CORRAL_EACH_IN (named, rule->methods, rule->n_methods)
-        if (corral_text_is(*named, method))
+        if ((rule->action == CORRAL_ALLOW ? strcmp : strcasecmp)(*named, method) == 0)
             return true;
     return rule->n_methods == 0;
 }

@@ -14,7 +14,12 @@
 #define KIND(name) CORRAL__INQUIRY_KIND__INQUIRY_KIND_##name
 #define SAY(hearing, ...) corral_arena_printf((hearing)->arena, __VA_ARGS__)
 
-enum { ADDRESSES_MAX = 32, CLAUSE_MAX = 2048, PATH_LENGTH_MAX = 64 << 10, SHOWN_PATH_MAX = 4096 };
+enum {
+    ADDRESSES_MAX = 32,
+    CLAUSE_MAX = 2048,
+    REQUEST_PART_MAX = 256 << 10, /* More than the ferry lets a target send, once it is escaped. */
+    SHOWN_REQUEST_MAX = 4096,
+};
 
 /* A host, by name or else by address. */
 struct subject {
@@ -137,30 +142,22 @@ static char *scope_of(const struct hearing *hearing, const struct subject *subje
     return spell(hearing, is_loopback(subject) ? "localhost" : subject->name, &subject->address);
 }
 
-/* Whether the rule would still win if the subject's scope were allowed. */
-static bool outlasts_remedy(const struct hearing *hearing, const struct corral_network_rule *rule,
-                            const struct subject *subject)
-{
-    enum corral_hosts_kind kind = rule->hosts.kind;
-
-    if (is_loopback(subject) && rule->hosts.rank > subject->special.least_rank)
-        return true;
-    if (is_loopback(subject) ? rule->hosts.rank < subject->special.least_rank
-        : subject->name      ? kind != CORRAL_HOSTS_NAME
-                             : rule->hosts.rank < CORRAL_ADDRESS_BITS)
-        return false;
-    return rule->spelled.n_ports || hearing->op == CORRAL_RESOLVE;
-}
-
+/* The option has to outrank the rule. Where it would only be its equal, there is none. */
 static char *remedy_for(const struct hearing *hearing, const struct corral_network_rule *rule,
                         const struct subject *subject)
 {
-    if (rule && outlasts_remedy(hearing, rule, subject))
+    bool is_exact = rule && (subject->name ? rule->hosts.kind == CORRAL_HOSTS_NAME
+                                           : rule->hosts.rank == CORRAL_ADDRESS_BITS);
+    bool is_in_loopback =
+        rule && is_loopback(subject) && rule->hosts.rank >= subject->special.least_rank;
+    const char *host =
+        is_in_loopback ? spell(hearing, NULL, &subject->address) : scope_of(hearing, subject);
+
+    if (is_exact && (rule->spelled.n_ports || hearing->op == CORRAL_RESOLVE))
         return "remove that rule";
     if (hearing->op != CORRAL_RESOLVE && hearing->inquiry->port == 0)
         return "";
-    return SAY(hearing, "--allow-host %s",
-               corral_text_quote(hearing->arena, scope_of(hearing, subject)));
+    return SAY(hearing, "--allow-host %s", corral_text_quote(hearing->arena, host));
 }
 
 static void rule_that(struct hearing *hearing, Corral__Action action, char *reason, char *remedy)
@@ -405,15 +402,15 @@ static void judge_claim(struct hearing *hearing)
 static void judge_request(struct hearing *hearing)
 {
     const char *method = hearing->inquiry->method, *path = hearing->inquiry->path;
-    const char *place = SAY(hearing, "%s%s", path[0] == '/' ? "" : " ", path);
     Corral__Decision *decision = &hearing->decision;
     struct corral_http_match best = {0};
     bool narrowed = false;
 
     decision->op = "request";
-    hearing->scope = SAY(hearing, "%s %s%s", method, decision->target, place);
-    decision->target = SAY(hearing, "%s %s%.*s%s", method, decision->target, SHOWN_PATH_MAX, place,
-                           strlen(place) > SHOWN_PATH_MAX ? " (cut short)" : "");
+    hearing->scope =
+        SAY(hearing, "%s %s%s%s", method, decision->target, path[0] == '/' ? "" : " ", path);
+    decision->target = SAY(hearing, "%.*s%s", SHOWN_REQUEST_MAX, hearing->scope,
+                           strlen(hearing->scope) > SHOWN_REQUEST_MAX ? " (cut short)" : "");
 
     for (const struct corral_network_rule *rule = judge_host(hearing); rule;
          rule = next_equal(hearing, rule)) {
@@ -430,7 +427,7 @@ static void judge_request(struct hearing *hearing)
     else if (narrowed)
         rule_that(hearing, CORRAL_DENY,
                   SAY(hearing, "no HTTP rule for %s allows it", decision->rule),
-                  SAY(hearing, "add an HTTP rule for %s %.200s", method, path));
+                  SAY(hearing, "add an HTTP rule for %.32s %.200s", method, path));
     else if (decision->action == CORRAL_ASK)
         let_pass(hearing);
 }
@@ -473,8 +470,8 @@ static bool is_well_formed(const Corral__Inquiry *inquiry)
         return has_host && is_stream && is_printable(inquiry->claimed, ' ', CLAUSE_MAX);
     case KIND(REQUEST):
         return has_host && is_stream && *inquiry->method && *inquiry->path &&
-               is_printable(inquiry->method, '!', CLAUSE_MAX) &&
-               is_printable(inquiry->path, '!', PATH_LENGTH_MAX);
+               is_printable(inquiry->method, '!', REQUEST_PART_MAX) &&
+               is_printable(inquiry->path, '!', REQUEST_PART_MAX);
     case KIND(REFUSAL):
         return has_host && *inquiry->reason && is_printable(inquiry->reason, ' ', CLAUSE_MAX);
     default:

@@ -13,7 +13,7 @@
 #include "policy/address.h"
 #include "policy/host_name.h"
 
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { FIRST_SLOTS = 1024, FIRST_ROOM = 16 << 10, PIECE_SIZE = 32 << 10 };
@@ -23,6 +23,7 @@ struct corral_threats {
     size_t used, room;
     uint32_t *slots; /* Each is 0, or one more than an offset. At most half are in use. */
     size_t n_slots, count, skipped, taken;
+    size_t offered; /* Names, with those that were there already. */
     uint64_t key;
 
     size_t line_length;
@@ -101,6 +102,7 @@ static int insert(struct corral_threats *threats, const char *name, struct corra
         return CORRAL_FAIL_MEMORY(err);
 
     uint32_t *slot = find_slot(threats, name);
+    threats->offered++;
     if (*slot)
         return 0;
     if (threats->count == CORRAL_THREATS_MAX)
@@ -144,14 +146,16 @@ static int take_line(struct corral_threats *threats, struct corral_error *err)
     struct corral_address address;
 
     line[threats->line_length] = '\0';
-    bool understood = strlen(line) == threats->line_length;
+    if (strlen(line) < threats->line_length)
+        return CORRAL_FAIL(err, POLICY, EILSEQ, "unpack it, or save it as UTF-8",
+                           "the threat list is not plain text");
     threats->line_length = 0;
 
     line += corral_text_after(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     line[strcspn(line, "#;!")] = '\0';
 
-    char *word = understood ? strtok_r(line, BLANKS, &rest) : NULL;
-    bool alone = word && !rest[strspn(rest, BLANKS)], after_address = false;
+    char *word = strtok_r(line, BLANKS, &rest);
+    bool alone = word && !rest[strspn(rest, BLANKS)], after_address = false, understood = true;
     if (word && !alone) {
         word[strcspn(word, "%")] = '\0'; /* As in fe80::1%lo0. */
         after_address = corral_address_parse(word, &address);
@@ -169,6 +173,14 @@ static int take_line(struct corral_threats *threats, struct corral_error *err)
     return 0;
 }
 
+static const char *find_line_end(const char *text, const char *end)
+{
+    for (; text < end; text++)
+        if (*text == '\n' || *text == '\r')
+            return text;
+    return NULL;
+}
+
 int corral_threats_add(struct corral_threats *threats, const char *text, size_t size,
                        struct corral_error *err)
 {
@@ -181,7 +193,7 @@ int corral_threats_add(struct corral_threats *threats, const char *text, size_t 
     threats->taken += size;
 
     for (const char *end = text + size; text < end;) {
-        const char *newline = memchr(text, '\n', (size_t)(end - text));
+        const char *newline = find_line_end(text, end);
         size_t length = (size_t)((newline ?: end) - text);
 
         if (length > CORRAL_THREATS_LINE_MAX - threats->line_length)
@@ -199,18 +211,22 @@ int corral_threats_add(struct corral_threats *threats, const char *text, size_t 
 
 int corral_threats_read(struct corral_threats *threats, int fd, struct corral_error *err)
 {
+    size_t offered = threats->offered, skipped = threats->skipped;
     char piece[PIECE_SIZE];
+    ssize_t size;
 
-    for (;;) {
-        ssize_t size = TEMP_FAILURE_RETRY(read(fd, piece, sizeof(piece)));
-
-        if (size < 0)
+    do {
+        if ((size = TEMP_FAILURE_RETRY(read(fd, piece, sizeof(piece)))) < 0)
             return CORRAL_FAIL_SYSTEM(err, errno, "cannot read the threat list");
+        if (corral_threats_add(threats, piece, (size_t)size, err) < 0)
+            return corral_error_code(err);
+    } while (size > 0);
 
-        int r = corral_threats_add(threats, piece, (size_t)size, err);
-        if (r < 0 || size == 0)
-            return r;
-    }
+    /* It is in some other form, and would guard against nothing. */
+    if (threats->offered == offered && threats->skipped > skipped)
+        return CORRAL_FAIL(err, POLICY, EINVAL, "give a hosts file, or one name on each line",
+                           "no line of the threat list is a host name");
+    return 0;
 }
 
 size_t corral_threats_count(const struct corral_threats *threats)

@@ -22,7 +22,7 @@ void corral_threats_free(struct corral_threats **threats);
 /* Takes a list, in hosts-file or plain form, in pieces that may end anywhere. 0 bytes ends it. */
 int corral_threats_add(struct corral_threats *threats, const char *text, size_t size,
                        struct corral_error *err) CORRAL_MUST_CHECK;
-/* The same, for all that can be read from a descriptor. */
+/* The same, for all that can be read from a descriptor. It refuses a list of only skipped lines. */
 int corral_threats_read(struct corral_threats *threats, int fd, struct corral_error *err)
     CORRAL_MUST_CHECK;
 

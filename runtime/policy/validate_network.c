@@ -49,10 +49,11 @@ static int check_http_path(const char *path, const struct corral_place *place,
                                     err);
 
     for (const char *at = path; *at; at++) {
-        if (*at <= ' ' || *at > '~' || *at == '#' || (*at == '%' && !is_normal_escape(at)))
+        if (*at <= ' ' || *at > '~' || strchr("\"#<>[\\]^`{|}", *at) ||
+            (*at == '%' && !is_normal_escape(at)))
             return corral_check_invalid(
                 place, "no request would have this path once it is normalised",
-                "write letters, digits and -._~ as they are, and a space, # or what is not ASCII "
+                "write letters, digits and -._~ as they are, and what a URL cannot hold "
                 "as %XX in capitals",
                 err);
         if (*at == '?' && strchr(at, '='))
