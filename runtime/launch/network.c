@@ -111,7 +111,7 @@ static int resolve(struct corral_draft *draft, Corral__NetworkPolicy *policy)
     CORRAL_EACH_IN (item, policy->publish, policy->n_publish)
         (*item)->host_port = (*item)->host_port ?: (*item)->port;
     if (policy->n_publish > 1)
-        qsort(policy->publish, policy->n_publish, sizeof(policy->publish[0]), compare_publications);
+        qsort(policy->publish, policy->n_publish, sizeof(void *), compare_publications);
     return 0;
 }
 

@@ -78,7 +78,8 @@ def test_a_chain_of_links_in_etc_resolves(host, name):
         echo found > /run/real/file; echo secret > /run/real/neighbour
         ln -s real /run/current; ln -s ../../run/current/file /etc/static/link
         ln -s /etc/static/link /etc/{name}""")
-    done = host.run("cat", f"/etc/{name}", "/run/real/neighbour", under=under)
+    flags = ["--share-network"] if name == "resolv.conf" else []
+    done = host.run("cat", f"/etc/{name}", "/run/real/neighbour", flags=flags, under=under)
     assert done.stdout == "found\n"
     assert fails_with(done, ENOENT)
 

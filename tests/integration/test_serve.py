@@ -35,6 +35,7 @@ ALWAYS = {
     "file_broker",
     "transactions",
     "backups",
+    "network",
     "terminals",
 }
 
