@@ -29,10 +29,21 @@ enum corral_speech corral_sniff_tls(const uint8_t *data, size_t size)
     return usual_version || usual_content ? CORRAL_SPEECH_TLS : CORRAL_SPEECH_OTHER;
 }
 
+static bool is_usual_method(const char *word)
+{
+    static const char *const methods[] = {"get",   "head",   "post",   "put",
+                                          "patch", "delete", "options"};
+
+    CORRAL_EACH (method, methods)
+        if (corral_text_is(word, *method))
+            return true;
+    return false;
+}
+
 static enum corral_speech end_word(struct corral_sniffer *sniffer)
 {
-    if (sniffer->words == 1 && sniffer->length > 0) {
-        sniffer->gets = corral_text_is(sniffer->word, "get");
+    if (sniffer->words == 1) {
+        sniffer->has_usual_method = is_usual_method(sniffer->word);
         sniffer->prefaces = corral_text_is(sniffer->word, "pri");
     }
     sniffer->length = 0;
@@ -46,8 +57,9 @@ enum corral_speech corral_sniff_http(struct corral_sniffer *sniffer, uint8_t byt
 {
     const char *word = sniffer->word;
 
+    /* HTTP/0.9 has no version, and some servers still read a host from such a request. */
     if (byte == '\n' && sniffer->words > 0)
-        return CORRAL_SPEECH_OTHER;
+        return sniffer->is_http_without_version ? CORRAL_SPEECH_HTTP : CORRAL_SPEECH_OTHER;
     if (isspace(byte))
         return sniffer->length > 0 ? end_word(sniffer) : CORRAL_SPEECH_UNDECIDED;
 
@@ -61,10 +73,11 @@ enum corral_speech corral_sniff_http(struct corral_sniffer *sniffer, uint8_t byt
     if (sniffer->words == 2) {
         bool is_url = corral_text_is(word, "http://") || corral_text_is(word, "https://");
 
-        /* HTTP/0.9 has no version, and can still name a host in this way. */
         sniffer->has_path |= byte == '/';
-        return is_url && sniffer->gets ? CORRAL_SPEECH_HTTP : CORRAL_SPEECH_UNDECIDED;
+        sniffer->is_http_without_version |= sniffer->has_usual_method && (is_url || *word == '/');
+        return CORRAL_SPEECH_UNDECIDED;
     }
+    sniffer->is_http_without_version = false;
     if (!corral_text_after(word, "http/") || sniffer->length == strlen("http/"))
         return CORRAL_SPEECH_UNDECIDED;
     return sniffer->prefaces && byte == '2' ? CORRAL_SPEECH_OTHER : CORRAL_SPEECH_HTTP;

@@ -21,10 +21,12 @@ enum corral_speech corral_sniff_tls(const uint8_t *data, size_t size);
 /* It starts zeroed. */
 struct corral_sniffer {
     unsigned words;                /* That have begun, counted up to 3. */
-    unsigned length;               /* Of the current word, counted up to the size of `word`. */
-    char word[sizeof("https://")]; /* Its start, in lower case. */
-    bool gets, prefaces;           /* The method is GET, or HTTP/2's PRI. */
-    bool has_path;                 /* The second word is like a path or a URL. */
+    unsigned length;               /* Of the current word, as far as `word` holds it. */
+    char word[sizeof("https://")]; /* In lower case. */
+    bool has_usual_method;
+    bool prefaces;                /* The method is HTTP/2's PRI. */
+    bool has_path;                /* The second word has a slash. */
+    bool is_http_without_version; /* If the line ends here. */
 };
 
 /* HTTP, OTHER or UNDECIDED, given the next byte of the first line that is not blank. */

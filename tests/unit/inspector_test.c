@@ -174,6 +174,7 @@ Test(inspector, ambiguous_heads_are_refused)
         {" GET / HTTP/1.1\r\n", "does not start as"},
         {"GET\t/a b  http/1.1\r\n", "does not start as"},
         {"GET http://evil.test/\r\n", "does not start as"},
+        {"POST /\r\nHost: evil.test\r\n\r\n", "does not start as"},
     };
 
     CORRAL_EACH (one, cases)
