@@ -12,11 +12,12 @@
 typedef int comparison(const void *, const void *);
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-#define COMPARE_LISTS(a, b, list, compare) \
-    compare_lists((a)->list, (a)->n_##list, (b)->list, (b)->n_##list, sizeof(*(a)->list), compare)
+#define COMPARE_LISTS(a, b, list, compare)                            \
+    compare_lists((a)->list, (a)->n_##list, (b)->list, (b)->n_##list, \
+                  sizeof(__typeof__(*(a)->list)), compare)
 #define MAKE_SET(arena, message, list, compare)                               \
     ((message)->list = make_set(arena, (message)->list, &(message)->n_##list, \
-                                sizeof(*(message)->list), compare))
+                                sizeof(__typeof__(*(message)->list)), compare))
 
 static int compare_lists(const void *a, size_t n_a, const void *b, size_t n_b, size_t size,
                          comparison *compare)

@@ -18,10 +18,16 @@
 
 enum { FIRST_SLOTS = 1024, FIRST_ROOM = 16 << 10, PIECE_SIZE = 32 << 10 };
 
+/* With the hash at hand, neither a collision nor growing has to fetch a name. */
+struct slot {
+    uint32_t hash;
+    uint32_t place; /* One more than the name's offset, or 0. */
+};
+
 struct corral_threats {
     char *names;
     size_t used, room;
-    uint32_t *slots; /* Each is 0, or one more than an offset. At most half are in use. */
+    struct slot *slots; /* At most half are in use. */
     size_t n_slots, count, skipped, taken;
     size_t offered; /* Names, with those that were there already. */
     uint64_t key;
@@ -49,8 +55,7 @@ void corral_threats_free(struct corral_threats **threats)
     *threats = NULL;
 }
 
-/* The slot that holds the name, or else the empty one where it belongs. */
-static uint32_t *find_slot(const struct corral_threats *threats, const char *name)
+static uint32_t hash_of(const struct corral_threats *threats, const char *name)
 {
     uint64_t hash = threats->key;
 
@@ -58,26 +63,35 @@ static uint32_t *find_slot(const struct corral_threats *threats, const char *nam
         hash = (hash ^ (uint8_t)*at) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 32;
     }
-    for (;; hash++) {
-        uint32_t *slot = &threats->slots[hash & (threats->n_slots - 1)];
+    return (uint32_t)hash;
+}
 
-        if (!*slot || corral_text_is(threats->names + *slot - 1, name))
+/* The slot that holds the name, or else the empty one where it belongs. */
+static struct slot *find_slot(const struct corral_threats *threats, const char *name, uint32_t hash)
+{
+    for (size_t i = hash;; i++) {
+        struct slot *slot = &threats->slots[i & (threats->n_slots - 1)];
+
+        if (!slot->place ||
+            (slot->hash == hash && corral_text_is(threats->names + slot->place - 1, name)))
             return slot;
     }
 }
 
 static bool grow_table(struct corral_threats *threats)
 {
-    size_t n_slots = threats->n_slots * 2 ?: FIRST_SLOTS;
-    uint32_t *slots = calloc(n_slots, sizeof(*slots));
+    struct slot *old = threats->slots;
+    size_t n_old = threats->n_slots, n_slots = n_old * 2 ?: FIRST_SLOTS;
+    struct slot *slots = calloc(n_slots, sizeof(*slots));
 
     if (!slots)
         return false;
-    free(threats->slots);
     threats->slots = slots;
     threats->n_slots = n_slots;
-    for (size_t at = 0; at < threats->used; at += strlen(threats->names + at) + 1)
-        *find_slot(threats, threats->names + at) = (uint32_t)at + 1;
+    CORRAL_EACH_IN (slot, old, n_old)
+        if (slot->place)
+            *find_slot(threats, threats->names + slot->place - 1, slot->hash) = *slot;
+    free(old);
     return true;
 }
 
@@ -101,15 +115,17 @@ static int insert(struct corral_threats *threats, const char *name, struct corra
         (threats->count >= threats->n_slots / 2 && !grow_table(threats)))
         return CORRAL_FAIL_MEMORY(err);
 
-    uint32_t *slot = find_slot(threats, name);
+    uint32_t hash = hash_of(threats, name);
+    struct slot *slot = find_slot(threats, name, hash);
+
     threats->offered++;
-    if (*slot)
+    if (slot->place)
         return 0;
     if (threats->count == CORRAL_THREATS_MAX)
         return CORRAL_FAIL(err, LIMIT, E2BIG, "use a shorter list",
                            "the threat list has more names than the limit of %d",
                            CORRAL_THREATS_MAX);
-    *slot = (uint32_t)threats->used + 1;
+    *slot = (struct slot){hash, (uint32_t)threats->used + 1};
     memcpy(threats->names + threats->used, name, size);
     threats->used += size;
     threats->count++;
@@ -243,7 +259,7 @@ const char *corral_threats_find(const struct corral_threats *threats, const char
 {
     if (!threats || threats->count == 0)
         return NULL;
-    while (!*find_slot(threats, name)) {
+    while (!find_slot(threats, name, hash_of(threats, name))->place) {
         if (!(name = strchr(name, '.')))
             return NULL;
         name++;
