@@ -27,6 +27,11 @@ set_source_files_properties(launch/embedded.c PROPERTIES
     OBJECT_DEPENDS "${trampoline};${embedded}"
     COMPILE_DEFINITIONS "CORRAL_TRAMPOLINE_FILE=\"${trampoline}\";CORRAL_FILTERS=\"${filters}\"")
 
+add_dependencies(corral-network corral-filters)
+set_source_files_properties(network/lockdown.c PROPERTIES
+    OBJECT_DEPENDS ${filters}/ferry.bpf
+    COMPILE_DEFINITIONS "CORRAL_FILTERS=\"${filters}\"")
+
 add_dependencies(corral-terminal corral-filters)
 set_source_files_properties(terminal/seclusion.c PROPERTIES
     OBJECT_DEPENDS ${filters}/aide.bpf

@@ -1,8 +1,8 @@
 # Compiling a filter takes longer than a whole launch, so it is done here, once.
-add_executable(corral-compile-filter aide.c compile.c default.c forbid.c trap.c)
+add_executable(corral-compile-filter aide.c compile.c default.c ferry.c forbid.c trap.c)
 target_link_libraries(corral-compile-filter PRIVATE PkgConfig::SECCOMP)
 
-set(filters aide all default explain no_binding no_sockets serve sockets)
+set(filters aide all default explain ferry no_binding no_sockets serve sockets)
 foreach(name ${filters})
     add_custom_command(
         OUTPUT ${name}.bpf

@@ -7,23 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/macro.h"
+#include "seccomp/allowance.h"
 #include "terminal/aide.h"
 
-#define IS(argument, value)          \
-    {                                \
-        argument, SCMP_CMP_EQ, value \
-    }
-#define MASKED(argument, mask, value)             \
-    {                                             \
-        argument, SCMP_CMP_MASKED_EQ, mask, value \
-    }
-
-static const struct allowance {
-    const char *name;
-    unsigned count;
-    struct scmp_arg_cmp conditions[2];
-} allowances[] = {
+static const struct corral_allowance allowances[] = {
     {"ppoll"},
     {"recvfrom", 1, {IS(0, CORRAL_AIDE_ORDERS_FD)}},
     {"sendto", 2, {IS(0, CORRAL_AIDE_ORDERS_FD), IS(4, 0)}},
@@ -58,12 +45,5 @@ static const struct allowance {
 
 int corral_filter_add_aide(scmp_filter_ctx filter)
 {
-    int r = 0;
-
-    CORRAL_EACH (call, allowances)
-        r = r < 0 ? r
-                  : seccomp_rule_add_array(filter, SCMP_ACT_ALLOW,
-                                           seccomp_syscall_resolve_name(call->name), call->count,
-                                           call->conditions);
-    return r;
+    return corral_filter_allow(filter, allowances, CORRAL_COUNT(allowances));
 }

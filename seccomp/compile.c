@@ -15,6 +15,7 @@
 #include "base/macro.h"
 #include "seccomp/aide.h"
 #include "seccomp/default.h"
+#include "seccomp/ferry.h"
 #include "seccomp/forbid.h"
 #include "seccomp/trap.h"
 
@@ -148,13 +149,13 @@ static int compile_traps(scmp_filter_ctx filter, const struct machine *machine, 
     return r < 0 ? r : -EINVAL;
 }
 
-static int compile_aide(scmp_filter_ctx filter, const struct machine *machine, int fd)
+static int compile_allowances(scmp_filter_ctx filter, const struct machine *machine,
+                              int (*add)(scmp_filter_ctx), uint32_t otherwise, int fd)
 {
     int r;
 
-    if ((r = seccomp_reset(filter, SCMP_ACT_KILL_PROCESS)) < 0 ||
-        (r = keep_native(filter, machine, SCMP_ACT_KILL_PROCESS)) < 0 ||
-        (r = corral_filter_add_aide(filter)) < 0)
+    if ((r = seccomp_reset(filter, otherwise)) < 0 ||
+        (r = keep_native(filter, machine, SCMP_ACT_KILL_PROCESS)) < 0 || (r = add(filter)) < 0)
         return r;
     return seccomp_export_bpf(filter, fd);
 }
@@ -183,7 +184,9 @@ int main(int argc, char **argv)
     if (r == 0 && strcmp(argv[2], "default") == 0)
         r = compile(filter, machine, fd);
     else if (r == 0 && strcmp(argv[2], "aide") == 0)
-        r = compile_aide(filter, machine, fd);
+        r = compile_allowances(filter, machine, corral_filter_add_aide, SCMP_ACT_KILL_PROCESS, fd);
+    else if (r == 0 && strcmp(argv[2], "ferry") == 0)
+        r = compile_allowances(filter, machine, corral_filter_add_ferry, SCMP_ACT_ERRNO(EPERM), fd);
     else if (r == 0 && strcmp(argv[2], "no_sockets") == 0)
         r = compile_extra(filter, machine, corral_filter_forbid_sockets, fd);
     else if (r == 0 && strcmp(argv[2], "no_binding") == 0)

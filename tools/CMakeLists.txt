@@ -1,9 +1,15 @@
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(corral ${sources})
 target_link_libraries(corral PRIVATE corral-server)
-set_target_properties(corral PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+add_executable(corral-ferry ferry/main.c)
+target_link_libraries(corral-ferry PRIVATE corral-network)
+add_dependencies(corral corral-ferry)
+
+set_target_properties(corral corral-ferry PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS corral)
+install(TARGETS corral-ferry DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/corral)
 
 if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
     foreach(name opens race)

@@ -12,7 +12,7 @@
 #include "network/ferry.h"
 #include "session/session.h"
 
-enum { CALLS_MAX = CORRAL_FERRY_FLOWS_MAX, ERRNO_MAX = 255 };
+enum { CALLS_MAX = CORRAL_FERRY_FLOWS_MAX, ERRNO_MAX = 255, DRAIN_US = 2000000 };
 
 struct passed_call {
     struct corral_link link;
@@ -81,6 +81,20 @@ static void announce_rechecked(struct corral_session *session)
         audience->rechecked(session);
 }
 
+static void on_drained(struct corral_timer *timer)
+{
+    struct corral_session *session = CORRAL_OWNER(timer, struct corral_session, crossing.drain);
+
+    session->crossing.drained(session);
+}
+
+static bool end_drain(struct corral_session *session)
+{
+    if (session->crossing.drained)
+        corral_timer_start(&session->supervisor->loop, &session->crossing.drain, 0, on_drained);
+    return session->crossing.drained;
+}
+
 static bool on_heard(struct corral_ferry_link *link, const Corral__FerryNews *news)
 {
     struct corral_session *session = session_of(link);
@@ -96,6 +110,8 @@ static bool on_heard(struct corral_ferry_link *link, const Corral__FerryNews *ne
         session->crossing.rechecked = news->rechecked;
         announce_rechecked(session);
         return true;
+    case CORRAL__FERRY_NEWS__BODY_DRAINED:
+        return end_drain(session);
     default:
         return false;
     }
@@ -105,6 +121,7 @@ static bool on_heard(struct corral_ferry_link *link, const Corral__FerryNews *ne
 static void on_lost(struct corral_ferry_link *link, const struct corral_error *why)
 {
     corral_session_close(session_of(link), why);
+    end_drain(session_of(link));
 }
 
 static void close_published(struct descriptors *fds)
@@ -292,6 +309,22 @@ void corral_crossing_recheck(struct corral_session *session)
                                 CORRAL_FERRY_ORDER(RECHECK, recheck, ++crossing->last_recheck), -1);
 }
 
+bool corral_crossing_drain(struct corral_session *session, void (*drained)(struct corral_session *))
+{
+    struct corral_crossing *crossing = &session->crossing;
+
+    if (!crossing->ferry.pid || !crossing->ready || crossing->drained || session->error.kind ||
+        (crossing->last_call == 0 && crossing->n_published == 0))
+        return false;
+
+    crossing->drained = drained;
+    corral_session_close(session, NULL);
+    corral_customs_close(session);
+    corral_ferry_link_order(&crossing->ferry, CORRAL_FERRY_ORDER(DRAIN, drain, true), -1);
+    corral_timer_start(&session->supervisor->loop, &crossing->drain, DRAIN_US, on_drained);
+    return true;
+}
+
 void corral_crossing_flush(struct corral_session *session)
 {
     corral_ferry_link_flush(&(session->wide ?: session)->crossing.ferry);
@@ -302,6 +335,7 @@ void corral_crossing_stop(struct corral_session *session)
     struct corral_crossing *crossing = &session->crossing;
     bool was_rechecking = corral_crossing_is_rechecking(crossing);
 
+    corral_timer_stop(&crossing->drain);
     corral_ferry_link_close(&crossing->ferry);
     corral_customs_close(session);
     CORRAL_LIST_EACH (link, &crossing->calls)

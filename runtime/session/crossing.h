@@ -26,6 +26,8 @@ struct corral_crossing {
     struct corral_link calls; /* That the ferry has. */
     size_t n_calls;
     uint32_t last_call, last_recheck, rechecked;
+    struct corral_timer drain;
+    void (*drained)(struct corral_session *session);
 
     struct corral_arena arena;
     struct corral_threats *threats;
@@ -56,6 +58,13 @@ static inline bool corral_crossing_is_rechecking(const struct corral_crossing *c
 {
     return crossing->ferry.pid && crossing->rechecked != crossing->last_recheck;
 }
+
+/*
+ * The sandbox has ended, but the last that it wrote may still be on its way through the ferry.
+ * Returns true, once at most, if `drained` will follow: when that has left, or after two seconds.
+ */
+bool corral_crossing_drain(struct corral_session *session,
+                           void (*drained)(struct corral_session *));
 
 /* Delivers the records of all that has happened so far. */
 void corral_crossing_flush(struct corral_session *session);

@@ -140,14 +140,10 @@ void corral_session_on_settled(struct corral_session *session)
         session->events->closed(session);
 }
 
-static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
+static void wind_up(struct corral_session *session)
 {
-    struct corral_session *session = CORRAL_OWNER(watch, struct corral_session, exit);
     struct corral_error err;
 
-    (void)events;
-    if (session->state == CORRAL_SESSION_STARTING)
-        explain_early_exit(session);
     corral_crossing_flush(session);
     corral_brokerage_stop(session);
     release_sandbox(session);
@@ -158,6 +154,18 @@ static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
     while (!corral_list_empty(&session->executions))
         corral_execution_on_session_closed(execution_of(session->executions.next));
     corral_session_on_settled(session);
+}
+
+static void on_exit_of_init(struct corral_watch *watch, uint32_t events)
+{
+    struct corral_session *session = CORRAL_OWNER(watch, struct corral_session, exit);
+
+    (void)events;
+    corral_watch_for(watch, 0);
+    if (session->state == CORRAL_SESSION_STARTING)
+        explain_early_exit(session);
+    if (!corral_crossing_drain(session, wind_up))
+        wind_up(session);
 }
 
 static void on_deadline(struct corral_timer *timer)
