@@ -1,12 +1,15 @@
 """The network on the command line: options, `decide`, `--explain`, questions and `policy learn`."""
 
+import contextlib
 import json
+import socket
 
 import pytest
-from harness import write
+from harness import CORRAL, HANG, write
 from internet import OWN, PUBLIC
 from test_ask import Approver
 from test_cli import refused
+from wire import Servers, word
 
 CONNECT = """
 import socket, sys
@@ -161,3 +164,14 @@ def test_learned_hosts_let_the_command_pass_and_nothing_else(host, internet):
     }
     done = host.python(CONNECT, *places, "a.test:82", flags=host.policy(policy))
     assert done.stdout == "ok\n" * 4 + "failed\n"
+
+
+@pytest.mark.parametrize(("flags", "action"), [([], "ask"), (["--strict-network"], "deny")])
+def test_a_strict_server_asks_about_no_unlisted_host(host, flags, action):
+    ours, theirs = socket.socketpair()
+    with theirs, contextlib.closing(Servers(host)) as servers:
+        server = host.spawn(CORRAL, "serve", "--stdio", *flags, stdin=theirs, stdout=theirs)
+        policy = {"network": {"unlisted": "ACTION_ASK"}}
+        query = {"policy": policy, "network": {"host": "a.test", "port": 443}}
+        assert word(servers.adopt(ours, server).call(decide=query).decision, "action") == action
+    assert server.wait(HANG) == 0
