@@ -88,13 +88,12 @@ int corral_client_change_rules(struct corral_client *client, const struct corral
     return corral_failure_report(r, &err, failure);
 }
 
-int corral_client_decide(struct corral_client *client, const struct corral_scope *scope,
-                         const char *policy, enum corral_file_op op, const char *path,
-                         struct corral_request **ret_request, struct corral_failure *failure)
+int corral_files_decide(struct corral_client *client, const struct corral_scope *scope,
+                        const char *policy, Corral__Decide body,
+                        struct corral_request **ret_request, struct corral_failure *failure)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     Corral__Context context = CORRAL__CONTEXT__INIT;
-    Corral__Decide body = CORRAL__DECIDE__INIT;
     ProtobufCMessage *message = NULL;
     struct corral_error err;
     char cwd[PATH_MAX];
@@ -110,12 +109,21 @@ int corral_client_decide(struct corral_client *client, const struct corral_scope
         r = corral_spec_read_json(&arena, &corral__policy__descriptor, policy, &message, &err);
 
     body.policy = (Corral__Policy *)message;
-    body.op = (Corral__FileOp)op;
-    body.path = (char *)(path ?: "");
     if (r == 0)
         r = corral_files_send(client, scope, CORRAL_MESSAGE(DECIDE, decide, &body), &body.scope,
                               ret_request, &err);
     return corral_failure_report(r, &err, failure);
+}
+
+int corral_client_decide(struct corral_client *client, const struct corral_scope *scope,
+                         const char *policy, enum corral_file_op op, const char *path,
+                         struct corral_request **ret_request, struct corral_failure *failure)
+{
+    Corral__Decide body = CORRAL__DECIDE__INIT;
+
+    body.op = (Corral__FileOp)op;
+    body.path = (char *)(path ?: "");
+    return corral_files_decide(client, scope, policy, body, ret_request, failure);
 }
 
 static int use_file(struct corral_client *client, const struct corral_scope *scope,

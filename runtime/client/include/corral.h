@@ -279,7 +279,8 @@ int corral_client_get_rules(struct corral_client *client, const struct corral_sc
 
 /*
  * `change` is JSON: "add" and "remove" are lists of rules, as in a policy's "files", and "replace"
- * starts from none. It takes full effect or none. The answer is a Rules.
+ * starts from none. "add_network", "remove_network" and "replace_network" do the same for the
+ * network's rules. It takes full effect or none. The answer is a Rules.
  */
 int corral_client_change_rules(struct corral_client *client, const struct corral_scope *scope,
                                const char *change, struct corral_request **ret_request,
@@ -327,6 +328,53 @@ int corral_client_remove_file(struct corral_client *client, const struct corral_
                               struct corral_failure *failure);
 int corral_client_rename_file(struct corral_client *client, const struct corral_scope *scope,
                               const char *path, const char *destination, unsigned flags,
+                              struct corral_request **ret_request, struct corral_failure *failure);
+
+/* ---- The network. Its rules are listed and changed by the functions above. ---- */
+
+enum corral_net_op { CORRAL_NET_RESOLVE = 1, CORRAL_NET_CONNECT = 2, CORRAL_NET_SENDTO = 3 };
+
+/*
+ * As corral_client_decide(), and no name is looked up. `host` is a name or an address with no
+ * brackets, and `port` is 0 for CORRAL_NET_RESOLVE. A NULL `method` is GET, and a NULL `path` is /.
+ */
+int corral_client_decide_network(struct corral_client *client, const struct corral_scope *scope,
+                                 const char *policy, enum corral_net_op op, const char *host,
+                                 uint32_t port, struct corral_request **ret_request,
+                                 struct corral_failure *failure);
+int corral_client_decide_http(struct corral_client *client, const struct corral_scope *scope,
+                              const char *policy, const char *host, uint32_t port,
+                              const char *method, const char *path,
+                              struct corral_request **ret_request, struct corral_failure *failure);
+
+/* Unless `strict` is 0, every sandbox denies the hosts that no rule names, and never asks. */
+int corral_client_set_strict_network(struct corral_client *client, int strict,
+                                     struct corral_request **ret_request,
+                                     struct corral_failure *failure);
+
+/*
+ * The answer to each of these four is a Threats, about the supervisor's threat list. This one
+ * replaces it with files on the supervisor's machine. `paths` are absolute, and end with NULL.
+ */
+int corral_client_load_threats(struct corral_client *client, const char *const *paths,
+                               struct corral_request **ret_request, struct corral_failure *failure);
+
+enum { CORRAL_THREATS_MORE = 1 };
+
+/*
+ * Replaces it with text, which may come in pieces of up to half the Welcome's "quotas.frame_bytes".
+ * `offset` counts the bytes of the earlier pieces, and all but the last have CORRAL_THREATS_MORE.
+ * A client sends one list at a time.
+ */
+int corral_client_load_threat_text(struct corral_client *client, const void *text, size_t size,
+                                   uint64_t offset, unsigned flags,
+                                   struct corral_request **ret_request,
+                                   struct corral_failure *failure);
+int corral_client_clear_threats(struct corral_client *client, struct corral_request **ret_request,
+                                struct corral_failure *failure);
+
+/* `names` ends with NULL, or is NULL. "listed" has the part of each that is listed, or "". */
+int corral_client_get_threats(struct corral_client *client, const char *const *names,
                               struct corral_request **ret_request, struct corral_failure *failure);
 
 /* ---- Transactions and the journal. A workspace is absolute, and NULL chooses them all. ---- */

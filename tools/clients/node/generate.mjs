@@ -16,7 +16,7 @@ const WRITTEN = ["Policy", "Coverage"];
 const GIVEN = [
   "Result", "Probe", "Status", "Welcome", "Rules", "Question", "Answer", "FileOutcome",
   "TransactionList", "Recovery", "Diff", "ExecutionList", "Pruned", "Progress", "BackupList",
-  "BackupRestore", "Screen", "Sent",
+  "BackupRestore", "Screen", "Sent", "Threats",
 ];
 
 function protoc(...args) {

@@ -8,7 +8,7 @@ import { Execution } from "./execution.js";
 import { StatusSchema } from "./generated/corral/protocol_pb.js";
 import { ProbeSchema } from "./generated/corral/records_pb.js";
 import type {
-  Decision, FileOp, Policy, Probe, Rules, Status, TerminalInfo, Welcome,
+  Decision, FileOp, Policy, Probe, Rules, Status, TerminalInfo, Threats, Welcome,
 } from "./generated/json.js";
 import { readPolicy, toJsonForm } from "./json-form.js";
 import { findCorral } from "./locate.js";
@@ -16,12 +16,13 @@ import { checkOptions, flag, positiveCount } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
 import { OwnTerminal } from "./own-terminal.js";
 import type { TerminalOptions } from "./own-terminal.js";
-import { changeRules, decide, getRules } from "./rules.js";
-import type { RuleChange } from "./rules.js";
+import { changeRules, decide, decideNetwork, getRules, QUERY_KEYS } from "./rules.js";
+import type { NetworkQuery, RuleChange } from "./rules.js";
 import { Session } from "./session.js";
 import type { SessionOptions } from "./session.js";
 import { Store } from "./store.js";
 import { Terminal } from "./terminal.js";
+import { aboutThreats, loadThreatText, readTexts } from "./threats.js";
 import { overCommand, overOwnServer, overSocket } from "./transport.js";
 
 /** Give at most one of `executable`, `command` and `socket`. */
@@ -143,7 +144,7 @@ export class Client extends Store {
     return getRules(this.connection, {}, options);
   }
 
-  /** It takes full effect or none. Every sandbox of the server must have "files" in `live`. */
+  /** It takes full effect or none. Every sandbox must have that kind of rule in `live`. */
   changeRules(change: RuleChange): Promise<Rules> {
     return changeRules(this.connection, {}, change);
   }
@@ -151,9 +152,43 @@ export class Client extends Store {
   /** What a new sandbox with this policy would say to an operation. */
   async decide(op: FileOp, path: string, options: DecideOptions = {}): Promise<Decision> {
     checkOptions(options, { policy: true, signal: true });
-    const policy = readPolicy(options.policy);
-    const context = this.connection.isLocal ? hostContext() : undefined;
-    return decide(this.connection, { policy, context }, op, path, options.signal);
+    return decide(this.connection, this.#judge(options), op, path, options.signal);
+  }
+
+  /** The same for a name or an address. No name is looked up. */
+  async decideNetwork(query: NetworkQuery & DecideOptions): Promise<Decision> {
+    checkOptions(query, { ...QUERY_KEYS, policy: true });
+    return decideNetwork(this.connection, this.#judge(query), query);
+  }
+
+  /** While it is set, every sandbox denies the hosts that no rule names, and never asks. */
+  async setStrictNetwork(strict: boolean, options: Abortable = {}): Promise<void> {
+    checkOptions(options, { signal: true });
+    // A forgotten argument must not lift the restriction.
+    if (strict === undefined) throw misuse("strict is missing", "give true or false");
+    const value = { strict: flag("strict", strict) };
+    return this.connection.ask({ case: "setStrictNetwork", value }, options.signal);
+  }
+
+  /** The size of the server's threat list, and the part of each name that is on it, or "". */
+  async threats(names: readonly string[] = [], options: Abortable = {}): Promise<Threats> {
+    const value = { names: readTexts("names", names) };
+    return aboutThreats(this.connection, { case: "getThreats", value }, options);
+  }
+
+  /** Replaces that list with files on the server's machine. The paths are absolute. */
+  async loadThreats(paths: readonly string[], options: Abortable = {}): Promise<Threats> {
+    const value = { paths: readTexts("paths", paths) };
+    return aboutThreats(this.connection, { case: "loadThreats", value }, options);
+  }
+
+  /** Replaces it with the text of such a file, which is sent in pieces. */
+  loadThreatText(text: string | Uint8Array, options: Abortable = {}): Promise<Threats> {
+    return loadThreatText(this.connection, text, options);
+  }
+
+  async clearThreats(options: Abortable = {}): Promise<Threats> {
+    return aboutThreats(this.connection, { case: "clearThreats", value: {} }, options);
   }
 
   /** What `corral doctor` reports. */
@@ -185,6 +220,11 @@ export class Client extends Store {
   /** Disconnects, which ends all that this client started, apart from detached sessions. */
   close(): Promise<void> {
     return this.connection.close();
+  }
+
+  #judge({ policy }: DecideOptions) {
+    const context = this.connection.isLocal ? hostContext() : undefined;
+    return { policy: readPolicy(policy), context };
   }
 
   async #launch(

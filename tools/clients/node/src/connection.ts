@@ -56,6 +56,8 @@ export function errorOf(record: records.Error, { refusal, conflicts }: Partial<R
 
 export class Connection {
   welcome!: json.Welcome;
+  /** The server keeps one unfinished threat list for a connection. */
+  isSendingThreats = false;
   readonly executions = new Map<number, Watcher<ExecutionEvent>>();
   readonly sessions = new Map<string, Watcher<records.Error | undefined>>();
   /** Those that it has started, until they are ended. They outlast their executions. */

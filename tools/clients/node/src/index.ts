@@ -17,7 +17,7 @@ export type { ExecCallback, ExecError, ExecOptions, ExecOutput, ExecPromise } fr
 export type { Execution, KillOptions } from "./execution.js";
 export type { Abortable } from "./options.js";
 export type { OwnTerminal, SessionTerminalOptions, TerminalOptions } from "./own-terminal.js";
-export type { RuleChange } from "./rules.js";
+export type { NetworkQuery, RuleChange } from "./rules.js";
 export type { CommitOptions, RemoveOptions, RenameOptions, Sandbox } from "./sandbox.js";
 export type { Session, SessionOptions } from "./session.js";
 export type {
@@ -30,7 +30,7 @@ export type { CaptureOptions, Keystroke, Region, WaitOptions } from "./terminal-
 export type { EndOptions, RestoreOptions, Transaction, TransactionInfo } from "./transaction.js";
 export type {
   Attribution, BackupCommit, BackupList, BackupRestore, Cell, Change, Colour, Consent, Coverage,
-  Cursor, Decision, Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, Outcome, Policy,
-  Probe, Progress, Pruned, Question, Recovered, Result, Rules, SessionInfo, Status, TerminalInfo,
-  TransactionList, Verdict, WaitEnd, Welcome,
+  Cursor, Decision, Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, HttpRule, NetworkOp,
+  NetworkPolicy, NetworkRule, Outcome, Policy, Probe, Progress, Pruned, Question, Recovered, Result,
+  Rules, SessionInfo, Status, TerminalInfo, Threats, TransactionList, Verdict, WaitEnd, Welcome,
 } from "./generated/json.js";

@@ -3,7 +3,7 @@
 import { create, ScalarType } from "@bufbuild/protobuf";
 import type { DescEnum, DescField, DescMessage, Message } from "@bufbuild/protobuf";
 import { failure } from "./errors.js";
-import { FileRuleSchema, PolicySchema } from "./generated/corral/policy_pb.js";
+import { PolicySchema } from "./generated/corral/policy_pb.js";
 import { CoverageSchema, ResultSchema } from "./generated/corral/records_pb.js";
 import type * as json from "./generated/json.js";
 import { isExactText, isRecord } from "./options.js";
@@ -92,10 +92,10 @@ export function readCoverage(coverage: json.Coverage | undefined) {
   return coverage === undefined ? undefined : readMessage(CoverageSchema, coverage, "coverage");
 }
 
-export function readRules(rules: readonly json.FileRule[] | undefined, place: string) {
+export function readRules<T extends DescMessage>(type: T, rules: unknown, place: string) {
   if (rules === undefined) return [];
   if (!Array.isArray(rules)) expected(place, "a list");
-  return Array.from(rules, (rule, at) => readMessage(FileRuleSchema, rule, `${place}[${at}]`));
+  return Array.from(rules, (rule, at) => readMessage(type, rule, `${place}[${at}]`));
 }
 
 function writeValue(field: DescField, value: unknown): unknown {

@@ -1,21 +1,39 @@
-// The requests about file rules, which are the same for a server and for a sandbox.
+// The requests about rules, which are the same for a server and for a sandbox.
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Connection } from "./connection.js";
 import { misuse } from "./errors.js";
-import { FileOp } from "./generated/corral/policy_pb.js";
+import { FileOp, FileRuleSchema, NetworkOp, NetworkRuleSchema } from "./generated/corral/policy_pb.js";
 import { RulesSchema } from "./generated/corral/protocol_pb.js";
 import type * as protocol from "./generated/corral/protocol_pb.js";
 import { DecisionSchema } from "./generated/corral/records_pb.js";
 import type * as json from "./generated/json.js";
 import { readRules, toJsonForm } from "./json-form.js";
-import { checkOptions, flag, pathText } from "./options.js";
+import { checkOptions, count, flag, pathText } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
 
 export interface RuleChange extends Abortable {
   add?: readonly json.FileRule[];
   /** Each must be there. */
   remove?: readonly json.FileRule[];
-  /** Starts from no rules, and not from the present ones. */
+  /** Starts from no file rules, and not from the present ones. */
   replace?: boolean;
+  /** These three do the same for the network. */
+  addNetwork?: readonly json.NetworkRule[];
+  removeNetwork?: readonly json.NetworkRule[];
+  replaceNetwork?: boolean;
+}
+
+export interface NetworkQuery extends Abortable {
+  /** A name, or an address with no brackets. */
+  host: string;
+  /** For every operation but "resolve". */
+  port?: number;
+  /** The default is "connect". */
+  op?: json.NetworkOp;
+  /** With this or `path`, it is about an HTTP request. The default is "GET". */
+  method?: string;
+  /** The default is "/". */
+  path?: string;
 }
 
 /** @internal With neither, it is the server. */
@@ -24,11 +42,26 @@ export interface Scope {
   execution?: number;
 }
 
-const KEYS: Keys<RuleChange> = { add: true, remove: true, replace: true, signal: true };
+/** @internal Whose rules decide. */
+type Judge = { scope: Scope } | Pick<protocol.Decide, "policy" | "context">;
+
+const KEYS: Keys<RuleChange> = {
+  add: true, remove: true, replace: true, addNetwork: true, removeNetwork: true,
+  replaceNetwork: true, signal: true,
+};
+
+/** @internal */
+export const QUERY_KEYS: Keys<NetworkQuery> = {
+  host: true, port: true, op: true, method: true, path: true, signal: true,
+};
 
 const OPS = new Map<json.FileOp, FileOp>([
   ["read", FileOp.READ], ["write", FileOp.WRITE], ["delete", FileOp.DELETE],
   ["rename", FileOp.RENAME],
+]);
+
+const NETWORK_OPS = new Map<json.NetworkOp, NetworkOp>([
+  ["resolve", NetworkOp.RESOLVE], ["connect", NetworkOp.CONNECT], ["sendto", NetworkOp.SENDTO],
 ]);
 
 const accept = (rules: protocol.Rules) => toJsonForm<json.Rules>(RulesSchema, rules);
@@ -47,29 +80,56 @@ export async function changeRules(connection: Connection, scope: Scope, change: 
   checkOptions(change, KEYS);
   const value = {
     scope,
-    add: readRules(change.add, "add"),
-    remove: readRules(change.remove, "remove"),
+    add: readRules(FileRuleSchema, change.add, "add"),
+    remove: readRules(FileRuleSchema, change.remove, "remove"),
     replace: flag("replace", change.replace),
+    addNetwork: readRules(NetworkRuleSchema, change.addNetwork, "addNetwork"),
+    removeNetwork: readRules(NetworkRuleSchema, change.removeNetwork, "removeNetwork"),
+    replaceNetwork: flag("replaceNetwork", change.replaceNetwork),
   };
   const { signal } = change;
   return connection.call({ case: "changeRules", value }, { answer: "rules", accept, signal });
 }
 
-/** @internal */
-export function decide(
+function readOp<Word extends string, Op>(known: Map<Word, Op>, word: Word): Op {
+  const op = known.get(word);
+
+  if (op !== undefined) return op;
+  throw misuse(`there is no operation "${word}"`, `use one of: ${[...known.keys()].join(", ")}`);
+}
+
+function consult(
   connection: Connection,
-  under: { scope: Scope } | Pick<protocol.Decide, "policy" | "context">,
-  op: json.FileOp,
-  path: string,
+  value: MessageInitShape<typeof protocol.DecideSchema>,
   signal?: AbortSignal,
 ): Promise<json.Decision> {
-  if (!OPS.has(op)) {
-    throw misuse(`there is no operation "${op}"`, `use one of: ${[...OPS.keys()].join(", ")}`);
-  }
-  const value = { ...under, op: OPS.get(op), path: pathText("the path", path) };
   return connection.call({ case: "decide", value }, {
     answer: "decision",
     accept: (decision) => toJsonForm<json.Decision>(DecisionSchema, decision),
     signal,
   });
+}
+
+/** @internal */
+export function decide(
+  connection: Connection,
+  judge: Judge,
+  op: json.FileOp,
+  path: string,
+  signal?: AbortSignal,
+): Promise<json.Decision> {
+  const value = { ...judge, op: readOp(OPS, op), path: pathText("the path", path) };
+  return consult(connection, value, signal);
+}
+
+/** @internal */
+export function decideNetwork(connection: Connection, judge: Judge, query: NetworkQuery) {
+  const network = {
+    op: readOp(NETWORK_OPS, query.op ?? "connect"),
+    host: pathText("the host", query.host),
+    port: count("port", query.port ?? 0, 65535),
+    method: pathText("the method", query.method ?? ""),
+    path: pathText("the path", query.path ?? ""),
+  };
+  return consult(connection, { ...judge, network }, query.signal);
 }

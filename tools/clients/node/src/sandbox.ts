@@ -10,8 +10,8 @@ import type { BackupCommit, Decision, FileOp, FileOutcome, Rules } from "./gener
 import { toJsonForm } from "./json-form.js";
 import { checkOptions, flag, pathText } from "./options.js";
 import type { Abortable } from "./options.js";
-import { changeRules, decide, getRules } from "./rules.js";
-import type { RuleChange, Scope } from "./rules.js";
+import { changeRules, decide, decideNetwork, getRules, QUERY_KEYS } from "./rules.js";
+import type { NetworkQuery, RuleChange, Scope } from "./rules.js";
 
 export interface RemoveOptions extends Abortable {
   /** An empty folder, and not a file. */
@@ -47,7 +47,7 @@ export class Sandbox {
     return getRules(this.#connection, this.#scope, options);
   }
 
-  /** It takes full effect or none. The policy must have "files" in `live`. */
+  /** It takes full effect or none. The policy must have that kind of rule in `live`. */
   changeRules(change: RuleChange): Promise<Rules> {
     return changeRules(this.#connection, this.#scope, change);
   }
@@ -56,6 +56,12 @@ export class Sandbox {
   async decide(op: FileOp, path: string, options: Abortable = {}): Promise<Decision> {
     checkOptions(options, { signal: true });
     return decide(this.#connection, { scope: this.#scope }, op, path, options.signal);
+  }
+
+  /** The same for a name or an address. No name is looked up. */
+  async decideNetwork(query: NetworkQuery): Promise<Decision> {
+    checkOptions(query, QUERY_KEYS);
+    return decideNetwork(this.#connection, { scope: this.#scope }, query);
   }
 
   /** Always rejects with the kind "unsupported", and opens nothing. */

@@ -52,6 +52,16 @@ export async function broker(): Promise<[Rules, FileOutcome, ErrorKind[]]> {
   return [rules, await session.removeFile("~/old"), ["not_live", "unenforceable"]];
 }
 
+export async function network(): Promise<[number, string[]]> {
+  const client = await connect();
+  const policy: Policy = { network: { rules: [{ host: "a.test", http: [{ path: "/docs" }] }] } };
+
+  await client.changeRules({ removeNetwork: (await client.rules()).network });
+  // @ts-expect-error: not an operation.
+  await client.decideNetwork({ host: "a.test", port: 53, op: "udp", policy });
+  return [(await client.loadThreats(["/a"])).count, (await client.threats(["a.test"])).listed];
+}
+
 export async function terminals(): Promise<[Buffer, number | undefined, Result]> {
   const client = await connect({ maxTerminals: 2 });
   await using terminal = await client.startTerminal(["vi"], { rows: 30, record: "vi.cast" });

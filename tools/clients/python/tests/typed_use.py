@@ -22,6 +22,13 @@ def with_the_broker(session: corral.Session) -> bytes:
         return file.readall()
 
 
+def with_the_network(client: corral.Client) -> int:
+    policy: corral.Policy = {"network": {"rules": [{"host": "a.test", "ports": [443]}]}}
+    client.decide_network("a.test", 443, op="udp", policy=policy)  # type: ignore[arg-type]
+    client.change_rules(remove_network=client.rules().network)
+    return client.load_threats("/a", "/b").count
+
+
 def with_undo(client: corral.Client) -> bytes:
     client.run(["true"], txn="dry_run", on_progress=lambda progress: progress.files)
     client.start(["true"], txn="dry")  # type: ignore[arg-type]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _files, _handles, _run, _terminal, _undo, records
+from . import _files, _handles, _network, _run, _terminal, _undo, records
 from ._audience import OnProgress
-from ._files import OpenedFile
+from ._files import OpenedFile, RuleChange
 from ._host import Host
+from ._network import NetworkQuery
 from ._options import (
     Args,
     BeginOptions,
@@ -22,7 +23,7 @@ from ._options import (
     Word,
 )
 from ._output import Output
-from ._policy_json import PolicySource, RuleSource
+from ._policy_json import PolicySource
 from ._run import CompletedProcess
 from ._steps import drive
 from ._terminal_options import (
@@ -74,18 +75,12 @@ class Reader:
 
 class _Ruled(_handles.Scope):
     def rules(self) -> records.Rules:
-        """The file rules and their revision. A client's are the server's, added to every policy."""
+        """The rules and their revision. A client's are the server's, added to every policy."""
         return drive(_files.rules(self._host, self._sandbox))
 
-    def change_rules(
-        self,
-        *,
-        add: Sequence[RuleSource] = (),
-        remove: Sequence[RuleSource] = (),
-        replace: bool = False,
-    ) -> records.Rules:
-        """Takes full effect or none. With `replace`, it starts from no rules."""
-        return drive(_files.change_rules(self._host, self._sandbox, add, remove, replace))
+    def change_rules(self, **change: Unpack[RuleChange]) -> records.Rules:
+        """Takes full effect or none, and returns when the flows that it denies are closed."""
+        return drive(_files.change_rules(self._host, self._sandbox, change))
 
 
 class _Sandbox(_Ruled):
@@ -94,6 +89,12 @@ class _Sandbox(_Ruled):
     def decide(self, op: FileOp, path: Word) -> records.Decision:
         """What the rules say. Nothing is done, asked or recorded."""
         return drive(_files.decide(self._host, self._sandbox, op, path))
+
+    def decide_network(
+        self, host: str, port: int = 0, **query: Unpack[NetworkQuery]
+    ) -> records.Decision:
+        """The same for a name or an address. No name is looked up."""
+        return drive(_network.decide(self._host, self._sandbox, host, port, query))
 
     def open_file(self, path: Word, **options: Unpack[OpenOptions]) -> OpenedFile:
         """Opens a regular file under the sandbox's rules, with only the rights that are named."""
@@ -447,6 +448,36 @@ class Client(_Place, _Ruled, _Store):
     ) -> records.Decision:
         """What a sandbox with that policy would say. Nothing is done, asked or recorded."""
         return drive(_files.decide(self._host, None, op, path, policy))
+
+    def decide_network(
+        self,
+        host: str,
+        port: int = 0,
+        *,
+        policy: PolicySource | None = None,
+        **query: Unpack[NetworkQuery],
+    ) -> records.Decision:
+        """The same for a name or an address. No name is looked up."""
+        return drive(_network.decide(self._host, None, host, port, query, policy))
+
+    def set_strict_network(self, strict: bool) -> None:
+        """While it is set, every sandbox denies the hosts that no rule names, and never asks."""
+        drive(_network.set_strict(self._host, strict))
+
+    def threats(self, *names: str) -> records.Threats:
+        """The size of the server's threat list, and the part of each name that is on it."""
+        return drive(_network.threats(self._host, names))
+
+    def load_threats(self, *paths: Word) -> records.Threats:
+        """Replaces that list with files on the server's machine. The paths are absolute."""
+        return drive(_network.load_threats(self._host, paths))
+
+    def load_threat_text(self, text: str | bytes) -> records.Threats:
+        """Replaces it with the text of such a file, which is sent in pieces."""
+        return drive(_network.load_threat_text(self._host, text))
+
+    def clear_threats(self) -> records.Threats:
+        return drive(_network.clear_threats(self._host))
 
     def shutdown(self) -> None:
         """Stops the server, with every sandbox of every client, and closes this one."""

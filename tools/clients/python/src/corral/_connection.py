@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Callable, Protocol
 
@@ -61,6 +62,8 @@ class Connection:
         self.listeners: dict[int | str, Listener] = {}
         # Those that it has started, until they are ended. They outlast their executions.
         self.terminals: dict[str, Execution] = {}
+        # The server keeps one unfinished threat list for a connection.
+        self.sending_threats = threading.Lock()
         self._calls: dict[int, Call] = {}
         self._questions: dict[int, Asking] = {}
         self._last_id = 0

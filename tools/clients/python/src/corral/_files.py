@@ -7,7 +7,7 @@ import errno
 import io
 import os
 from collections.abc import Sequence
-from typing import Any, Union
+from typing import Any, TypedDict, Union
 
 from . import _options, records
 from ._connection import Call, Connection
@@ -30,6 +30,17 @@ class OpenedFile(io.FileIO):
     outcome: records.FileOutcome
 
 
+class RuleChange(TypedDict, total=False):
+    """The first three are about files. A kind that is not named is left alone."""
+
+    add: Sequence[RuleSource]
+    remove: Sequence[RuleSource]
+    replace: bool
+    add_network: Sequence[RuleSource]
+    remove_network: Sequence[RuleSource]
+    replace_network: bool
+
+
 def _reach(
     host: Host, sandbox: Sandbox | None, policy: Message = None
 ) -> Steps[tuple[Connection, dict[str, object]]]:
@@ -44,14 +55,9 @@ def rules(host: Host, sandbox: Sandbox | None) -> Steps[records.Rules]:
     return decode(records.Rules, reply.rules)
 
 
-def change_rules(
-    host: Host,
-    sandbox: Sandbox | None,
-    add: Sequence[RuleSource],
-    remove: Sequence[RuleSource],
-    replace: bool,
-) -> Steps[records.Rules]:
-    change = read_change({"add": add, "remove": remove, "replace": replace})
+def change_rules(host: Host, sandbox: Sandbox | None, options: RuleChange) -> Steps[records.Rules]:
+    _options.check_names(options, RuleChange)
+    change = read_change(options)
     connection, scope = yield from _reach(host, sandbox)
     for name, value in scope.items():
         setattr(change.scope, name, value)
@@ -61,8 +67,14 @@ def change_rules(
 def decide(
     host: Host, sandbox: Sandbox | None, op: str, path: Word, source: PolicySource | None = None
 ) -> Steps[records.Decision]:
-    policy = _options.policy(source)
-    request = {"op": f"FILE_OP_{op.upper()}", "path": _options.path(path), "policy": policy}
+    return judge(host, sandbox, source, op=f"FILE_OP_{op.upper()}", path=_options.path(path))
+
+
+def judge(
+    host: Host, sandbox: Sandbox | None, source: PolicySource | None, **request: object
+) -> Steps[records.Decision]:
+    """Sends a Decide, of which `request` is the part that says what to decide."""
+    request["policy"] = policy = _options.policy(source)
     connection, request["scope"] = yield from _reach(host, sandbox, policy)
     if connection.is_local and not sandbox:
         request["context"] = _options.context(policy)

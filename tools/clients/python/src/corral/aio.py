@@ -10,10 +10,11 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _files, _handles, _run, _terminal, _undo, records
+from . import _files, _handles, _network, _run, _terminal, _undo, records
 from ._audience import OnProgress
-from ._files import OpenedFile
+from ._files import OpenedFile, RuleChange
 from ._host import Host
+from ._network import NetworkQuery
 from ._options import (
     Args,
     BeginOptions,
@@ -27,7 +28,7 @@ from ._options import (
     Word,
 )
 from ._output import Output
-from ._policy_json import PolicySource, RuleSource
+from ._policy_json import PolicySource
 from ._run import CompletedProcess
 from ._steps import drive_async
 from ._terminal_options import (
@@ -79,20 +80,12 @@ class Reader:
 
 class _Ruled(_handles.Scope):
     async def rules(self) -> records.Rules:
-        """The file rules and their revision. A client's are the server's, added to every policy."""
+        """The rules and their revision. A client's are the server's, added to every policy."""
         return await drive_async(_files.rules(self._host, self._sandbox))
 
-    async def change_rules(
-        self,
-        *,
-        add: Sequence[RuleSource] = (),
-        remove: Sequence[RuleSource] = (),
-        replace: bool = False,
-    ) -> records.Rules:
-        """Takes full effect or none. With `replace`, it starts from no rules."""
-        return await drive_async(
-            _files.change_rules(self._host, self._sandbox, add, remove, replace)
-        )
+    async def change_rules(self, **change: Unpack[RuleChange]) -> records.Rules:
+        """Takes full effect or none, and returns when the flows that it denies are closed."""
+        return await drive_async(_files.change_rules(self._host, self._sandbox, change))
 
 
 class _Sandbox(_Ruled):
@@ -101,6 +94,12 @@ class _Sandbox(_Ruled):
     async def decide(self, op: FileOp, path: Word) -> records.Decision:
         """What the rules say. Nothing is done, asked or recorded."""
         return await drive_async(_files.decide(self._host, self._sandbox, op, path))
+
+    async def decide_network(
+        self, host: str, port: int = 0, **query: Unpack[NetworkQuery]
+    ) -> records.Decision:
+        """The same for a name or an address. No name is looked up."""
+        return await drive_async(_network.decide(self._host, self._sandbox, host, port, query))
 
     async def open_file(self, path: Word, **options: Unpack[OpenOptions]) -> OpenedFile:
         """Opens a regular file under the sandbox's rules, with only the rights that are named."""
@@ -463,6 +462,36 @@ class Client(_Place, _Ruled, _Store):
     ) -> records.Decision:
         """What a sandbox with that policy would say. Nothing is done, asked or recorded."""
         return await drive_async(_files.decide(self._host, None, op, path, policy))
+
+    async def decide_network(
+        self,
+        host: str,
+        port: int = 0,
+        *,
+        policy: PolicySource | None = None,
+        **query: Unpack[NetworkQuery],
+    ) -> records.Decision:
+        """The same for a name or an address. No name is looked up."""
+        return await drive_async(_network.decide(self._host, None, host, port, query, policy))
+
+    async def set_strict_network(self, strict: bool) -> None:
+        """While it is set, every sandbox denies the hosts that no rule names, and never asks."""
+        await drive_async(_network.set_strict(self._host, strict))
+
+    async def threats(self, *names: str) -> records.Threats:
+        """The size of the server's threat list, and the part of each name that is on it."""
+        return await drive_async(_network.threats(self._host, names))
+
+    async def load_threats(self, *paths: Word) -> records.Threats:
+        """Replaces that list with files on the server's machine. The paths are absolute."""
+        return await drive_async(_network.load_threats(self._host, paths))
+
+    async def load_threat_text(self, text: str | bytes) -> records.Threats:
+        """Replaces it with the text of such a file, which is sent in pieces."""
+        return await drive_async(_network.load_threat_text(self._host, text))
+
+    async def clear_threats(self) -> records.Threats:
+        return await drive_async(_network.clear_threats(self._host))
 
     async def shutdown(self) -> None:
         """Stops the server, with every sandbox of every client, and closes this one."""

@@ -591,3 +591,10 @@ class Screen(Record):
 class Sent(Record):
     data: bytes
     revision: int
+
+
+@dataclass(frozen=True)
+class Threats(Record):
+    count: int
+    skipped: int
+    listed: tuple[str, ...]
