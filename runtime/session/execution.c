@@ -280,6 +280,12 @@ int corral_execution_commit(struct corral_execution *execution, struct corral_er
         return CORRAL_FAIL(err, STATE, EALREADY, "prepare the command again",
                            "the command is not waiting at the gate");
 
+    /* Its exec may not wait for the broker, and a sandbox that has ended cannot be given one. */
+    struct corral_broker *broker;
+    if (execution->session->plan->network.trapped &&
+        corral_session_broker(execution->session, &broker, err) < 0)
+        return corral_error_code(err);
+
     int r = corral_binding_start(execution, err);
     if (r > 0)
         execution->state = CORRAL_EXECUTION_BINDING;

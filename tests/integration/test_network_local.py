@@ -257,6 +257,11 @@ def test_the_evidence_says_what_the_rules_open(host):
     assert "a rule allows example.test on port 80, 443" in seen
 
 
+def test_a_command_that_ends_before_any_call_is_trapped_succeeds(host):
+    options = flags(host, OPEN)
+    assert {host.run("true", flags=options).stderr for _ in range(25)} == {""}
+
+
 def test_the_proxy_variables_reach_neither_the_target_nor_the_digest(host):
     env = {"HTTPS_PROXY": "http://user:secret@127.0.0.1:9", "no_proxy": "secret.test"}
     done, report = host.report("env", flags=flags(host, OPEN), env=env)
