@@ -2,7 +2,9 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Connection } from "./connection.js";
 import { misuse } from "./errors.js";
-import { FileOp, FileRuleSchema, NetworkOp, NetworkRuleSchema } from "./generated/corral/policy_pb.js";
+import {
+  FileOp, FileRuleSchema, NetworkOp, NetworkRuleSchema,
+} from "./generated/corral/policy_pb.js";
 import { RulesSchema } from "./generated/corral/protocol_pb.js";
 import type * as protocol from "./generated/corral/protocol_pb.js";
 import { DecisionSchema } from "./generated/corral/records_pb.js";

@@ -4,7 +4,7 @@ import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { finish, scenario } from "./support.mjs";
 
-const ASK = { network: { unlisted: "ask" } };
+const UNLISTED = { host: "a.test", port: 443, policy: { network: { unlisted: "ask" } } };
 
 /** A server on the host's loopback, a rule for it, and a command that connects to it. */
 async function listen(later, action = "allow") {
@@ -55,8 +55,9 @@ scenario("a policy decides on operations and HTTP requests", async ({ open }) =>
   const client = await open();
   const http = [{ methods: ["GET"], path: "/docs" }];
   const rules = [{ host: "a.test", action: "allow", ops: ["connect"], http }];
+  const policy = { network: { rules } };
   const action = async (query) =>
-    (await client.decideNetwork({ host: "a.test", policy: { network: { rules } }, ...query })).action;
+    (await client.decideNetwork({ host: "a.test", policy, ...query })).action;
 
   assert.equal(await action({ op: "resolve" }), "allow");
   assert.equal(await action({ port: 80, op: "sendto" }), "deny");
@@ -89,7 +90,7 @@ scenario("the strict switch denies what would be asked", async ({ open }) => {
     await client.setStrictNetwork(strict);
     await assert.rejects(client.setStrictNetwork(), { kind: "usage" });
     assert.equal((await client.rules()).strict_network, strict);
-    assert.equal((await client.decideNetwork({ host: "a.test", port: 1, policy: ASK })).action, action);
+    assert.equal((await client.decideNetwork(UNLISTED)).action, action);
   }
 });
 
