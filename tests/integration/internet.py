@@ -128,7 +128,7 @@ class Internet:
         self.looked_up = []  # Each query that the name server got: its name and its type.
         self.running = []
         host.entry = world.entry
-        self.udp(self.answer_query, NAME_SERVER, 53)
+        self.name_server = self.udp(self.answer_query, NAME_SERVER, 53)
 
     @property
     def authority(self):
