@@ -31,7 +31,13 @@ def flags(request, host, internet):
     """For each of two hosts: options that allow it, and that make the target trust its server."""
     host.env.update(NODE, SSL_CERT_FILE=str(internet.authority))
     shutil.copy(internet.authority, host.workspace / "ca.pem")
-    names = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"]
+    names = [
+        "SSL_CERT_FILE",
+        "CURL_CA_BUNDLE",
+        "GIT_SSL_CAINFO",
+        "NODE_EXTRA_CA_CERTS",
+        "NPM_CONFIG_CAFILE",
+    ]
     env = [f"{name}={host.workspace}/ca.pem" for name in names if request.param == "relayed"]
 
     def allowing(name):
