@@ -12,7 +12,7 @@
 
 enum {
     PIPE_SIZE = 256 << 10,
-    SPLICE_MIN = 16 << 10,
+    SPLICE_MIN = CORRAL_LANE_MAX,
     SPLICE_MAX = 512 << 10,
     KEEPALIVE_SECONDS = 60,
     LAST_WORDS_US = 5000000, /* How long a connection that is broken or refused may take to end. */
@@ -89,7 +89,8 @@ static int splice_from(struct corral_conduit_end *end)
         return 0;
     pass_unseen(&end->lane, (size_t)n);
 
-    int sent = corral_check(splice(sluice->fds[0], NULL, to_fd, NULL, (size_t)n, SPLICE_F_NONBLOCK));
+    int sent =
+        corral_check(splice(sluice->fds[0], NULL, to_fd, NULL, (size_t)n, SPLICE_F_NONBLOCK));
     note(other(end), sent);
     n -= sent > 0 ? sent : 0;
     return n > 0 ? empty_sluice(sluice, &end->lane.out, (size_t)n) ?: 1 : 1;
@@ -264,6 +265,8 @@ void corral_conduit_open(struct corral_conduit *conduit, struct corral_loop *loo
         /* The sender has done whatever gathering it wanted. */
         corral_option_set(end->watch.fd, IPPROTO_TCP, TCP_NODELAY, true);
     }
+    /* A host's default may pace its sending, which on loopback is only a cost. */
+    setsockopt(inner_fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
     /* The target's own probes are answered inside, so they cannot show that a server has gone. */
     corral_option_set(outer_fd, SOL_SOCKET, SO_KEEPALIVE, true);
     corral_option_set(outer_fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);

@@ -80,10 +80,11 @@ static int parse_proxy(struct corral_arena *arena, const char *name, const char 
                                            url.field_data[UF_HOST].len);
     ret_proxy->port = url.port ?: HTTP_PORT;
     ret_proxy->place = place_of(arena, ret_proxy->host, ret_proxy->port);
-    ret_proxy->authorization = url.field_set & CORRAL_BIT(UF_USERINFO)
-                                   ? authorization_for(arena, value + url.field_data[UF_USERINFO].off,
-                                                       url.field_data[UF_USERINFO].len)
-                                   : "";
+    ret_proxy->authorization =
+        url.field_set & CORRAL_BIT(UF_USERINFO)
+            ? authorization_for(arena, value + url.field_data[UF_USERINFO].off,
+                                url.field_data[UF_USERINFO].len)
+            : "";
     return 0;
 }
 
@@ -105,8 +106,8 @@ static struct corral_proxy_exception parse_exception(char *text)
     exception.port = cut_number(has_port ? colon : NULL, 0);
     exception.bits = cut_number(strchr(text, '/'), ADDRESS_BITS);
     if (corral_address_parse(text, &exception.range)) {
-        exception.bits = CORRAL_MIN(exception.bits, ADDRESS_BITS) +
-                         (strchr(text, ':') ? 0 : MAPPED_BITS);
+        exception.bits =
+            CORRAL_MIN(exception.bits, ADDRESS_BITS) + (strchr(text, ':') ? 0 : MAPPED_BITS);
         return exception;
     }
 
@@ -147,8 +148,8 @@ static bool covers(const struct corral_proxy_exception *exception, const char *n
                 return false;
         return !*name;
     }
-    for (const char *at = name; at && *at; at = strchr(at, '.'), at += at != NULL)
-        if (strcasecmp(at, exception->suffix) == 0)
+    for (const char *at = name; *at; at++)
+        if ((at == name || at[-1] == '.') && strcasecmp(at, exception->suffix) == 0)
             return true;
     return corral_text_is(exception->suffix, "*");
 }

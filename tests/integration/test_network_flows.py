@@ -380,7 +380,8 @@ for data in b"a", b"", b"b" * 1400:
     loose.sendto(data, to)
     tied.send(data * 2)
     print(loose.recvfrom(4096) == (data.upper(), to), tied.recv(4096) == data.upper() * 2)
-print(outcome(loose.sendto, b"x", (NAME, {other.port})), outcome(tied.connect, (NAME, {other.port})))"""
+other = NAME, {other.port}
+print(outcome(loose.sendto, b"x", other), outcome(tied.connect, other))"""
     assert said(host, source, f"{NAME}:{allowed.port}") == [*6 * ["True"], "EACCES", "EACCES"]
     assert other.requests == []
 
