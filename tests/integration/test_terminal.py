@@ -14,6 +14,8 @@ from harness import CORRAL, HANG
 
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
 PROMPT = "outer> "
+# One program, since a shell loses a SIGINT that comes just before its exec.
+SLEEPER = "perl -e 'warn qq(ready); sleep'"
 
 
 class Terminal:
@@ -130,7 +132,7 @@ def test_typing_is_echoed_once_and_can_be_edited(terminal):
 @pytest.mark.parametrize("piped", [False, True], ids=["terminal", "piped"])
 def test_ctrl_c_interrupts_the_target(terminal, trap, code, piped):
     options = {"stdout": PIPE} if piped else {}
-    run = terminal.run(f"{trap}; (echo ready >&2; exec sleep 1000); :", **options)
+    run = terminal.run(f"{trap}; {SLEEPER}; :", **options)
     terminal.expect("ready")
     terminal.type(CTRL_C)
     assert run.wait(HANG) == code
@@ -139,7 +141,7 @@ def test_ctrl_c_interrupts_the_target(terminal, trap, code, piped):
 @pytest.mark.parametrize("rest", ["", "> /dev/null"], ids=["terminal", "redirected"])
 @pytest.mark.parametrize("caller", ["eval", "bash -c"])
 def test_ctrl_c_stops_the_loop_that_started_the_run(shell, caller, rest):
-    run = f"{shell.prefix()} sh -c 'echo ready >&2; exec sleep 1000' {rest}"
+    run = f"{shell.prefix()} {SLEEPER} {rest}"
     shell.type(f'{caller} "for n in 1; do {run}; echo went-on; done"\n')
     shell.expect("ready")
     shell.type(CTRL_C)
