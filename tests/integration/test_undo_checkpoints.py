@@ -13,6 +13,7 @@ import pytest
 from harness import only_root, write
 from trees import CHUNK, access_list, fingerprint, remove
 from txn import NO_SYNCS, Txn, in_memory, settle
+from wire import until
 
 DEPTH_MAX = 4096
 
@@ -298,7 +299,8 @@ def test_an_edit_of_the_same_size_and_time_is_seen(host, txn):
     id = txn.begin()
     system = host.native("stat", "--file-system", "--format=%T", ".").stdout.strip()
     if system in ("ext2/ext3", "xfs", "btrfs", "overlayfs") and os.path.exists("/proc/self/io"):
-        assert bytes_read(txn, "diff", id) < CHUNK, "the stat cache is not in use"
+        # The count includes the registry, which another test may be filling with sandboxes.
+        until(lambda: bytes_read(txn, "diff", id) < CHUNK)
 
     before, status = fingerprint(host.workspace), file.stat()
     with open(file, "r+b") as opened:
