@@ -160,7 +160,7 @@ static int check_unplanned(const struct table *table, const struct mount *mount)
 {
     const struct corral_blueprint *blueprint = table->blueprint;
     const struct corral_tree_entry *bind = NULL;
-    struct corral_landing landing;
+    struct corral_landing landing = {0};
 
     CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count)
         if (entry->kind == CORRAL_ENTRY_BIND &&

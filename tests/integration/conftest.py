@@ -11,16 +11,16 @@ from internet import internet, world  # noqa: E402, F401
 
 
 def pytest_addoption(parser):
-    parser.addoption("--share", action="store_true", help="run only this user's half of the tests")
+    parser.addoption("--half", type=int, choices=[0, 1], help="run one half of the tests")
 
 
 def pytest_collection_modifyitems(config, items):
     """Root and an ordinary user take alternate tests, and each those that only it can run."""
-    if config.getoption("--share"):
+    if (half := config.getoption("--half")) is not None:
         items[:] = [
             item
             for number, item in enumerate(items)
-            if number % 2 == IS_ROOT or item.get_closest_marker("skipif")
+            if (number + half) % 2 == IS_ROOT or item.get_closest_marker("skipif")
         ]
 
 

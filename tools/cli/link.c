@@ -109,10 +109,10 @@ int corral_link_call(struct corral_server_link *link, Corral__Request request,
 int corral_link_status(struct corral_server_link *link, const Corral__Status **ret_status)
 {
     Corral__GetStatus request = CORRAL__GET_STATUS__INIT;
-    Corral__Reply *reply;
+    Corral__Reply *reply = NULL;
     int r = corral_link_call(link, CORRAL_REQUEST(GET_STATUS, get_status, &request), &reply);
 
-    if (r == 0)
+    if (r == 0 && reply)
         *ret_status = reply->status;
     return r;
 }
