@@ -89,6 +89,7 @@ class NetworkPolicy(TypedDict, total=False):
 class CommandRule(TypedDict, total=False):
     prefix: Sequence[str]
     action: Action
+    reason: str
 
 
 class CommandPolicy(TypedDict, total=False):
@@ -124,6 +125,7 @@ class Policy(TypedDict, total=False):
     ask_timeout_ms: int
     unlisted_files: Action
     backup: BackupPolicy
+    no_audit: bool
 
 
 class Coverage(TypedDict, total=False):

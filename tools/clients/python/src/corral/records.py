@@ -208,6 +208,10 @@ class Decision(Record):
     effect: Effect | None
     errnum: int
     destination: str
+    dangers: tuple[str, ...]
+    opaque: bool
+    read_only: bool
+    not_read_only: str
 
 
 @dataclass(frozen=True)
@@ -258,6 +262,7 @@ class Result(Record):
     attribution: Attribution | None
     transactions: tuple[str, ...]
     rolled_back: bool
+    dangers: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -366,6 +371,8 @@ class Rules(Record):
     network: tuple[policy_types.NetworkRule, ...]
     network_grants: tuple[NetworkGrant, ...]
     strict_network: bool
+    commands: tuple[policy_types.CommandRule, ...]
+    command_grants: tuple[policy_types.CommandRule, ...]
 
 
 @dataclass(frozen=True)
@@ -381,6 +388,7 @@ class Question(Record):
     lasts: bool
     timeout_ms: int
     origin: str
+    reason: str
 
 
 @dataclass(frozen=True)

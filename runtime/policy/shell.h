@@ -1,0 +1,50 @@
+/*
+ * What a command line would run, as far as that can be known without running it.
+ *
+ * It reads POSIX shell with the common parts of bash, and sees through `sh -c`, `env` and their
+ * like. The text is hostile (tests/fuzz/shell_fuzz.c). Whatever is not understood is marked, never
+ * guessed.
+ */
+#pragma once
+
+#include "base/arena.h"
+
+struct corral_shell_word {
+    /* With quotes removed. What would be expanded stays as it was written, such as $HOME or *.c. */
+    const char *text;
+    bool dynamic; /* It has a parameter, a substitution or braces, so it may be any words at all. */
+    bool glob;    /* It has an unquoted *, ? or [. */
+    bool tilde;   /* It starts with an unquoted ~. */
+};
+
+struct corral_shell_redirection {
+    enum { CORRAL_SHELL_READS, CORRAL_SHELL_WRITES, CORRAL_SHELL_COPIES, CORRAL_SHELL_FEEDS } kind;
+    struct corral_shell_word target; /* A file, a descriptor's number, or a here-document. */
+};
+
+/* One simple command. It has no words if it only assigns or redirects, as around a compound one. */
+struct corral_shell_step {
+    struct corral_shell_word *words;
+    size_t n_words;
+    const char **assigned; /* The names of the variables that it sets, also through `env`. */
+    size_t n_assigned;
+    struct corral_shell_redirection *redirections;
+    size_t n_redirections;
+
+    /* It only runs what has steps of its own, as `sh -c`, `env`, `xargs` and `timeout` do. */
+    bool wraps;
+    const struct corral_shell_step *piped_from; /* Or NULL. */
+    bool background;
+    const char *function; /* The one in whose body it stands, or NULL. */
+};
+
+/* Every step at any depth, in the order of the text, whether or not it would be reached. */
+struct corral_script {
+    struct corral_shell_step **steps;
+    size_t n_steps;
+    const char *opaque; /* The first thing that hides what would run, as a clause. Or NULL. */
+};
+
+/* Fails only for lack of memory. A command that is over a limit is opaque. */
+int corral_shell_read(struct corral_arena *arena, char *const *argv, size_t argc,
+                      struct corral_script *ret_script) CORRAL_MUST_CHECK;
