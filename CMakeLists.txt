@@ -40,6 +40,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(MOUNT REQUIRED mount)
+pkg_check_modules(SQLITE REQUIRED sqlite3)
 
 # Only the ferry loads these.
 pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares)

@@ -19,6 +19,7 @@
 #include "server/job.h"
 #include "server/memory.h"
 #include "server/spare.h"
+#include "server/subscription.h"
 #include "server/task.h"
 #include "server/terminal.h"
 
@@ -116,6 +117,8 @@ static void flush(struct corral_connection *connection)
     if (connection->congested && left < CONGESTED_SIZE / 2) {
         connection->congested = false;
         corral_task_resume_all(connection);
+        corral_job_advance(connection);
+        corral_subscription_resume(connection);
     }
     if (!connection->in.watch.events && left < DEAF_SIZE / 2)
         take_frames(connection);
@@ -401,6 +404,7 @@ bool corral_connection_tidy(struct corral_connection *connection)
         corral_files_refuse_all(connection);
         corral_connection_end_work(connection);
     }
+    corral_job_advance(connection);
 
     bool has_tasks = corral_task_tidy(connection);
     return corral_spare_tidy(connection) || has_tasks || connection->n_jobs ||
@@ -422,6 +426,7 @@ void corral_connection_free_if_done(struct corral_connection *connection)
 
     corral_promise_forget_all(connection);
     corral_memory_forget_all(connection);
+    corral_subscription_end(connection);
     CORRAL_EACH (parcel, connection->parcels)
         corral_fds_close(&parcel->fds);
     CORRAL_EACH_IN (delivery, connection->deliveries, connection->n_deliveries)

@@ -66,9 +66,12 @@ struct corral_connection {
     size_t n_terminals, max_terminals; /* The limit is 0 unless it has asked for them. */
     struct corral_threats *threats;    /* A list of which more pieces are to come, or NULL. */
     uint64_t threats_size;
+    struct corral_subscription *subscription; /* Or NULL. */
+    bool in_survey, wants_survey; /* It is owed a Monitor event from this survey, or the next. */
 
     struct corral_link promises, tasks, spares, memories, jobs;
     size_t n_promises, n_tasks, n_sessions, n_memories, n_jobs, memory_bytes, input_bytes;
+    size_t n_queued, queued_bytes; /* Those of the jobs that take turns. */
 };
 
 /* Takes both descriptors, which must differ, even if it fails. */

@@ -11,8 +11,11 @@
 #include "base/message.h"
 #include "server/backups.h"
 #include "server/files.h"
+#include "server/host_data.h"
 #include "server/hosted.h"
 #include "server/memory.h"
+#include "server/monitor.h"
+#include "server/subscription.h"
 #include "server/task.h"
 #include "server/terminal.h"
 #include "server/threats.h"
@@ -80,6 +83,13 @@ static const struct request_rule {
     [BODY(LOAD_THREATS)] = {SERVING, 0, true, corral_handle_load_threats},
     [BODY(CLEAR_THREATS)] = {SERVING, 0, true, corral_handle_clear_threats},
     [BODY(GET_THREATS)] = {SERVING, 0, false, corral_handle_get_threats},
+    [BODY(SUBSCRIBE)] = {SERVING, 0, false, corral_handle_subscribe},
+    [BODY(GET_MONITOR)] = {SERVING, 0, true, corral_handle_get_monitor},
+    [BODY(PUT_DATA)] = {SERVING, 0, true, corral_handle_host_data},
+    [BODY(GET_DATA)] = {SERVING, 0, true, corral_handle_host_data},
+    [BODY(REMOVE_DATA)] = {SERVING, 0, true, corral_handle_host_data},
+    [BODY(LIST_DATA)] = {SERVING, 0, true, corral_handle_host_data},
+    [BODY(CLEAR_DATA)] = {SERVING, 0, true, corral_handle_host_data},
 };
 
 static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)

@@ -9,6 +9,7 @@
 
 #include "server/hosted.h"
 #include "server/recheck.h"
+#include "server/subscription.h"
 #include "server/task.h"
 
 /* Who hears about something that happened in a sandbox. */
@@ -62,6 +63,8 @@ static bool on_asked(struct corral_session *session, struct corral_execution *ex
     event.scope = &listener.scope;
     event.question = (Corral__Question *)question;
     corral_reply(connection, 0, CORRAL_REPLY(ASKED, asked, &event));
+    corral_observe(server_of(session), listener.scope.session, execution,
+                   CORRAL_OBSERVED(ASKED, asked, event.question));
     return true;
 }
 
@@ -96,6 +99,8 @@ static void on_decided(struct corral_session *session, struct corral_execution *
     struct corral_connection *connection = listener.connection;
     Corral__Decided event = CORRAL__DECIDED__INIT;
 
+    corral_observe(server_of(session), listener.scope.session, execution,
+                   CORRAL_OBSERVED(DECIDED, decided, (Corral__Decision *)decision));
     if (!connection || !listener.watches)
         return;
     if (corral_buffer_size(&connection->out.buffer) > CORRAL_DECISIONS_QUEUED_MAX) {

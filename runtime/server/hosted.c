@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "server/files.h"
+#include "server/subscription.h"
 #include "server/task.h"
 
 struct drain {
@@ -123,6 +124,8 @@ static void on_ready(struct corral_session *session)
     struct corral_hosted *hosted = session->owner;
     Corral__SessionInfo info = corral_hosted_describe(hosted);
 
+    corral_observe(hosted->server, hosted->id, NULL,
+                   CORRAL_OBSERVED(SESSION_OPENED, session_opened, &info));
     info.evidence = &session->evidence.record;
     info.policy = &session->plan->effective;
     hosted->announced = true;
@@ -143,6 +146,7 @@ static void on_closed(struct corral_session *session)
 static void announce_end(struct corral_hosted *hosted)
 {
     Corral__SessionClosed event = CORRAL__SESSION_CLOSED__INIT;
+    Corral__Ending ending = CORRAL__ENDING__INIT;
     struct corral_error why = hosted->session->error;
     bool failed = why.kind || !hosted->close_asked;
 
@@ -155,7 +159,10 @@ static void announce_end(struct corral_hosted *hosted)
 
     Corral__Error record = corral_error_record(&why);
     event.session = hosted->id;
-    event.error = failed ? &record : NULL;
+    event.error = ending.error = failed ? &record : NULL;
+    if (hosted->announced)
+        corral_observe(hosted->server, hosted->id, NULL,
+                       CORRAL_OBSERVED(SESSION_CLOSED, session_closed, &ending));
     if (hosted->owner && hosted->announced)
         corral_reply(hosted->owner, 0, CORRAL_REPLY(SESSION_CLOSED, session_closed, &event));
 

@@ -26,6 +26,8 @@ static void release(struct corral_job *job)
 {
     corral_server_review(job->connection->server);
     job->connection->n_jobs--;
+    job->connection->n_queued -= job->kind->queues;
+    job->connection->queued_bytes -= job->queued_bytes;
     corral_list_remove(&job->link);
     corral_archive_release(&job->archive);
     corral_threats_free(&job->threats);
@@ -92,6 +94,43 @@ static void run(struct corral_worker *worker)
     job->result = job->kind->run(job);
 }
 
+static void cancel_where(struct corral_connection *connection,
+                         bool (*is_useless)(const struct corral_job *job))
+{
+    struct corral_error why;
+
+    corral_error_fill(&why, CORRAL_ERROR_CANCELLED, ECANCELED, NULL, "the server is stopping");
+    CORRAL_LIST_EACH (link, &connection->jobs) {
+        struct corral_job *job = CORRAL_OWNER(link, struct corral_job, link);
+
+        if (is_useless(job) && !job->cancelled) {
+            corral_promise_break_all(connection, CORRAL_PROMISE_JOB, job, &why);
+            corral_job_cancel(job);
+        }
+    }
+}
+
+static bool is_waiting(const struct corral_job *job)
+{
+    return job->waiting;
+}
+
+static bool needs_host(const struct corral_job *job)
+{
+    return job->kind->needs_host;
+}
+
+/* Each would wait as long again for the same lock, and keep the server from stopping. */
+static void give_up_queue_if_stuck(const struct corral_job *job)
+{
+    struct corral_connection *connection = job->connection;
+
+    if (job->kind->queues && job->result < 0 && job->err.kind == CORRAL_ERROR_BUSY &&
+        !job->cancelled &&
+        (connection->state != CORRAL_CONNECTION_OPEN || connection->server->stopping))
+        cancel_where(connection, is_waiting);
+}
+
 static void on_done(struct corral_worker *worker)
 {
     struct corral_job *job = job_of(worker);
@@ -102,6 +141,7 @@ static void on_done(struct corral_worker *worker)
         job->kind->conclude(job, promise);
     else
         answer(job);
+    give_up_queue_if_stuck(job);
     job->cancelled |= job->connection->state != CORRAL_CONNECTION_OPEN;
     if (job->cancelled && job->result >= 0 && job->kind->retract)
         retract(&job->retry);
@@ -117,10 +157,54 @@ static void on_progressed(struct corral_worker *worker)
         corral_reply_progress(job->connection, job->request->id, &worker->progress);
 }
 
-static int launch(struct corral_job *job, struct corral_call *call)
+static int start_thread(struct corral_job *job, struct corral_error *err)
 {
     static const struct corral_work work = {run, on_done, on_progressed};
 
+    job->waiting = false;
+    return corral_worker_start(&job->worker, loop_of(job), &work, err);
+}
+
+void corral_job_advance(struct corral_connection *connection)
+{
+    if (connection->congested && connection->state == CORRAL_CONNECTION_OPEN &&
+        !connection->server->stopping)
+        return;
+
+    CORRAL_LIST_EACH (link, &connection->jobs) {
+        struct corral_job *job = CORRAL_OWNER(link, struct corral_job, link);
+
+        if (!job->kind->queues)
+            continue;
+
+        int r = job->waiting ? start_thread(job, &job->err) : 0;
+        if (r == 0)
+            return;
+        job->result = r;
+        answer(job);
+        release(job);
+    }
+}
+
+static int check_room(struct corral_call *call, const struct corral_job_kind *kind, size_t size)
+{
+    const struct corral_connection *connection = call->connection;
+    const Corral__Quotas *quotas = &call->server->quotas;
+    size_t at_work = connection->n_jobs - connection->n_queued;
+
+    if (kind->queues && connection->queued_bytes + size > quotas->data_queue_bytes)
+        return CORRAL_FAIL(
+            &call->err, LIMIT, EAGAIN, "wait for some replies",
+            "the requests that wait for their turn would be over the limit of %u MiB",
+            quotas->data_queue_bytes >> 20);
+    if (!kind->queues && at_work >= quotas->workers)
+        return CORRAL_FAIL(&call->err, LIMIT, EAGAIN, "wait for some of them to end",
+                           "%zu requests are at work on files, which is the limit", at_work);
+    return 0;
+}
+
+static int launch(struct corral_job *job, struct corral_call *call)
+{
     job->request = corral_message_copy(&job->arena, &call->request->base);
     job->undo = (struct corral_undo){
         .state = corral_state_path(&job->arena, call->server->ambient.env),
@@ -131,7 +215,7 @@ static int launch(struct corral_job *job, struct corral_call *call)
     };
 
     int r = corral_arena_check(&job->arena, &call->err);
-    return r < 0 ? r : corral_worker_start(&job->worker, loop_of(job), &work, &call->err);
+    return r < 0 || job->waiting ? r : start_thread(job, &call->err);
 }
 
 int corral_job_start(struct corral_call *call, const struct corral_job_kind *kind)
@@ -143,26 +227,29 @@ int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *
                         struct corral_archive *archive)
 {
     struct corral_connection *connection = call->connection;
+    size_t size = kind->queues ? corral__request__get_packed_size(call->request) : 0;
+    int r = check_room(call, kind, size);
 
-    if (connection->n_jobs >= call->server->quotas.workers)
-        return CORRAL_FAIL(&call->err, LIMIT, EAGAIN, "wait for some of them to end",
-                           "%zu requests are at work on files, which is the limit",
-                           connection->n_jobs);
+    if (r < 0)
+        return r;
 
     struct corral_job *job = malloc(sizeof(*job));
     if (!job)
         return CORRAL_FAIL_MEMORY(&call->err);
-    *job = (struct corral_job){.kind = kind, .connection = connection};
+    *job = (struct corral_job){
+        .kind = kind, .connection = connection, .queued_bytes = size, .waiting = kind->queues};
     job->archive = archive ? corral_archive_hold(archive) : NULL;
     corral_list_insert_before(&connection->jobs, &job->link);
     connection->n_jobs++;
+    connection->n_queued += kind->queues;
+    connection->queued_bytes += size;
 
-    int r = launch(job, call);
-    if (r < 0) {
+    if ((r = launch(job, call)) < 0) {
         release(job);
         return r;
     }
     corral_call_defer(call, CORRAL_PROMISE_JOB, job);
+    corral_job_advance(connection);
     return 0;
 }
 
@@ -170,19 +257,11 @@ void corral_job_cancel(struct corral_job *job)
 {
     job->cancelled = true;
     job->worker.progress.cancelled = true;
+    if (job->waiting)
+        release(job);
 }
 
 void corral_job_end_all(struct corral_connection *connection)
 {
-    struct corral_error why;
-
-    corral_error_fill(&why, CORRAL_ERROR_CANCELLED, ECANCELED, NULL, "the server is stopping");
-    CORRAL_LIST_EACH (link, &connection->jobs) {
-        struct corral_job *job = CORRAL_OWNER(link, struct corral_job, link);
-
-        if (job->kind->needs_host && !job->cancelled) {
-            corral_promise_break_all(connection, CORRAL_PROMISE_JOB, job, &why);
-            corral_job_cancel(job);
-        }
-    }
+    cancel_where(connection, needs_host);
 }

@@ -24,6 +24,9 @@ struct corral_job_kind {
     bool needs_host;
     /* On the loop, after a success that the host still waits for. If set, it answers. */
     void (*conclude)(struct corral_job *job, struct corral_promise *promise);
+    /* A connection's jobs with this take turns, in order. One that is cancelled first never runs.
+     */
+    bool queues;
 };
 
 struct corral_job {
@@ -42,6 +45,8 @@ struct corral_job {
     struct corral_arena arena;
     struct corral_error err;
     int result, last_tries;
+    size_t queued_bytes;
+    bool waiting;   /* For its turn. */
     bool cancelled; /* The host has had its answer, and may use the id again. */
 };
 
@@ -56,7 +61,10 @@ int corral_job_start(struct corral_call *call, const struct corral_job_kind *kin
 int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *kind,
                         struct corral_archive *archive) CORRAL_MUST_CHECK;
 
-/* For a job whose promise has been broken. */
+/* Starts the next job that queues, if its turn has come and the host is reading the answers. */
+void corral_job_advance(struct corral_connection *connection);
+
+/* For a job whose promise has been broken. It may be freed. */
 void corral_job_cancel(struct corral_job *job);
 
 /* Cancels those that need the host. The others go on to their end. */

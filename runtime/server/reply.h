@@ -19,7 +19,8 @@ enum { CORRAL_REPLY_BODY_MAX = CORRAL_FRAME_MAX - (16 << 10) };
 enum corral_promise_kind {
     CORRAL_PROMISE_SHUTDOWN,
     CORRAL_PROMISE_PROBE,
-    CORRAL_PROMISE_OPEN, /* The subject of these two is a session. */
+    CORRAL_PROMISE_MONITOR, /* The subject is a survey, or NULL for the next. */
+    CORRAL_PROMISE_OPEN,    /* The subject of these two is a session. */
     CORRAL_PROMISE_CLOSE,
     CORRAL_PROMISE_FILE,    /* The subject is a sandbox. */
     CORRAL_PROMISE_JOB,     /* The subject is a job. */

@@ -10,6 +10,7 @@
 #include "base/frame.h"
 #include "server/connection.h"
 #include "server/files.h"
+#include "server/host_data.h"
 #include "server/hosted.h"
 #include "server/terminal.h"
 
@@ -21,7 +22,7 @@ static struct corral_connection *connection_of(struct corral_link *link)
 static void review(struct corral_timer *timer)
 {
     struct corral_server *server = CORRAL_OWNER(timer, struct corral_server, review);
-    bool busy = server->probing;
+    bool busy = server->probing || server->survey;
 
     CORRAL_LIST_EACH (link, &server->connections)
         busy |= corral_connection_tidy(connection_of(link));
@@ -99,6 +100,7 @@ int corral_server_init(struct corral_server *server, const char *cwd, struct cor
     server->quotas.results = 256;
     server->quotas.result_bytes = 32 << 20;
     server->quotas.workers = 16;
+    corral_host_data_state_quotas(&server->quotas);
 
     if ((r = corral_supervisor_init(&server->supervisor, err)) < 0 ||
         (r = corral_launcher_start(&server->supervisor.launcher, err)) < 0 ||

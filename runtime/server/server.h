@@ -11,7 +11,9 @@
  *   job.c          work on a thread       undo.c     transactions and the change journal
  *   terminal.c     terminals              backups.c  backups
  *   recheck.c      closing denied flows   threats.c  what no sandbox may reach
- *   decide.c       what the rules would say
+ *   decide.c       what rules would say   audit.c    queries of the audit log
+ *   subscription.c events of all kinds    follower.c new records of the audit log
+ *   host_data.c    a host's own data      monitor.c  what sandboxes use
  */
 #pragma once
 
@@ -41,6 +43,7 @@ struct corral_server {
     struct corral_probe probe;
     bool has_probe, probing;
     uint64_t probed_us;
+    struct corral_survey *survey; /* The one that the monitor is making, or NULL. */
 };
 
 /* Forks the launcher, so call it early. The server must not move. `cwd` may be NULL. */

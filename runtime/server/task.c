@@ -11,6 +11,7 @@
 #include "server/files.h"
 #include "server/hosted.h"
 #include "server/memory.h"
+#include "server/subscription.h"
 #include "server/terminal.h"
 
 static struct corral_task *task_of(struct corral_link *link)
@@ -139,13 +140,22 @@ void corral_task_begin(struct corral_task *task)
         reach_gate(task);
 }
 
+static void observe(const struct corral_task *task, Corral__Observed event)
+{
+    corral_observe(task->connection->server, task->hosted ? task->hosted->id : NULL,
+                   task->execution, event);
+}
+
 static void on_started(struct corral_execution *execution)
 {
     struct corral_task *task = execution->owner;
     Corral__Started event = CORRAL__STARTED__INIT;
+    Corral__Beginning beginning = CORRAL__BEGINNING__INIT;
 
     event.execution = task->id;
     corral_reply(task->connection, 0, CORRAL_REPLY(STARTED, started, &event));
+    beginning.program = execution->program;
+    observe(task, CORRAL_OBSERVED(STARTED, started, &beginning));
     CORRAL_EACH (output, task->outputs)
         corral_output_start(output);
 }
@@ -201,6 +211,7 @@ static void announce_result(struct corral_task *task)
     Corral__Reply refusal = CORRAL_REPLY(ERROR, error, task->result->error);
 
     fit_in_frame(task->result);
+    observe(task, CORRAL_OBSERVED(FINISHED, finished, task->result));
     if (task->prepared) {
         event.execution = task->id;
         event.result = task->result;

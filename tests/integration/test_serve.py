@@ -29,6 +29,8 @@ servers, peer = wire.servers, wire.peer
 
 CAT = command("cat", stdin_route="ROUTE_MESSAGES")
 ALWAYS = {
+    "audit",
+    "host_data",
     "sessions",
     "read_only",
     "keep_ready",

@@ -1,9 +1,10 @@
 /*
- * `corral session start`, `list` and `close`. `exec` is in session_exec.c.
+ * `corral session start`, `list`, `monitor` and `close`. `exec` is in session_exec.c.
  */
 #include "tools/cli/session.h"
 
-#include "base/schema.h"
+#include "base/message.h"
+#include "base/text.h"
 #include "tools/cli/policy_options.h"
 #include "tools/cli/roster.h"
 
@@ -88,5 +89,57 @@ int corral_cli_session_list(struct corral_cli *cli)
                          corral_schema_word(&corral__liveness__descriptor, info->liveness).text,
                          info->profile, info->executions, info->workspace);
     }
+    return 0;
+}
+
+/* Each session has a server of its own. One that has just closed, or cannot be asked, is left out.
+ */
+static void add_usage(struct corral_cli *cli, const char *id, Corral__Monitor *all)
+{
+    CORRAL_AUTO_LINK struct corral_server_link link = {.cli = cli, .fd = -1};
+    Corral__GetMonitor request = CORRAL__GET_MONITOR__INIT;
+    Corral__Reply *reply;
+
+    if (corral_cli_session_connect(&link, id) < 0 ||
+        corral_link_call(&link, CORRAL_REQUEST(GET_MONITOR, get_monitor, &request), &reply) < 0) {
+        all->omitted++;
+        return;
+    }
+    all->time_us = reply->monitor->time_us;
+    all->omitted += reply->monitor->omitted;
+    CORRAL_EACH_IN (usage, reply->monitor->sandboxes, reply->monitor->n_sandboxes)
+        CORRAL_APPEND(&cli->arena, all->sandboxes, all->n_sandboxes,
+                      corral_message_copy(&cli->arena, &(*usage)->base));
+}
+
+int corral_cli_session_monitor(struct corral_cli *cli)
+{
+    CORRAL_AUTO_ROSTER struct corral_roster roster = CORRAL_SESSIONS(cli);
+    Corral__SessionList list = CORRAL__SESSION_LIST__INIT;
+    Corral__Monitor all = CORRAL__MONITOR__INIT;
+    int r = corral_roster_list(&roster, describe, &list.base);
+
+    if (r < 0)
+        return r;
+    CORRAL_EACH_IN (info, list.sessions, list.n_sessions) {
+        if ((*info)->liveness == CORRAL_LIVENESS(ALIVE) && *(*info)->workspace)
+            add_usage(cli, (*info)->id, &all);
+        else
+            all.omitted++;
+    }
+    if ((r = corral_arena_check(&cli->arena, &cli->err)) < 0 ||
+        corral_cli_option(cli, CORRAL_OPTION_JSON))
+        return r < 0 ? r : corral_cli_print_json(cli, &all.base, 0);
+
+    CORRAL_EACH_IN (item, all.sandboxes, all.n_sandboxes) {
+        const Corral__SandboxUsage *usage = *item;
+
+        corral_cli_print("%s  %4u processes  %8.2f s CPU  %9s  %s",
+                         *usage->session ? usage->session : "(read-only execution)",
+                         usage->processes, (double)usage->cpu_us / 1e6,
+                         corral_text_size(usage->memory_bytes).text, usage->workspace);
+    }
+    if (all.omitted)
+        corral_cli_sayf("%u more could not be asked", all.omitted);
     return 0;
 }

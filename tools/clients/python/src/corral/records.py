@@ -344,6 +344,13 @@ class Quotas(Record):
     result_bytes: int
     workers: int
     terminals: int
+    data_queue_bytes: int
+    data_key_bytes: int
+    data_value_bytes: int
+    data_space_keys: int
+    data_space_bytes: int
+    data_spaces: int
+    data_bytes: int
 
 
 @dataclass(frozen=True)

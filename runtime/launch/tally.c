@@ -1,0 +1,125 @@
+/*
+ * Processes come and go while they are read, so one that ends meanwhile can be missed until the
+ * next tally.
+ */
+#include "launch/tally.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/fd.h"
+#include "launch/sandbox.h"
+
+/* As proc(5) numbers the fields of stat. */
+enum {
+    STATE = 3,
+    USER_TIME = 14,
+    CHILDREN_SYSTEM_TIME = 17,
+    START_TIME = 22,
+    RESIDENT_PAGES = 24,
+    CODE_START = 26,
+    STACK_START = 28,
+};
+
+struct process {
+    uint64_t fields[STACK_START + 1];
+};
+
+static int examine(int list_fd, const char *pid, struct process *ret_process)
+{
+    char path[32], text[2048];
+
+    snprintf(path, sizeof(path), "%.16s/stat", pid);
+
+    int r = corral_fd_read_text(list_fd, path, text, sizeof(text));
+    if (r < 0)
+        return r;
+
+    /* The second field is the name, in brackets, and may hold anything. */
+    const char *field = strrchr(text, ')');
+    struct process process = {0};
+    for (int i = STATE; i <= STACK_START; i++) {
+        if (!field || !(field = strchr(field + 1, ' ')))
+            return -EBADMSG;
+        process.fields[i] = strtoull(field, NULL, 10);
+    }
+    *ret_process = process;
+    return 0;
+}
+
+static uint64_t ticks_to_us(uint64_t ticks)
+{
+    return ticks * (1000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static uint64_t age_of(const struct process *process)
+{
+    uint64_t started_us = ticks_to_us(process->fields[START_TIME]);
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+
+    uint64_t now_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    return now_us - CORRAL_MIN(started_us, now_us);
+}
+
+static void add(struct corral_tally *tally, const struct process *process,
+                const struct process *init)
+{
+    for (int i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
+        tally->cpu_us += ticks_to_us(process->fields[i]);
+
+    /* A reaper shares pid 1's memory, and so has its code and its first stack. */
+    if (memcmp(&process->fields[CODE_START], &init->fields[CODE_START],
+               sizeof(uint64_t[STACK_START + 1 - CODE_START])) == 0)
+        return;
+    tally->processes++;
+    tally->memory_bytes += process->fields[RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static struct corral_tally count(DIR *list, const struct process *init, size_t most_examined)
+{
+    struct corral_tally tally = {.age_us = age_of(init)};
+    struct process process;
+
+    for (const struct dirent *entry; (entry = readdir(list));) {
+        if (!isdigit((unsigned char)entry->d_name[0]))
+            continue;
+        if (tally.examined == most_examined) {
+            tally.partial = true;
+            tally.processes++;
+            continue;
+        }
+        tally.examined++;
+        if (examine(dirfd(list), entry->d_name, &process) == 0)
+            add(&tally, &process, init);
+    }
+    return tally;
+}
+
+int corral_tally_take(int proc_fd, size_t most_examined, struct corral_tally *ret_tally)
+{
+    CORRAL_AUTO_CLOSE int root_fd =
+        corral_sandbox_open_root(&(struct corral_sandbox){.proc_fd = proc_fd});
+    CORRAL_AUTO_CLOSE int list_fd =
+        root_fd < 0 ? root_fd
+                    : corral_fd_open(root_fd, "proc", O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    struct process init;
+    int r = list_fd < 0 ? list_fd : examine(list_fd, "1", &init);
+
+    if (r < 0)
+        return r;
+
+    DIR *list = fdopendir(list_fd);
+    if (!list)
+        return corral_check(-1);
+    list_fd = -1;
+    *ret_tally = count(list, &init, most_examined);
+    closedir(list);
+    return 0;
+}
