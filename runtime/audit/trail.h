@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "audit/line.h"
 #include "base/arena.h"
 #include "base/progress.h"
 #include "corral/audit.pb-c.h"
@@ -27,10 +28,20 @@ int corral_trail_next(struct corral_trail *trail, const Corral__AuditFilter *fil
                       struct corral_arena *arena, Corral__AuditRecord **ret_record,
                       struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* Reads one line and does not parse it. Returns 1, or 0 at the end. */
+int corral_trail_skim(struct corral_trail *trail, struct corral_error *err) CORRAL_MUST_CHECK;
+
 /* The sequence number of the last record that it has read. */
 uint64_t corral_trail_position(const struct corral_trail *trail);
 
-/* A descriptor of its own that is readable when there may be more. Reading to the end resets it. */
+/* The exact bytes of that record, until the next is read. */
+struct corral_line corral_trail_line(const struct corral_trail *trail);
+
+/* How many lines it has passed over because they are not records. */
+uint64_t corral_trail_unreadable(const struct corral_trail *trail);
+
+/* A descriptor, which stays the trail's, that is readable when there may be more. Read to the end
+ * after this call, and each time that it is readable, which resets it. */
 int corral_trail_follow(struct corral_trail *trail, struct corral_error *err) CORRAL_MUST_CHECK;
 
 /* Damage is in the verdict, and is no failure. `head` may be empty. */

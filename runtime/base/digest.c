@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/text.h"
+
 struct corral_digest corral_digest_of(const void *data, size_t size)
 {
     struct corral_digest digest = {"sha256:"};
@@ -20,6 +22,13 @@ struct corral_digest corral_digest_of(const void *data, size_t size)
     sha256_digest(&context, sizeof(sum), sum);
     base16_encode_update(digest.text + strlen(digest.text), sizeof(sum), sum);
     return digest;
+}
+
+bool corral_digest_is_valid(const char *text)
+{
+    const char *sum = corral_text_after(text, "sha256:");
+
+    return sum && strspn(sum, "0123456789abcdef") == 64 && !sum[64];
 }
 
 int corral_id_new(struct corral_id *ret_id, struct corral_error *err)

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -16,5 +17,6 @@ struct corral_id {
 };
 
 struct corral_digest corral_digest_of(const void *data, size_t size);
+bool corral_digest_is_valid(const char *text);
 
 int corral_id_new(struct corral_id *ret_id, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/schema.h"
 
 enum {
@@ -14,6 +15,8 @@ enum {
     CORRAL_JSON_SPARSE = CORRAL_BIT(1),
     /* Writes fields of type bytes, in base64. */
     CORRAL_JSON_BASE64 = CORRAL_BIT(2),
+    /* No space after a comma or a colon. */
+    CORRAL_JSON_COMPACT = CORRAL_BIT(3),
 };
 
 /*
@@ -24,6 +27,11 @@ int corral_json_read(struct corral_arena *arena, const ProtobufCMessageDescripto
                      const char *text, size_t size, ProtobufCMessage **ret_message,
                      struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* The same for what a later version may have written: unknown keys and words are passed over. */
+int corral_json_read_known(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                           const char *text, size_t size, ProtobufCMessage **ret_message,
+                           struct corral_error *err) CORRAL_MUST_CHECK;
+
 /* Returns the document and a newline, in ASCII alone, or NULL if memory ran out. */
 char *corral_json_write(struct corral_arena *arena, const ProtobufCMessage *message,
                         unsigned flags);
@@ -31,3 +39,7 @@ char *corral_json_write(struct corral_arena *arena, const ProtobufCMessage *mess
 /* The same without one key of the outermost object, unless that is NULL. */
 char *corral_json_write_except(struct corral_arena *arena, const ProtobufCMessage *message,
                                unsigned flags, const char *key);
+
+/* Adds the document to a buffer, with no newline and no NUL. Returns 0 or -ENOMEM. */
+int corral_json_append(struct corral_buffer *buffer, const ProtobufCMessage *message,
+                       unsigned flags) CORRAL_MUST_CHECK;

@@ -232,11 +232,34 @@ static const char *syntax_remedy(const json_error_t *problem)
     }
 }
 
-int corral_json_read(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
-                     const char *text, size_t size, ProtobufCMessage **ret_message,
-                     struct corral_error *err)
+static void drop_unknown(const ProtobufCMessageDescriptor *type, json_t *value)
 {
-    struct source source = {text, size};
+    struct corral_error ignored;
+    const char *key;
+    json_t *member;
+    void *next;
+    int number;
+
+    for (size_t i = 0; i < json_array_size(value); i++)
+        drop_unknown(type, json_array_get(value, i));
+    json_object_foreach_safe(value, next, key, member)
+    {
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field_by_name(type, key);
+        const char *word = json_string_value(member);
+
+        if (!field || (field->type == PROTOBUF_C_TYPE_ENUM && word &&
+                       corral_schema_parse_word(field->descriptor, word, &number, &ignored) < 0))
+            json_object_del(value, key);
+        else if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+            drop_unknown(field->descriptor, member);
+    }
+}
+
+static int read_document(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                         struct source source, bool strict, ProtobufCMessage **ret_message,
+                         struct corral_error *err)
+{
     json_error_t problem;
     int r;
 
@@ -252,5 +275,24 @@ int corral_json_read(struct corral_arena *arena, const ProtobufCMessageDescripto
                            problem.line, problem.column,
                            nul ? "text may not hold a NUL" : problem.text);
     }
+
+    /* Something unknown is rare, so it is looked for only once reading has failed. */
+    if ((r = read_message(arena, type, root, NULL, ret_message, err)) == 0 || strict)
+        return r;
+    drop_unknown(type, root);
     return read_message(arena, type, root, NULL, ret_message, err);
+}
+
+int corral_json_read(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                     const char *text, size_t size, ProtobufCMessage **ret_message,
+                     struct corral_error *err)
+{
+    return read_document(arena, type, (struct source){text, size}, true, ret_message, err);
+}
+
+int corral_json_read_known(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                           const char *text, size_t size, ProtobufCMessage **ret_message,
+                           struct corral_error *err)
+{
+    return read_document(arena, type, (struct source){text, size}, false, ret_message, err);
 }

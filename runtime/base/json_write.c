@@ -1,45 +1,125 @@
 /*
- * Message to JSON text. A file name need not be UTF-8 but JSON must, so bad bytes become U+FFFD.
+ * Message to JSON text, straight into a buffer, since every launch writes some. A file name need
+ * not be UTF-8 but JSON must, so bad bytes become U+FFFD. The text is printable ASCII alone, which
+ * keeps the controls in a file name from reaching a terminal.
  */
-#include <jansson.h>
 #include <nettle/base64.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "base/text.h"
 
-static json_t *write_message(struct corral_arena *arena, const ProtobufCMessage *message,
-                             unsigned flags);
+struct writer {
+    struct corral_buffer *out;
+    unsigned flags, depth;
+    bool failed;
+};
 
-static json_t *write_bytes(struct corral_arena *arena, const ProtobufCBinaryData *bytes)
+static void write_message(struct writer *writer, const ProtobufCMessage *message,
+                          const char *except);
+
+static void put_bytes(struct writer *writer, const char *text, size_t size)
 {
-    char *text = corral_arena_alloc(arena, BASE64_ENCODE_RAW_LENGTH(bytes->len) + 1, 1);
-
-    if (text && bytes->len > 0)
-        base64_encode_raw(text, bytes->len, bytes->data);
-    return json_string(text);
+    writer->failed |= corral_buffer_append(writer->out, text, size) < 0;
 }
 
-static json_t *write_value(struct corral_arena *arena, const ProtobufCFieldDescriptor *field,
-                           const void *slot, unsigned flags)
+static void put(struct writer *writer, const char *text)
+{
+    put_bytes(writer, text, strlen(text));
+}
+
+static void write_number(struct writer *writer, int64_t number)
+{
+    char digits[20], *first = digits + sizeof(digits);
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--first = '-';
+    put_bytes(writer, first, (size_t)(digits + sizeof(digits) - first));
+}
+
+static void write_escape(struct writer *writer, uint32_t code)
+{
+    static const char hex[] = "0123456789ABCDEF";
+    static const char letters[] = {['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
+                                   ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't'};
+
+    if (code < sizeof(letters) && letters[code]) {
+        put(writer, (char[]){'\\', letters[code], 0});
+    } else if (code > 0xffff) {
+        write_escape(writer, 0xd800 | (code - 0x10000) >> 10);
+        write_escape(writer, 0xdc00 | (code & 0x3ff));
+    } else {
+        put(writer, (char[]){'\\', 'u', hex[code >> 12], hex[code >> 8 & 15], hex[code >> 4 & 15],
+                             hex[code & 15], 0});
+    }
+}
+
+static void write_string(struct writer *writer, const char *text)
+{
+    put(writer, "\"");
+    while (*text) {
+        uint32_t code = 0xfffd;
+        size_t plain = 0;
+
+        while (text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' &&
+               text[plain] != '\\')
+            plain++;
+        put_bytes(writer, text, plain);
+        text += plain;
+        if (*text) {
+            text += corral_text_decode(text, strnlen(text, 4), &code) ?: 1;
+            write_escape(writer, code);
+        }
+    }
+    put(writer, "\"");
+}
+
+static void write_bytes(struct writer *writer, const ProtobufCBinaryData *bytes)
+{
+    size_t size = BASE64_ENCODE_RAW_LENGTH(bytes->len);
+
+    put(writer, "\"");
+
+    char *room = (char *)corral_buffer_reserve(writer->out, size);
+    writer->failed |= !room;
+    if (room && size > 0) {
+        base64_encode_raw(room, bytes->len, bytes->data);
+        writer->out->end += size;
+    }
+    put(writer, "\"");
+}
+
+static void write_value(struct writer *writer, const ProtobufCFieldDescriptor *field,
+                        const void *slot)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
-        return write_message(arena, *(ProtobufCMessage *const *)slot, flags);
+        write_message(writer, *(ProtobufCMessage *const *)slot, NULL);
+        break;
     case PROTOBUF_C_TYPE_STRING:
-        return json_string(corral_text_repair(arena, *(char *const *)slot));
+        write_string(writer, *(char *const *)slot);
+        break;
     case PROTOBUF_C_TYPE_BYTES:
-        return write_bytes(arena, slot);
+        write_bytes(writer, slot);
+        break;
     case PROTOBUF_C_TYPE_ENUM:
-        return json_string(corral_schema_word(field->descriptor, *(const int *)slot).text);
+        write_string(writer, corral_schema_word(field->descriptor, *(const int *)slot).text);
+        break;
     case PROTOBUF_C_TYPE_BOOL:
-        return json_boolean(*(const protobuf_c_boolean *)slot);
+        put(writer, *(const protobuf_c_boolean *)slot ? "true" : "false");
+        break;
     case PROTOBUF_C_TYPE_INT32:
-        return json_integer(*(const int32_t *)slot);
+        write_number(writer, *(const int32_t *)slot);
+        break;
     case PROTOBUF_C_TYPE_UINT32:
-        return json_integer(*(const uint32_t *)slot);
+        write_number(writer, *(const uint32_t *)slot);
+        break;
     default:
-        return json_integer((json_int_t)CORRAL_MIN(*(const uint64_t *)slot, INT64_MAX));
+        write_number(writer, (int64_t)CORRAL_MIN(*(const uint64_t *)slot, INT64_MAX));
     }
 }
 
@@ -64,52 +144,92 @@ static bool is_left_out(const ProtobufCFieldDescriptor *field, struct corral_val
     return (sparse || field->type == PROTOBUF_C_TYPE_ENUM) && *(const uint32_t *)slot == 0;
 }
 
-static json_t *write_field(struct corral_arena *arena, const ProtobufCFieldDescriptor *field,
-                           struct corral_values values, unsigned flags)
+static void break_line(struct writer *writer)
 {
-    if (field->label != PROTOBUF_C_LABEL_REPEATED)
-        return write_value(arena, field, values.first, flags);
-
-    json_auto_t *list = json_array();
-    for (size_t i = 0; i < values.count; i++) {
-        json_t *item = write_value(arena, field, values.first + i * values.size, flags);
-
-        if (json_array_append_new(list, item) < 0)
-            return NULL;
-    }
-    return json_incref(list);
+    put(writer, "\n");
+    for (unsigned i = 0; i < writer->depth; i++)
+        put(writer, "  ");
 }
 
-static json_t *write_message(struct corral_arena *arena, const ProtobufCMessage *message,
-                             unsigned flags)
+static void begin(struct writer *writer, const char *bracket)
 {
-    json_auto_t *object = json_object();
+    put(writer, bracket);
+    writer->depth++;
+}
 
+static void separate(struct writer *writer, size_t index)
+{
+    if (index > 0)
+        put(writer, writer->flags & (CORRAL_JSON_PRETTY | CORRAL_JSON_COMPACT) ? "," : ", ");
+    if (writer->flags & CORRAL_JSON_PRETTY)
+        break_line(writer);
+}
+
+static void end(struct writer *writer, const char *bracket, size_t count)
+{
+    writer->depth--;
+    if (count > 0 && writer->flags & CORRAL_JSON_PRETTY)
+        break_line(writer);
+    put(writer, bracket);
+}
+
+static void write_field(struct writer *writer, const ProtobufCFieldDescriptor *field,
+                        struct corral_values values)
+{
+    write_string(writer, field->name);
+    put(writer, writer->flags & CORRAL_JSON_COMPACT ? ":" : ": ");
+    if (field->label != PROTOBUF_C_LABEL_REPEATED) {
+        write_value(writer, field, values.first);
+        return;
+    }
+
+    begin(writer, "[");
+    for (size_t i = 0; i < values.count; i++) {
+        separate(writer, i);
+        write_value(writer, field, values.first + i * values.size);
+    }
+    end(writer, "]", values.count);
+}
+
+static void write_message(struct writer *writer, const ProtobufCMessage *message,
+                          const char *except)
+{
+    size_t count = 0;
+
+    begin(writer, "{");
     CORRAL_EACH_IN (field, message->descriptor->fields, message->descriptor->n_fields) {
         struct corral_values values = corral_schema_values(message, field);
 
-        if (!is_left_out(field, values, flags) &&
-            json_object_set_new(object, field->name, write_field(arena, field, values, flags)) < 0)
-            return NULL;
+        if (is_left_out(field, values, writer->flags) ||
+            (except && corral_text_is(field->name, except)))
+            continue;
+        separate(writer, count++);
+        write_field(writer, field, values);
     }
-    return json_incref(object);
+    end(writer, "}", count);
+}
+
+int corral_json_append(struct corral_buffer *buffer, const ProtobufCMessage *message,
+                       unsigned flags)
+{
+    struct writer writer = {.out = buffer, .flags = flags};
+
+    write_message(&writer, message, NULL);
+    return writer.failed ? -ENOMEM : 0;
 }
 
 char *corral_json_write_except(struct corral_arena *arena, const ProtobufCMessage *message,
                                unsigned flags, const char *key)
 {
-    /* ASCII alone keeps C1 controls in a file name from reaching a terminal. */
-    size_t style = JSON_ENSURE_ASCII | (flags & CORRAL_JSON_PRETTY ? JSON_INDENT(2) : 0);
-    json_auto_t *root = write_message(arena, message, flags);
+    CORRAL_AUTO_BUFFER struct corral_buffer text = {0};
+    struct writer writer = {.out = &text, .flags = flags};
 
-    if (key)
-        json_object_del(root, key);
-
-    CORRAL_AUTO_FREE char *text = json_dumps(root, style);
-    if (!text)
+    write_message(&writer, message, key);
+    put(&writer, "\n");
+    if (writer.failed)
         return NULL;
 
-    char *document = corral_arena_printf(arena, "%s\n", text);
+    char *document = corral_arena_strndup(arena, (char *)text.data, text.end);
     return arena->failed ? NULL : document;
 }
 

@@ -16,8 +16,7 @@ const char *corral_text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-/* Returns the length of the first character, or 0 if it is malformed. */
-static size_t decode(const char *text, size_t size, uint32_t *ret_code)
+size_t corral_text_decode(const char *text, size_t size, uint32_t *ret_code)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     uint32_t code = (unsigned char)text[0];
@@ -43,7 +42,7 @@ bool corral_text_valid(const char *text, size_t size)
     uint32_t code;
 
     for (size_t i = 0, length; i < size; i += length) {
-        length = decode(text + i, size - i, &code);
+        length = corral_text_decode(text + i, size - i, &code);
         if (length == 0 || code == 0)
             return false;
     }
@@ -62,7 +61,7 @@ char *corral_text_repair(struct corral_arena *arena, const char *text)
     if (!copy)
         return "";
     for (char *end = copy; *text;) {
-        size_t length = decode(text, strnlen(text, 4), &code);
+        size_t length = corral_text_decode(text, strnlen(text, 4), &code);
 
         end = length ? mempcpy(end, text, length) : stpcpy(end, "\xef\xbf\xbd");
         text += length ? length : 1;
@@ -75,7 +74,9 @@ void corral_text_blot(char *text, size_t size)
     uint32_t code;
 
     for (size_t i = 0, length; i < size; i += length ? length : 1)
-        if ((length = (unsigned char)text[i] < 0x80 ? 1 : decode(text + i, size - i, &code)) == 0)
+        if ((length = (unsigned char)text[i] < 0x80
+                          ? 1
+                          : corral_text_decode(text + i, size - i, &code)) == 0)
             text[i] = '?';
 }
 
@@ -92,7 +93,7 @@ void corral_text_print(FILE *out, const char *text)
     uint32_t code;
 
     while (*text) {
-        size_t length = decode(text, strnlen(text, 4), &code);
+        size_t length = corral_text_decode(text, strnlen(text, 4), &code);
 
         if (length && is_plain(code))
             text += fwrite(text, 1, length, out) == length ? length : strlen(text);

@@ -17,6 +17,9 @@ static inline bool corral_text_is(const char *a, const char *b)
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 const char *corral_text_after(const char *text, const char *prefix);
 
+/* Returns the length of the first character, or 0 if it is malformed. */
+size_t corral_text_decode(const char *text, size_t size, uint32_t *ret_code);
+
 /* Whether the bytes are UTF-8 with no NUL. */
 bool corral_text_valid(const char *text, size_t size);
 
