@@ -10,6 +10,9 @@
  *   child.c     starting the supervisor            run.c       the one-call forms
  *   files.c     rules, decisions and files         notices.c   questions, and decisions as events
  *   undo.c      transactions and the journal       backups.c   backups, and restoring them
+ *   network.c   hosts and the threat list          commands.c  deciding on a command
+ *   audit.c     the audit log and the monitor      data.c      host data
+ *   subscription.c  the events that a client has subscribed to
  */
 #pragma once
 

@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "client/notices.h"
+#include "client/subscription.h"
 
 #define BODY(name) CORRAL__REPLY__BODY_##name
 
@@ -171,6 +172,10 @@ static int on_event(struct corral_client *client, struct corral_arena *arena,
     case BODY(PROGRESS):
         on_progress(client, arena, event->progress);
         return 0;
+    case BODY(AUDITED):
+    case BODY(OBSERVED):
+    case BODY(MONITOR):
+        return corral_subscription_add(client, event, err);
     case BODY(ERROR):
         /* Some request will never be answered, and there is no telling which. */
         return CORRAL_FAIL(err, PROTOCOL, EPROTO, event->error->remedy, "%s",

@@ -11,6 +11,7 @@
 #include "client/failure.h"
 #include "client/news.h"
 
+#define BODY(name) CORRAL__REPLY__BODY_##name
 #define SAME(name) ((int)CORRAL_CONSENT_##name == (int)CORRAL__CONSENT__CONSENT_##name)
 
 _Static_assert(SAME(NO) && SAME(ONCE) && SAME(SESSION), "the public consents are the schema's");
@@ -98,6 +99,24 @@ void corral_notices_decide(struct corral_request *request, const Corral__Reply *
     request->skipped_decisions = kept ? 0 : decided.skipped + 1;
 }
 
+static enum corral_event kind_of(const Corral__Reply *event)
+{
+    switch (event->body_case) {
+    case BODY(ASKED):
+        return CORRAL_EVENT_ASKED;
+    case BODY(WITHDRAWN):
+        return CORRAL_EVENT_WITHDRAWN;
+    case BODY(AUDITED):
+        return CORRAL_EVENT_AUDITED;
+    case BODY(OBSERVED):
+        return CORRAL_EVENT_OBSERVED;
+    case BODY(MONITOR):
+        return CORRAL_EVENT_MONITOR;
+    default:
+        return CORRAL_EVENT_DECIDED;
+    }
+}
+
 int corral_notices_take(struct corral_request *request, struct corral_error *err)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
@@ -115,12 +134,13 @@ int corral_notices_take(struct corral_request *request, struct corral_error *err
         request->pending &= ~CORRAL_EVENT(ASKED);
     corral_news_review(request);
 
+    request->skipped =
+        request->dropped + (event->body_case == BODY(OBSERVED) ? event->observed->skipped : 0);
+    request->dropped = 0;
+
     /* The bodies share their place. */
     corral_record_fill(&request->event, &arena, (const ProtobufCMessage *)event->asked);
-    if (event->body_case == CORRAL__REPLY__BODY_DECIDED)
-        return CORRAL_EVENT_DECIDED;
-    return event->body_case == CORRAL__REPLY__BODY_ASKED ? CORRAL_EVENT_ASKED
-                                                         : CORRAL_EVENT_WITHDRAWN;
+    return (int)kind_of(event);
 }
 
 void corral_notices_disown(struct corral_request *request)

@@ -1,5 +1,6 @@
 /*
- * The events that have a record: Asked, Withdrawn and Decided. A request queues them in order.
+ * The events that have a record: Asked, Withdrawn, Decided, and those of a subscription. A request
+ * queues them in order.
  *
  * A question that no request takes must get a no, or its command would wait until the time ran out.
  * The inbox cannot send, so it leaves that to whoever waits or polls next. All of these need the

@@ -86,6 +86,8 @@ static void fill_command(const struct corral_spec *spec, Corral__Command *comman
     command->watch_decisions = CORRAL_VALUE(spec, WATCH_DECISIONS)->number != 0;
     command->txn = (Corral__TransactionMode)CORRAL_MIN(CORRAL_VALUE(spec, TXN)->number, INT_MAX);
     command->changes = CORRAL_VALUE(spec, CHANGES)->number != 0;
+    command->origin = CORRAL_VALUE(spec, ORIGIN)->text ?: "";
+    command->scope = CORRAL_VALUE(spec, SCOPE)->text ?: "";
     command->stdin_route = route(CORRAL_VALUE(spec, STDIN), fds);
     command->stdout_route = route(CORRAL_VALUE(spec, STDOUT), fds);
     command->stderr_route = route(CORRAL_VALUE(spec, STDERR), fds);

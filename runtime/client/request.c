@@ -8,6 +8,7 @@
 #include "client/failure.h"
 #include "client/news.h"
 #include "client/notices.h"
+#include "client/subscription.h"
 
 struct corral_request *corral_request_find(const struct corral_client *client, uint32_t id)
 {
@@ -47,6 +48,9 @@ static int enlist(struct corral_request *request, struct corral_error *err)
         *err = client->channel.loss;
         return corral_error_code(err);
     }
+    if (request->type == CORRAL__REQUEST__BODY_SUBSCRIBE && corral_subscription_find(client))
+        return CORRAL_FAIL(err, BUSY, EBUSY, "cancel it first, or use another client",
+                           "this client has a subscription");
     request->id = corral_request_new_id(client);
     corral_list_insert_before(client->requests.next ?: &client->requests, &request->link);
     return 0;
@@ -88,6 +92,7 @@ int corral_request_send(struct corral_client *client, Corral__Request *message,
     struct corral_request *request = malloc(sizeof(*request));
     bool executes = message->body_case == CORRAL__REQUEST__BODY_PREPARE;
     bool opens = message->body_case == CORRAL__REQUEST__BODY_OPEN_SESSION;
+    bool subscribes = message->body_case == CORRAL__REQUEST__BODY_SUBSCRIBE;
     const struct corral_fds *fds = extras ? &extras->fds : NULL;
 
     if (!request)
@@ -95,7 +100,7 @@ int corral_request_send(struct corral_client *client, Corral__Request *message,
     *request = (struct corral_request){
         .client = client,
         .type = message->body_case,
-        .lasts = executes || (opens && !message->open_session->detached),
+        .lasts = executes || subscribes || (opens && !message->open_session->detached),
         .takes_input =
             executes && message->prepare->command->stdin_route == CORRAL__ROUTE__ROUTE_MESSAGES,
         .takes_questions = extras && extras->takes_questions,
@@ -189,6 +194,7 @@ static int take_event(struct corral_request *request, uint64_t deadline_us,
 
     enum corral_event event = first_of(request->pending);
     corral_record_clear(&request->event);
+    request->skipped = 0;
     if (event == CORRAL_EVENT_ASKED)
         return corral_notices_take(request, err);
     if (event == CORRAL_EVENT_PROGRESS)
@@ -251,6 +257,13 @@ static bool is_past(struct corral_request *request, enum corral_event event)
            (request->happened & ~request->pending & once & CORRAL_BIT(event));
 }
 
+static bool can_be_endless(int event)
+{
+    return CORRAL_BIT(event) &
+           (CORRAL_EVENT(OUTPUT) | CORRAL_EVENT(DECIDED) | CORRAL_EVENT(AUDITED) |
+            CORRAL_EVENT(OBSERVED) | CORRAL_EVENT(MONITOR));
+}
+
 static int wait_for(struct corral_request *request, enum corral_event wanted, int timeout_ms,
                     struct corral_error *err)
 {
@@ -264,9 +277,9 @@ static int wait_for(struct corral_request *request, enum corral_event wanted, in
         if (event <= 0 || event == (int)wanted || event == CORRAL_EVENT_ASKED ||
             event == CORRAL_EVENT_FINISHED)
             return event;
-        /* Endless output or decisions must not keep us past the time. */
-        if ((event == CORRAL_EVENT_OUTPUT || event == CORRAL_EVENT_DECIDED) &&
-            corral_channel_deadline(0) >= deadline_us && corral_request_is_live(request))
+        /* A flood must not keep us past the time. */
+        if (can_be_endless(event) && corral_channel_deadline(0) >= deadline_us &&
+            corral_request_is_live(request))
             return CORRAL_EVENT_NONE;
     }
 }
@@ -331,6 +344,11 @@ struct corral_record *corral_request_result(struct corral_request *request)
 struct corral_record *corral_request_event(struct corral_request *request)
 {
     return request->event.message ? &request->event : NULL;
+}
+
+uint64_t corral_request_skipped(struct corral_request *request)
+{
+    return request->skipped;
 }
 
 int corral_request_take_fd(struct corral_request *request)

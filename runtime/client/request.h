@@ -37,6 +37,7 @@ struct corral_request {
     bool lasts; /* Its answer is not its end. */
     bool takes_input, takes_questions, takes_decisions, opens_file, opens_terminal, owns_client;
     struct corral_record event; /* The caller's, and needs no lock. */
+    uint64_t skipped;           /* The same: how many were dropped just before it. */
 
     /* The channel's lock guards the rest. */
     struct corral_link link, news;
@@ -47,6 +48,8 @@ struct corral_request {
     struct corral_inflow streams[2];
     struct corral_buffer notices; /* Frames, each with a Reply. */
     uint64_t skipped_decisions;
+    uint64_t dropped; /* Of a subscription's, since the last that was taken. */
+    bool is_ending;
     int file_fd;
 
     uint32_t write_id; /* Of the one write that is unanswered, or 0. */

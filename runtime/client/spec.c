@@ -69,6 +69,8 @@ static const struct setting {
     SETTING(TEXT, TEXT, FOR(WAIT)),
     SETTING(PATTERN, TEXT, FOR(WAIT)),
     SETTING(EXIT, NUMBER, FOR(WAIT)),
+    SETTING(ORIGIN, TEXT, FOR(EXECUTION)),
+    SETTING(SCOPE, TEXT, FOR(EXECUTION)),
 };
 
 struct corral_spec {

@@ -3,6 +3,7 @@
  */
 #include "client/failure.h"
 #include "client/notices.h"
+#include "client/subscription.h"
 
 static int check_execution(const struct corral_request *request, struct corral_error *err)
 {
@@ -205,6 +206,8 @@ void corral_request_cancel(struct corral_request *request)
         abort_execution(request, &ignored);
     else if (request->type == CORRAL__REQUEST__BODY_BEGIN_TRANSACTION)
         end_transaction(request, &ignored);
+    else if (request->type == CORRAL__REQUEST__BODY_SUBSCRIBE)
+        corral_subscription_end(request, &ignored);
     else if (request->lasts)
         end_session(request, &ignored);
     else

@@ -193,7 +193,11 @@ enum corral_setting {
     CORRAL_SPEC_QUIET_MS = 47,       /* Number. */
     CORRAL_SPEC_TEXT = 48,           /* Text. */
     CORRAL_SPEC_PATTERN = 49,        /* Text: a PCRE2 expression, in place of CORRAL_SPEC_TEXT. */
-    CORRAL_SPEC_EXIT = 50            /* Number: 0 or 1. */
+    CORRAL_SPEC_EXIT = 50,           /* Number: 0 or 1. */
+
+    /* Text of up to 256 bytes, for an execution's records in the audit log. */
+    CORRAL_SPEC_ORIGIN = 51, /* Who wants it run, such as "agent". */
+    CORRAL_SPEC_SCOPE = 52   /* What it is part of, such as a conversation. */
 };
 
 /* What the standard output of an execution with a terminal carries. By default it is nothing. */
@@ -280,7 +284,8 @@ int corral_client_get_rules(struct corral_client *client, const struct corral_sc
 /*
  * `change` is JSON: "add" and "remove" are lists of rules, as in a policy's "files", and "replace"
  * starts from none. "add_network", "remove_network" and "replace_network" do the same for the
- * network's rules. It takes full effect or none. The answer is a Rules.
+ * network's rules, and "add_commands", "remove_commands" and "replace_commands" for command rules.
+ * It takes full effect or none. The answer is a Rules.
  */
 int corral_client_change_rules(struct corral_client *client, const struct corral_scope *scope,
                                const char *change, struct corral_request **ret_request,
@@ -376,6 +381,75 @@ int corral_client_clear_threats(struct corral_client *client, struct corral_requ
 /* `names` ends with NULL, or is NULL. "listed" has the part of each that is listed, or "". */
 int corral_client_get_threats(struct corral_client *client, const char *const *names,
                               struct corral_request **ret_request, struct corral_failure *failure);
+
+/* ---- Commands. Their rules are listed and changed as those for files are. ---- */
+
+/* It is to run with no sandbox, where git is never read-only. */
+enum { CORRAL_DECIDE_UNCONFINED = 1 };
+
+/*
+ * As corral_client_decide(), for words that end with NULL or for a line for `sh -c`. The Decision
+ * also has "dangers", "opaque" and "read_only".
+ */
+int corral_client_decide_command(struct corral_client *client, const struct corral_scope *scope,
+                                 const char *policy, const char *const *argv, unsigned flags,
+                                 struct corral_request **ret_request,
+                                 struct corral_failure *failure);
+int corral_client_decide_script(struct corral_client *client, const struct corral_scope *scope,
+                                const char *policy, const char *script, unsigned flags,
+                                struct corral_request **ret_request,
+                                struct corral_failure *failure);
+
+/* ---- The audit log. A filter is an AuditFilter in JSON, or NULL for every record. ---- */
+
+/*
+ * The answer is an AuditPage, oldest first. While it has "more", ask again with its "next" as
+ * `after`, which starts at 0. `limit` is up to 1,000, and 0 means 100.
+ */
+int corral_client_query_audit(struct corral_client *client, const char *filter, uint64_t after,
+                              uint32_t limit, struct corral_request **ret_request,
+                              struct corral_failure *failure);
+
+/*
+ * The answer is an AuditVerdict, even if the log is damaged, so read its "intact". `head` is that
+ * of an earlier verdict, or NULL.
+ */
+int corral_client_verify_audit(struct corral_client *client, const char *head,
+                               struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The answer is a Monitor: every sandbox of the supervisor, with its usage. */
+int corral_client_monitor(struct corral_client *client, struct corral_request **ret_request,
+                          struct corral_failure *failure);
+
+enum { CORRAL_SUBSCRIBE_AUDIT = 1 << 0, CORRAL_SUBSCRIBE_EVENTS = 1 << 1 };
+
+/*
+ * Asks for AUDITED events, OBSERVED events, and unless the interval is 0 MONITOR events. It is in
+ * force from its answer until it is cancelled. A client has one at a time, and a second is BUSY.
+ * About 4 MiB of events are kept, and beyond that the oldest go: see corral_request_skipped().
+ */
+int corral_client_subscribe(struct corral_client *client, unsigned flags, const char *filter,
+                            uint32_t monitor_interval_ms, struct corral_request **ret_request,
+                            struct corral_failure *failure);
+
+/* ---- Host data: your own values, by space and key. They outlast the supervisor. ---- */
+
+/* Finishes when the value is on the disk. */
+int corral_client_put_data(struct corral_client *client, const char *space, const char *key,
+                           const void *value, size_t size, struct corral_request **ret_request,
+                           struct corral_failure *failure);
+
+/* The answer is a Datum, even if there is no such key, so read its "found". */
+int corral_client_get_data(struct corral_client *client, const char *space, const char *key,
+                           struct corral_request **ret_request, struct corral_failure *failure);
+int corral_client_remove_data(struct corral_client *client, const char *space, const char *key,
+                              struct corral_request **ret_request, struct corral_failure *failure);
+
+/* The answer is a DataKeys. `after` is the last key of the page before, or NULL. */
+int corral_client_list_data(struct corral_client *client, const char *space, const char *after,
+                            struct corral_request **ret_request, struct corral_failure *failure);
+int corral_client_clear_data(struct corral_client *client, const char *space,
+                             struct corral_request **ret_request, struct corral_failure *failure);
 
 /* ---- Transactions and the journal. A workspace is absolute, and NULL chooses them all. ---- */
 
@@ -512,7 +586,12 @@ enum corral_event {
     CORRAL_EVENT_DECIDED = 8,
 
     /* While a checkpoint or its like takes long. corral_request_event() has the latest Progress. */
-    CORRAL_EVENT_PROGRESS = 9
+    CORRAL_EVENT_PROGRESS = 9,
+
+    /* Of a subscription. corral_request_event() has a record of the same name. */
+    CORRAL_EVENT_AUDITED = 10,
+    CORRAL_EVENT_OBSERVED = 11,
+    CORRAL_EVENT_MONITOR = 12
 };
 
 /*
@@ -539,6 +618,9 @@ struct corral_record *corral_request_result(struct corral_request *request);
 
 /* The record of the event that was taken last, or NULL. It is valid until the next is taken. */
 struct corral_record *corral_request_event(struct corral_request *request);
+
+/* How many of a subscription's events were dropped just before that one, as you were behind. */
+uint64_t corral_request_skipped(struct corral_request *request);
 
 /*
  * Hands over the descriptor, which is close-on-exec, that came with the answer to an open. Returns
@@ -579,9 +661,9 @@ int corral_client_consent(struct corral_client *client, uint32_t question,
 
 /*
  * Makes the request end soon. A held command never runs, a running one is killed, a session is
- * closed, a transaction does not stay begun, and a checkpoint is given up; for the rest, you only
- * stop waiting. A terminal whose id has come stays until it is ended. Does nothing to a request
- * that has ended.
+ * closed, a subscription ends, a transaction does not stay begun, and a checkpoint is given up; for
+ * the rest, you only stop waiting. A terminal whose id has come stays until it is ended. Does
+ * nothing to a request that has ended.
  */
 void corral_request_cancel(struct corral_request *request);
 

@@ -4,7 +4,7 @@ import { HANDLER_KEYS } from "./audience.js";
 import type { Handlers } from "./audience.js";
 import type { Client } from "./client.js";
 import { CHANGE_KEYS, makeOrder } from "./command.js";
-import type { ChangeOptions, CommandOptions, Order } from "./command.js";
+import type { ChangeOptions, CommandOptions, Order, Provenance } from "./command.js";
 import { misuse } from "./errors.js";
 import type { Policy } from "./generated/json.js";
 import { amount, signalNumber } from "./options.js";
@@ -14,7 +14,7 @@ import type { Session } from "./session.js";
 export type Stdio = "pipe" | "ignore" | "inherit" | number | Readable | Writable | null | undefined;
 
 export interface SpawnOptions
-  extends Pick<CommandOptions, "cwd" | "env" | "explain">, Handlers, ChangeOptions {
+  extends Pick<CommandOptions, "cwd" | "env" | "explain">, Handlers, ChangeOptions, Provenance {
   /** In the JSON form of a policy file. */
   policy?: Policy;
   stdio?: "pipe" | "ignore" | "inherit" | readonly Stdio[];
@@ -41,7 +41,7 @@ export interface SpawnOptions
 export const SPAWN_KEYS: Keys<SpawnOptions> = {
   policy: true, cwd: true, env: true, stdio: true, shell: true, timeout: true, signal: true,
   killSignal: true, session: true, readOnly: true, client: true, executable: true,
-  windowsHide: true, explain: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
+  windowsHide: true, explain: true, origin: true, scope: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
 };
 
 /** @internal */
@@ -97,7 +97,7 @@ function checkDestination({ session, client, executable }: SpawnOptions): void {
 
 /** @internal Throws for bad arguments, and starts nothing. */
 export function planLaunch(file: string, args: readonly string[], options: SpawnOptions): Launch {
-  const { policy, cwd, env, shell, session, readOnly, killSignal } = options;
+  const { policy, cwd, env, shell, session, readOnly, killSignal, origin, scope } = options;
   const { explain, onQuestion, onDecision, txn, changes, coverage, onProgress } = options;
 
   if (typeof file !== "string" || !file) throw misuse("the command is empty", "name a program");
@@ -114,7 +114,7 @@ export function planLaunch(file: string, args: readonly string[], options: Spawn
   const isMerged = typeof routes[1] !== "string" && routes[1] === routes[2];
   const order = makeOrder(argv, {
     policy, cwd, env, readOnly, explain, onQuestion, onDecision, txn, changes, coverage,
-    onProgress, stdin, stdout,
+    onProgress, origin, scope, stdin, stdout,
     stderr: isMerged ? "stdout" : stderr,
     timeout: killSignal === undefined ? options.timeout : undefined,
   }, {

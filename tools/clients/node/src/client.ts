@@ -1,14 +1,19 @@
 // The whole protocol, over a connection that the host opens and closes itself.
+import { auditRecords, queryAudit, verifyAudit } from "./audit.js";
+import type { AuditQuery, VerifyOptions } from "./audit.js";
 import { COMMAND_KEYS, hostContext, makeOrder } from "./command.js";
 import type { RunOptions } from "./command.js";
 import { Connection } from "./connection.js";
+import { HostData } from "./data.js";
 import { abortError, failure, misuse } from "./errors.js";
 import type { CorralError } from "./errors.js";
 import { Execution } from "./execution.js";
+import { MonitorSchema } from "./generated/corral/audit_pb.js";
 import { StatusSchema } from "./generated/corral/protocol_pb.js";
 import { ProbeSchema } from "./generated/corral/records_pb.js";
 import type {
-  Decision, FileOp, Policy, Probe, Rules, Status, TerminalInfo, Threats, Welcome,
+  AuditPage, AuditRecord, AuditVerdict, Decision, FileOp, Monitor, Policy, Probe, Rules, Status,
+  TerminalInfo, Threats, Welcome,
 } from "./generated/json.js";
 import { readPolicy, toJsonForm } from "./json-form.js";
 import { findCorral } from "./locate.js";
@@ -16,11 +21,15 @@ import { checkOptions, flag, positiveCount } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
 import { OwnTerminal } from "./own-terminal.js";
 import type { TerminalOptions } from "./own-terminal.js";
-import { changeRules, decide, decideNetwork, getRules, QUERY_KEYS } from "./rules.js";
-import type { NetworkQuery, RuleChange } from "./rules.js";
+import {
+  changeRules, decide, decideCommand, decideNetwork, getRules, QUERY_KEYS,
+} from "./rules.js";
+import type { CommandLine, NetworkQuery, RuleChange } from "./rules.js";
 import { Session } from "./session.js";
 import type { SessionOptions } from "./session.js";
 import { Store } from "./store.js";
+import { Subscription } from "./subscription.js";
+import type { SubscribeOptions } from "./subscription.js";
 import { Terminal } from "./terminal.js";
 import { aboutThreats, loadThreatText, readTexts } from "./threats.js";
 import { overCommand, overOwnServer, overSocket } from "./transport.js";
@@ -46,6 +55,11 @@ export interface ProbeOptions extends Abortable {
 
 export interface DecideOptions extends Abortable {
   policy?: Policy;
+}
+
+export interface DecideCommandOptions extends DecideOptions {
+  /** It is to run with no sandbox, where git is never read-only. */
+  unconfined?: boolean;
 }
 
 const KEYS: Keys<ConnectOptions> = {
@@ -82,6 +96,7 @@ export class Client extends Store {
   readonly welcome: Welcome;
   /** Resolves when the connection is gone, with the reason unless the host asked for that. */
   readonly closed: Promise<CorralError | undefined>;
+  readonly data: HostData;
 
   /** @internal */
   readonly connection: Connection;
@@ -91,6 +106,7 @@ export class Client extends Store {
     super(connection);
     this.welcome = connection.welcome;
     this.closed = connection.closed;
+    this.data = new HostData(connection);
     this.connection = connection;
   }
 
@@ -161,6 +177,12 @@ export class Client extends Store {
     return decideNetwork(this.connection, this.#judge(query), query);
   }
 
+  /** The same for a list of words, or for a string as `sh -c` would read it. */
+  async decideCommand(command: CommandLine, options: DecideCommandOptions = {}): Promise<Decision> {
+    checkOptions(options, { policy: true, unconfined: true, signal: true });
+    return decideCommand(this.connection, this.#judge(options), command, options);
+  }
+
   /** While it is set, every sandbox denies the hosts that no rule names, and never asks. */
   async setStrictNetwork(strict: boolean, options: Abortable = {}): Promise<void> {
     checkOptions(options, { signal: true });
@@ -189,6 +211,36 @@ export class Client extends Store {
 
   async clearThreats(options: Abortable = {}): Promise<Threats> {
     return aboutThreats(this.connection, { case: "clearThreats", value: {} }, options);
+  }
+
+  /** One page, oldest first. While it has `more`, ask again with its `next` as `after`. */
+  queryAudit(query: AuditQuery = {}): Promise<AuditPage> {
+    return queryAudit(this.connection, query);
+  }
+
+  /** Every match. It holds one page at a time. */
+  auditRecords(query: AuditQuery = {}): AsyncGenerator<AuditRecord, void> {
+    return auditRecords(this.connection, query);
+  }
+
+  /** Resolves even if the log is damaged: see `intact`. */
+  verifyAudit(options: VerifyOptions = {}): Promise<AuditVerdict> {
+    return verifyAudit(this.connection, options);
+  }
+
+  /** Every sandbox of the server, with its usage. */
+  async monitor(options: Abortable = {}): Promise<Monitor> {
+    checkOptions(options, { signal: true });
+    return this.connection.call({ case: "getMonitor", value: {} }, {
+      answer: "monitor",
+      accept: (monitor) => toJsonForm<Monitor>(MonitorSchema, monitor),
+      signal: options.signal,
+    });
+  }
+
+  /** Resolves once it is in force. A client has one at a time. */
+  subscribe(options: SubscribeOptions): Promise<Subscription> {
+    return Subscription.open(this.connection, options);
   }
 
   /** What `corral doctor` reports. */

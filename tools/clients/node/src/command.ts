@@ -12,7 +12,7 @@ import type { Context, Prepare } from "./generated/corral/protocol_pb.js";
 import type { TerminalSpec } from "./generated/corral/terminal_pb.js";
 import type { Coverage, Policy } from "./generated/json.js";
 import { readCoverage, readPolicy } from "./json-form.js";
-import { amount, flag } from "./options.js";
+import { amount, flag, pathText } from "./options.js";
 import type { Keys } from "./options.js";
 import { InputStream, OutputStream } from "./streams.js";
 import type { Streams } from "./streams.js";
@@ -26,8 +26,16 @@ export interface ChangeOptions extends Progressive {
   coverage?: Coverage;
 }
 
+/** For the audit log, in the host's own words and up to 256 bytes each. */
+export interface Provenance {
+  /** Who wants it run, such as "agent". */
+  origin?: string;
+  /** What it is part of, such as a conversation. */
+  scope?: string;
+}
+
 /** What a command takes, whether it runs on pipes or on a terminal. */
-export interface LaunchOptions extends Handlers, ChangeOptions {
+export interface LaunchOptions extends Handlers, ChangeOptions, Provenance {
   /** A visible folder in the workspace. */
   cwd?: string | URL;
   /** Set on top of the policy's environment. */
@@ -70,7 +78,7 @@ export const CHANGE_KEYS: Keys<ChangeOptions> = {
 /** @internal */
 export const LAUNCH_KEYS: Keys<LaunchOptions> = {
   cwd: true, env: true, timeout: true, gateTimeout: true, maxOutputBytes: true, explain: true,
-  signal: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
+  signal: true, origin: true, scope: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
 };
 
 /** @internal */
@@ -109,7 +117,8 @@ function route(stream: string, word: string): Route {
   return found;
 }
 
-function argument(word: unknown, index: number): Uint8Array {
+/** @internal */
+export function argument(word: unknown, index: number): Uint8Array {
   if (typeof word === "string" || word instanceof Uint8Array) return Buffer.from(word as string);
   throw misuse(`argument ${index} is ${String(word)}`, "give a string, or bytes");
 }
@@ -157,6 +166,8 @@ export function makeOrder(
       changes: flag("changes", options.changes),
       coverage: readCoverage(options.coverage),
       terminal: how.terminal,
+      origin: pathText("origin", options.origin ?? ""),
+      scope: pathText("scope", options.scope ?? ""),
     },
   });
   const streams = {

@@ -15,6 +15,7 @@ import { DiffSchema } from "./generated/corral/undo_pb.js";
 import type * as json from "./generated/json.js";
 import { toJsonForm } from "./json-form.js";
 import { Deferred, onAbort } from "./promises.js";
+import type { Subscription } from "./subscription.js";
 import type { Transport } from "./transport.js";
 
 const VERSION = 1;
@@ -58,6 +59,7 @@ export class Connection {
   welcome!: json.Welcome;
   /** The server keeps one unfinished threat list for a connection. */
   isSendingThreats = false;
+  subscription: Subscription | undefined;
   readonly executions = new Map<number, Watcher<ExecutionEvent>>();
   readonly sessions = new Map<string, Watcher<records.Error | undefined>>();
   /** Those that it has started, until they are ended. They outlast their executions. */
@@ -188,7 +190,7 @@ export class Connection {
     try {
       if (!this.#hasHeard) checkIsNotText(chunk);
       this.#hasHeard = true;
-      for (const frame of this.#frames.take(chunk)) this.#dispatch(fromBinary(ReplySchema, frame));
+      for (const frame of this.#frames.take(chunk)) this.#dispatch(frame);
     } catch (error) {
       const message = `the server does not speak Corral's protocol: ${(error as Error).message}`;
       const remedy = "check that nothing but `corral serve` writes to the connection";
@@ -199,7 +201,8 @@ export class Connection {
   }
 
   /** A reply or event that this version does not know is ignored, as the protocol demands. */
-  #dispatch(reply: Reply): void {
+  #dispatch(frame: Uint8Array): void {
+    const reply = fromBinary(ReplySchema, frame);
     const { id, body } = reply;
 
     if (id) {
@@ -220,6 +223,8 @@ export class Connection {
       this.audience.tell(body.value);
     } else if (body.case === "progress") {
       this.audience.report(body.value);
+    } else if (body.case === "audited" || body.case === "observed" || body.case === "monitor") {
+      this.subscription?.add(body, frame.length);
     } else if (body.case === "error") {
       // Some request will never be answered, and there is no telling which.
       this.#fail(errorOf(body.value));
@@ -231,6 +236,7 @@ export class Connection {
     if (this.#failure) return;
     this.#failure = error;
     this.audience.clear();
+    this.subscription?.end(error);
     for (const watchers of [this.#requests, this.executions, this.sessions]) {
       for (const watcher of watchers.values()) watcher.lost(error);
       watchers.clear();

@@ -3,12 +3,18 @@
 export type {
   DecisionHandler, Handlers, ProgressHandler, Progressive, QuestionHandler,
 } from "./audience.js";
+export type { AuditQuery, VerifyOptions } from "./audit.js";
 export { spawn } from "./child.js";
 export type { ChildProcess, PipedChildProcess } from "./child.js";
 export type { SpawnOptions, Stdio } from "./child-options.js";
 export { connect } from "./client.js";
-export type { Client, ConnectOptions, DecideOptions, ProbeOptions } from "./client.js";
-export type { ChangeOptions, CommandOptions, RunOptions, SessionRunOptions } from "./command.js";
+export type {
+  Client, ConnectOptions, DecideCommandOptions, DecideOptions, ProbeOptions,
+} from "./client.js";
+export type {
+  ChangeOptions, CommandOptions, Provenance, RunOptions, SessionRunOptions,
+} from "./command.js";
+export type { HostData, ListDataOptions } from "./data.js";
 export type { Diff, DiffOptions, PageOptions } from "./diff.js";
 export { CorralError } from "./errors.js";
 export type { ErrorKind } from "./errors.js";
@@ -17,20 +23,23 @@ export type { ExecCallback, ExecError, ExecOptions, ExecOutput, ExecPromise } fr
 export type { Execution, KillOptions } from "./execution.js";
 export type { Abortable } from "./options.js";
 export type { OwnTerminal, SessionTerminalOptions, TerminalOptions } from "./own-terminal.js";
-export type { NetworkQuery, RuleChange } from "./rules.js";
+export type { CommandLine, NetworkQuery, RuleChange } from "./rules.js";
 export type { CommitOptions, RemoveOptions, RenameOptions, Sandbox } from "./sandbox.js";
 export type { Session, SessionOptions } from "./session.js";
 export type {
   BackupSelection, BeginOptions, PruneOptions, RestoreBackupOptions, Selection, Store,
 } from "./store.js";
+export type { SubscribeOptions, Subscription, SubscriptionEvent } from "./subscription.js";
 export { spawnSync } from "./sync.js";
 export type { SpawnSyncOptions, SpawnSyncReturns } from "./sync.js";
 export type { HangUpOptions, Screen, Sent, Terminal } from "./terminal.js";
 export type { CaptureOptions, Keystroke, Region, WaitOptions } from "./terminal-requests.js";
 export type { EndOptions, RestoreOptions, Transaction, TransactionInfo } from "./transaction.js";
 export type {
-  Attribution, BackupCommit, BackupList, BackupRestore, Cell, Change, Colour, Consent, Coverage,
-  Cursor, Decision, Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, HttpRule, NetworkOp,
-  NetworkPolicy, NetworkRule, Outcome, Policy, Probe, Progress, Pruned, Question, Recovered, Result,
-  Rules, SessionInfo, Status, TerminalInfo, Threats, TransactionList, Verdict, WaitEnd, Welcome,
+  Attribution, AuditFilter, AuditKind, AuditPage, AuditRecord, AuditVerdict, BackupCommit,
+  BackupList, BackupRestore, Cell, Change, Colour, CommandPolicy, CommandRule, Consent, Coverage,
+  Cursor, DataKeys, Decision, Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, HttpRule,
+  Monitor, NetworkOp, NetworkPolicy, NetworkRule, Observed, Outcome, Policy, Probe, Progress,
+  Pruned, Question, Recovered, Result, Rules, SandboxUsage, SessionInfo, Status, TerminalInfo,
+  Threats, TransactionList, Verdict, WaitEnd, Welcome,
 } from "./generated/json.js";

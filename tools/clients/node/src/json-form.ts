@@ -2,7 +2,9 @@
 // protobuf's own JSON mapping: enum values are short words, and 64-bit integers are numbers.
 import { create, ScalarType } from "@bufbuild/protobuf";
 import type { DescEnum, DescField, DescMessage, Message } from "@bufbuild/protobuf";
-import { failure } from "./errors.js";
+import { failure, misuse } from "./errors.js";
+import type { CorralError } from "./errors.js";
+import { AuditFilterSchema } from "./generated/corral/audit_pb.js";
 import { PolicySchema } from "./generated/corral/policy_pb.js";
 import { CoverageSchema, ResultSchema } from "./generated/corral/records_pb.js";
 import type * as json from "./generated/json.js";
@@ -90,6 +92,15 @@ export function readPolicy(policy: json.Policy | undefined) {
 
 export function readCoverage(coverage: json.Coverage | undefined) {
   return coverage === undefined ? undefined : readMessage(CoverageSchema, coverage, "coverage");
+}
+
+/** A filter has the same form, but what is wrong with it is no fault of a policy's. */
+export function readFilter(filter: json.AuditFilter | undefined) {
+  try {
+    return filter === undefined ? undefined : readMessage(AuditFilterSchema, filter, "filter");
+  } catch (error) {
+    throw misuse((error as CorralError).message, (error as CorralError).remedy ?? "");
+  }
 }
 
 export function readRules<T extends DescMessage>(type: T, rules: unknown, place: string) {

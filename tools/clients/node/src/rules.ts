@@ -1,9 +1,10 @@
 // The requests about rules, which are the same for a server and for a sandbox.
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import { argument } from "./command.js";
 import type { Connection } from "./connection.js";
 import { misuse } from "./errors.js";
 import {
-  FileOp, FileRuleSchema, NetworkOp, NetworkRuleSchema,
+  CommandRuleSchema, FileOp, FileRuleSchema, NetworkOp, NetworkRuleSchema,
 } from "./generated/corral/policy_pb.js";
 import { RulesSchema } from "./generated/corral/protocol_pb.js";
 import type * as protocol from "./generated/corral/protocol_pb.js";
@@ -23,7 +24,14 @@ export interface RuleChange extends Abortable {
   addNetwork?: readonly json.NetworkRule[];
   removeNetwork?: readonly json.NetworkRule[];
   replaceNetwork?: boolean;
+  /** And these for commands, from the next exec on. */
+  addCommands?: readonly json.CommandRule[];
+  removeCommands?: readonly json.CommandRule[];
+  replaceCommands?: boolean;
 }
+
+/** The words of a command, or a line for `sh -c`. */
+export type CommandLine = string | readonly (string | Uint8Array)[];
 
 export interface NetworkQuery extends Abortable {
   /** A name, or an address with no brackets. */
@@ -49,7 +57,8 @@ type Judge = { scope: Scope } | Pick<protocol.Decide, "policy" | "context">;
 
 const KEYS: Keys<RuleChange> = {
   add: true, remove: true, replace: true, addNetwork: true, removeNetwork: true,
-  replaceNetwork: true, signal: true,
+  replaceNetwork: true, addCommands: true, removeCommands: true, replaceCommands: true,
+  signal: true,
 };
 
 /** @internal */
@@ -88,6 +97,9 @@ export async function changeRules(connection: Connection, scope: Scope, change: 
     addNetwork: readRules(NetworkRuleSchema, change.addNetwork, "addNetwork"),
     removeNetwork: readRules(NetworkRuleSchema, change.removeNetwork, "removeNetwork"),
     replaceNetwork: flag("replaceNetwork", change.replaceNetwork),
+    addCommands: readRules(CommandRuleSchema, change.addCommands, "addCommands"),
+    removeCommands: readRules(CommandRuleSchema, change.removeCommands, "removeCommands"),
+    replaceCommands: flag("replaceCommands", change.replaceCommands),
   };
   const { signal } = change;
   return connection.call({ case: "changeRules", value }, { answer: "rules", accept, signal });
@@ -134,4 +146,18 @@ export function decideNetwork(connection: Connection, judge: Judge, query: Netwo
     path: pathText("the path", query.path ?? ""),
   };
   return consult(connection, { ...judge, network }, query.signal);
+}
+
+/** @internal */
+export function decideCommand(
+  connection: Connection,
+  judge: Judge,
+  line: CommandLine,
+  { unconfined, signal }: Abortable & { unconfined?: boolean },
+): Promise<json.Decision> {
+  const words = Array.isArray(line)
+    ? { argv: Array.from(line, argument) }
+    : { script: pathText("the script", line as string) };
+  const command = { ...words, unconfined: flag("unconfined", unconfined) };
+  return consult(connection, { ...judge, command }, signal);
 }

@@ -10,8 +10,10 @@ import type { BackupCommit, Decision, FileOp, FileOutcome, Rules } from "./gener
 import { toJsonForm } from "./json-form.js";
 import { checkOptions, flag, pathText } from "./options.js";
 import type { Abortable } from "./options.js";
-import { changeRules, decide, decideNetwork, getRules, QUERY_KEYS } from "./rules.js";
-import type { NetworkQuery, RuleChange, Scope } from "./rules.js";
+import {
+  changeRules, decide, decideCommand, decideNetwork, getRules, QUERY_KEYS,
+} from "./rules.js";
+import type { CommandLine, NetworkQuery, RuleChange, Scope } from "./rules.js";
 
 export interface RemoveOptions extends Abortable {
   /** An empty folder, and not a file. */
@@ -62,6 +64,12 @@ export class Sandbox {
   async decideNetwork(query: NetworkQuery): Promise<Decision> {
     checkOptions(query, QUERY_KEYS);
     return decideNetwork(this.#connection, { scope: this.#scope }, query);
+  }
+
+  /** The same for a list of words, or for a string as `sh -c` would read it. */
+  async decideCommand(command: CommandLine, options: Abortable = {}): Promise<Decision> {
+    checkOptions(options, { signal: true });
+    return decideCommand(this.#connection, { scope: this.#scope }, command, options);
   }
 
   /** Always rejects with the kind "unsupported", and opens nothing. */

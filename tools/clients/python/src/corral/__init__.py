@@ -7,7 +7,18 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 from . import policy, records
 from ._audience import Question
-from ._blocking import Client, Execution, OwnTerminal, Reader, Session, Terminal, Transaction, run
+from ._audit import AuditFilter
+from ._blocking import (
+    Client,
+    Execution,
+    OwnTerminal,
+    Reader,
+    Session,
+    Subscription,
+    Terminal,
+    Transaction,
+    run,
+)
 from ._errors import (
     BusyError,
     CalledProcessError,
@@ -25,6 +36,7 @@ from ._errors import (
 )
 from ._files import OpenedFile
 from ._run import CompletedProcess
+from ._subscription import Event
 from ._terminal_options import Key, Paste
 from .policy import Policy
 from .records import Result
@@ -33,6 +45,7 @@ __all__ = [
     "DEVNULL",
     "PIPE",
     "STDOUT",
+    "AuditFilter",
     "BusyError",
     "CalledProcessError",
     "Client",
@@ -41,6 +54,7 @@ __all__ = [
     "ConnectionLost",
     "CorralError",
     "DamagedError",
+    "Event",
     "ExecError",
     "Execution",
     "ExpectError",
@@ -56,6 +70,7 @@ __all__ = [
     "Reader",
     "Result",
     "Session",
+    "Subscription",
     "Terminal",
     "TimeoutExpired",
     "Transaction",

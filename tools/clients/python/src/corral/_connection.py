@@ -19,6 +19,7 @@ from ._transport import Transport
 
 if TYPE_CHECKING:
     from ._execution import Execution
+    from ._subscription import Subscription
 
 PROTOCOL_VERSION = 1
 
@@ -64,6 +65,7 @@ class Connection:
         self.terminals: dict[str, Execution] = {}
         # The server keeps one unfinished threat list for a connection.
         self.sending_threats = threading.Lock()
+        self.subscription: Subscription | None = None
         self._calls: dict[int, Call] = {}
         self._questions: dict[int, Asking] = {}
         self._last_id = 0
@@ -159,6 +161,9 @@ class Connection:
                 owner = self.listeners.get(request) or self._calls.get(request)
                 if owner and owner.audience:
                     owner.audience.report(reply.progress)
+            elif name in ("audited", "observed", "monitor"):
+                if self.subscription:
+                    self.subscription.add(reply, len(body))
             elif name == "terminal_closed":
                 self.terminals.pop(reply.terminal_closed.terminal, None)
             elif name:
@@ -205,3 +210,5 @@ class Connection:
                 call.bell.ring()
             for listener in self.listeners.values():
                 listener.bell.ring()
+            if self.subscription:
+                self.subscription.wake()

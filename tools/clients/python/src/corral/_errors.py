@@ -85,7 +85,7 @@ class ExecNotADirectory(ExecError, NotADirectoryError):
 
 
 class NotLiveError(CorralError):
-    """The rules cannot change, because a sandbox's policy does not have "files" in `live`."""
+    """The rules cannot change, because a sandbox's policy does not have their kind in `live`."""
 
 
 class UnenforceableError(CorralError):

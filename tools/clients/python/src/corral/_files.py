@@ -39,6 +39,9 @@ class RuleChange(TypedDict, total=False):
     add_network: Sequence[RuleSource]
     remove_network: Sequence[RuleSource]
     replace_network: bool
+    add_commands: Sequence[RuleSource]
+    remove_commands: Sequence[RuleSource]
+    replace_commands: bool
 
 
 def _reach(
@@ -68,6 +71,16 @@ def decide(
     host: Host, sandbox: Sandbox | None, op: str, path: Word, source: PolicySource | None = None
 ) -> Steps[records.Decision]:
     return judge(host, sandbox, source, op=f"FILE_OP_{op.upper()}", path=_options.path(path))
+
+
+def decide_command(
+    host: Host,
+    sandbox: Sandbox | None,
+    command: str | Sequence[Word],
+    unconfined: bool = False,
+    source: PolicySource | None = None,
+) -> Steps[records.Decision]:
+    return judge(host, sandbox, source, command=_options.command_query(command, unconfined))
 
 
 def judge(

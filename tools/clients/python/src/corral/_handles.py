@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _execution, _session, _terminal, _undo, records
+from . import _execution, _session, _subscription, _terminal, _undo, records
 from ._decode import decode
 from ._files import Sandbox
 from ._host import Host
@@ -58,6 +58,16 @@ class TerminalHandle:
     @property
     def id(self) -> str:
         return self._state.id
+
+
+class SubscriptionHandle:
+    def __init__(self, host: Host, subscription: _subscription.Subscription) -> None:
+        self._host = host  # A client that nothing refers to hangs up.
+        self._state = subscription
+
+    def close(self) -> None:
+        """Nothing more arrives. What has come already can still be taken."""
+        self._state.close()
 
 
 class ExecutionHandle(Scope):

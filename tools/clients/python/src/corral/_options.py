@@ -41,6 +41,8 @@ class LaunchOptions(TypedDict, total=False):
     txn: TransactionMode | None
     changes: bool
     coverage: Mapping[str, object] | None
+    origin: str | None
+    scope: str | None
     on_progress: OnProgress | None
     on_question: OnQuestion | None
     on_decision: OnDecision | None
@@ -185,7 +187,16 @@ def command(args: Args, options: LaunchOptions) -> dict[str, Any]:
         "txn": _mode(options.get("txn")),
         "changes": options.get("changes", False),
         "coverage": coverage(options.get("coverage")),
+        "origin": text(options.get("origin") or "", "origin"),
+        "scope": text(options.get("scope") or "", "scope"),
     }
+
+
+def command_query(command: str | Sequence[Word], unconfined: bool) -> dict[str, Any]:
+    """A line must never be judged as one word, which no rule would match."""
+    if isinstance(command, (str, bytes)):
+        return {"script": text(command, "the script"), "unconfined": unconfined}
+    return {"argv": _argv(command, shell=False), "unconfined": unconfined}
 
 
 def descriptors(options: CommandOptions) -> list[int]:

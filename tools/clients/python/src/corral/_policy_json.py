@@ -45,6 +45,15 @@ def read_coverage(document: Mapping[str, object]) -> _schema.Message:
     return coverage
 
 
+def read_fields(message: _schema.Message, document: Mapping[str, object]) -> _schema.Message:
+    """For arguments that have the same form, but are no part of a policy."""
+    try:
+        _fill(message, document, "")
+    except PolicyError as error:
+        raise ValueError(str(error)) from None
+    return message
+
+
 def _bad(place: str, message: str, remedy: str) -> PolicyError:
     return PolicyError("policy", f"{place or 'top level'}: {message}", remedy)
 

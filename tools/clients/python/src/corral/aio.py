@@ -10,8 +10,20 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _files, _handles, _network, _run, _terminal, _undo, records
+from . import (
+    _audit,
+    _data,
+    _files,
+    _handles,
+    _network,
+    _run,
+    _subscription,
+    _terminal,
+    _undo,
+    records,
+)
 from ._audience import OnProgress
+from ._audit import AuditFilter
 from ._files import OpenedFile, RuleChange
 from ._host import Host
 from ._network import NetworkQuery
@@ -31,6 +43,7 @@ from ._output import Output
 from ._policy_json import PolicySource
 from ._run import CompletedProcess
 from ._steps import drive_async
+from ._subscription import Event, SubscribeOptions
 from ._terminal_options import (
     CaptureOptions,
     Key,
@@ -51,6 +64,7 @@ __all__ = [
     "OwnTerminal",
     "Reader",
     "Session",
+    "Subscription",
     "Terminal",
     "Transaction",
     "run",
@@ -100,6 +114,10 @@ class _Sandbox(_Ruled):
     ) -> records.Decision:
         """The same for a name or an address. No name is looked up."""
         return await drive_async(_network.decide(self._host, self._sandbox, host, port, query))
+
+    async def decide_command(self, command: str | Sequence[Word]) -> records.Decision:
+        """The same for a list of words, or for a string as `sh -c` would read it."""
+        return await drive_async(_files.decide_command(self._host, self._sandbox, command))
 
     async def open_file(self, path: Word, **options: Unpack[OpenOptions]) -> OpenedFile:
         """Opens a regular file under the sandbox's rules, with only the rights that are named."""
@@ -420,7 +438,81 @@ class _Store(_handles.Scope):
         return await drive_async(_undo.restore_backup(self._host, id, paths, on_progress))
 
 
-class Client(_Place, _Ruled, _Store):
+class Subscription(_handles.SubscriptionHandle):
+    """Events in the order that they came. Leaving an `async with` block closes it."""
+
+    async def get(self, timeout: float | None = None) -> Event | None:
+        """The next one, or None once it is closed. After `timeout` it raises TimeoutError."""
+        return await drive_async(self._state.take(timeout))
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        while event := await self.get():
+            yield event
+
+    async def __aenter__(self) -> Subscription:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _Audit(_handles.Scope):
+    """What has run, and what is running."""
+
+    async def query_audit(
+        self, *, after: int = 0, limit: int | None = None, **filter: Unpack[AuditFilter]
+    ) -> records.AuditPage:
+        """One page, oldest first. While it has `more`, ask again with its `next` as `after`."""
+        return await drive_async(_audit.Pages(self._host, filter, after, limit).take())
+
+    async def audit_records(
+        self, *, after: int = 0, limit: int | None = None, **filter: Unpack[AuditFilter]
+    ) -> AsyncIterator[records.AuditRecord]:
+        """Every match. It holds one page, of up to `limit`, at a time."""
+        pages = _audit.Pages(self._host, filter, after, limit)
+        while pages.has_more:
+            for record in (await drive_async(pages.take())).records:
+                yield record
+
+    async def verify_audit(self, head: str | None = None) -> records.AuditVerdict:
+        """Returns even if the log is damaged, so look at `intact`. `head` is an earlier one's."""
+        return await drive_async(_audit.verify(self._host, head))
+
+    async def monitor(self) -> records.Monitor:
+        """Every sandbox of the server, with its usage."""
+        return await drive_async(_audit.monitor(self._host))
+
+    async def subscribe(self, **options: Unpack[SubscribeOptions]) -> Subscription:
+        """Returns once it is in force. A client has one at a time."""
+        return Subscription(
+            self._host, await drive_async(_subscription.subscribe(self._host, options))
+        )
+
+
+class _Data(_handles.Scope):
+    """The host's own values, which outlast the server."""
+
+    async def put_data(self, space: str, key: str, value: bytes) -> None:
+        """Returns when it is on the disk."""
+        await drive_async(_data.put(self._host, space, key, value))
+
+    async def get_data(self, space: str, key: str) -> bytes | None:
+        return await drive_async(_data.get(self._host, space, key))
+
+    async def remove_data(self, space: str, key: str) -> bool:
+        """Whether it was there."""
+        return await drive_async(_data.remove(self._host, space, key))
+
+    async def list_data(self, space: str, *, after: str = "") -> records.DataKeys:
+        """One page of keys, in order. While it has `more`, ask again with the last as `after`."""
+        return await drive_async(_data.listed(self._host, space, after))
+
+    async def clear_data(self, space: str) -> records.DataKeys:
+        """Empties a space, and says what it held."""
+        return await drive_async(_data.clear(self._host, space))
+
+
+class Client(_Place, _Ruled, _Store, _Audit, _Data):
     """A connection to a server, which is made by `async with` or on first use.
 
     It starts `executable` (by default the installed corral), or runs `command`, which must lead to
@@ -473,6 +565,18 @@ class Client(_Place, _Ruled, _Store):
     ) -> records.Decision:
         """The same for a name or an address. No name is looked up."""
         return await drive_async(_network.decide(self._host, None, host, port, query, policy))
+
+    async def decide_command(
+        self,
+        command: str | Sequence[Word],
+        *,
+        policy: PolicySource | None = None,
+        unconfined: bool = False,
+    ) -> records.Decision:
+        """The same for a list of words, or for a string as `sh -c` would read it."""
+        return await drive_async(
+            _files.decide_command(self._host, None, command, unconfined, policy)
+        )
 
     async def set_strict_network(self, strict: bool) -> None:
         """While it is set, every sandbox denies the hosts that no rule names, and never asks."""

@@ -144,6 +144,11 @@ WaitEnd = Literal[
     "exited",
     "timed_out",
 ]
+AuditKind = Literal[
+    "start",
+    "end",
+    "refusal",
+]
 
 
 @dataclass(frozen=True)
@@ -613,3 +618,105 @@ class Threats(Record):
     count: int
     skipped: int
     listed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class AuditRecord(Record):
+    format_version: int
+    sequence: int
+    kind: AuditKind | None
+    time_us: int
+    id: str
+    session: str
+    origin: str
+    scope: str
+    command: tuple[str, ...]
+    cwd: str
+    workspace: str
+    profile: str
+    policy_digest: str
+    evidence: Evidence | None
+    dangerous: bool
+    dangers: tuple[str, ...]
+    traceparent: str
+    span: str
+    outcome: Outcome | None
+    exit_code: int
+    signal: int
+    error: Error | None
+    duration_us: int
+    usage: Usage | None
+    decisions: tuple[Decision, ...]
+    decisions_omitted: int
+    transactions: tuple[str, ...]
+    rolled_back: bool
+    changes: tuple[Change, ...]
+    changes_omitted: int
+    command_truncated: bool
+    previous: str
+    hash: str
+
+
+@dataclass(frozen=True)
+class AuditPage(Record):
+    records: tuple[AuditRecord, ...]
+    next: int
+    more: bool
+
+
+@dataclass(frozen=True)
+class AuditVerdict(Record):
+    intact: bool
+    head: str
+    records: int
+    first_sequence: int
+    problem: str
+    torn_lines: int
+
+
+@dataclass(frozen=True)
+class Ending(Record):
+    error: Error | None
+
+
+@dataclass(frozen=True)
+class Beginning(Record):
+    program: str
+
+
+@dataclass(frozen=True)
+class Observed(Record):
+    session: str
+    execution: str
+    session_opened: SessionInfo | None
+    session_closed: Ending | None
+    started: Beginning | None
+    finished: Result | None
+    asked: Question | None
+    decided: Decision | None
+    skipped: int
+
+
+@dataclass(frozen=True)
+class SandboxUsage(Record):
+    session: str
+    workspace: str
+    executions: tuple[str, ...]
+    age_us: int
+    processes: int
+    cpu_us: int
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Monitor(Record):
+    time_us: int
+    sandboxes: tuple[SandboxUsage, ...]
+
+
+@dataclass(frozen=True)
+class DataKeys(Record):
+    keys: tuple[str, ...]
+    more: bool
+    count: int
+    bytes: int
