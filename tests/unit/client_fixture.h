@@ -18,6 +18,8 @@
 #define EXPECT_TEXT(record, path, text) cr_expect_str_eq(corral_record_text(record, path), text)
 #define EXPECT_NUMBER(record, path, number) cr_expect_eq(corral_record_number(record, path), number)
 #define ANSWER(call) (expect_sent(call), answer(made))
+#define CALL(name, ...) ANSWER(corral_client_##name(client, ##__VA_ARGS__, &made, &failure))
+#define EXPECT_ACTION(decision, word) EXPECT_TEXT(decision, "action", word)
 
 extern struct corral_client *client;
 extern struct corral_spec *spec;

@@ -13,9 +13,6 @@
     "{\"host\": \"a.test\", \"action\": \"allow\", \"ops\": [\"connect\"], \"http\": " \
     "[{\"methods\": [\"GET\"], \"path\": \"/docs\"}]}"
 
-#define CALL(name, ...) ANSWER(corral_client_##name(client, ##__VA_ARGS__, &made, &failure))
-#define EXPECT_ACTION(decision, word) EXPECT_TEXT(decision, "action", word)
-
 TestSuite(client_network, .init = set_up, .fini = tear_down, .timeout = TIMEOUT_S);
 
 static struct corral_record *decide_unlisted(const char *host)

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { connect } from "corral-sandbox";
 
@@ -12,6 +12,10 @@ export const CORRAL = process.env.CORRAL_EXECUTABLE;
 export const PACKAGE = import.meta.resolve("corral-sandbox");
 /** It says that it is running, and then waits to be killed. */
 export const FOR_EVER = "echo ready; exec sleep 1000";
+
+// For a whole test file, since the shared servers keep the one that they started with.
+const state = process.env.XDG_STATE_HOME = fs.mkdtempSync("/tmp/corral-node-state-");
+after(() => fs.rmSync(state, { recursive: true }));
 
 export function scenario(name, body) {
   test(name, async () => {

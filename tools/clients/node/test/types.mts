@@ -62,6 +62,20 @@ export async function network(): Promise<[number, string[]]> {
   return [(await client.loadThreats(["/a"])).count, (await client.threats(["a.test"])).listed];
 }
 
+export async function audit(): Promise<[string[], Buffer | undefined]> {
+  const client = await connect();
+  const policy: Policy = { commands: { forbidden: ["sudo"] }, no_audit: true };
+
+  await exec("true", { policy, origin: "agent", scope: "chat" });
+  await client.changeRules({ removeCommands: (await client.rules()).commands });
+  // @ts-expect-error: not an outcome.
+  await client.queryAudit({ filter: { outcome: "refuzed" } });
+  for await (const { record } of await client.subscribe({ audit: { dangerous: true } })) {
+    if (record) return [record.dangers, undefined];
+  }
+  return [(await client.decideCommand("ls")).dangers, await client.data.get("a", "b")];
+}
+
 export async function terminals(): Promise<[Buffer, number | undefined, Result]> {
   const client = await connect({ maxTerminals: 2 });
   await using terminal = await client.startTerminal(["vi"], { rows: 30, record: "vi.cast" });

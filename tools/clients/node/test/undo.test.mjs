@@ -3,7 +3,6 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { createServer } from "node:net";
-import { after } from "node:test";
 import { exec, spawnSync } from "corral-sandbox";
 import { CORRAL, FOR_EVER, read, scenario, sh } from "./support.mjs";
 
@@ -11,10 +10,6 @@ const EDIT = "echo new >file; echo made >made";
 const EDITS = ["file modified", "made added"];
 const BEFORE = { file: "old\n" };
 const AFTER = { file: "new\n", made: "made\n" };
-
-// For the whole file, since the shared servers keep the one that they started with.
-const state = process.env.XDG_STATE_HOME = fs.mkdtempSync("/tmp/corral-node-state-");
-after(() => fs.rmSync(state, { recursive: true }));
 
 const tree = () => Object.fromEntries(fs.readdirSync(".").map((name) => [name, read(name)]));
 const changes = (record) => record.changes.map(({ path, kind }) => `${path} ${kind}`);

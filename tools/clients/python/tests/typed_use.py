@@ -29,6 +29,16 @@ def with_the_network(client: corral.Client) -> int:
     return client.load_threats("/a", "/b").count
 
 
+def with_the_audit_log(client: corral.Client) -> list[int]:
+    policy: corral.Policy = {"commands": {"forbidden": ["sudo"]}, "no_audit": True}
+    client.run(["true"], origin="agent", scope="chat", policy=policy)
+    client.change_rules(remove_commands=client.rules().commands)
+    client.query_audit(outcome="refuzed")  # type: ignore[arg-type]
+    client.put_data("a", "b", "text")  # type: ignore[arg-type]
+    with client.subscribe(audit={"dangerous": True}) as subscription:
+        return [event.record.sequence for event in subscription if event.record]
+
+
 def with_undo(client: corral.Client) -> bytes:
     client.run(["true"], txn="dry_run", on_progress=lambda progress: progress.files)
     client.start(["true"], txn="dry")  # type: ignore[arg-type]

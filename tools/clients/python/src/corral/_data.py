@@ -10,7 +10,7 @@ from ._steps import Steps
 
 
 def _call(host: Host, name: str, space: str, **fields: object) -> Steps[Message]:
-    request = {"space": _options.text(space, "the space"), **fields}
+    request: dict[str, object] = {"space": _options.text(space, "the space"), **fields}
     return (yield from (yield from host.connect()).call(**{name: request}))
 
 
