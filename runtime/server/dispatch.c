@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "server/audit.h"
 #include "server/backups.h"
 #include "server/files.h"
 #include "server/host_data.h"
@@ -83,6 +84,8 @@ static const struct request_rule {
     [BODY(LOAD_THREATS)] = {SERVING, 0, true, corral_handle_load_threats},
     [BODY(CLEAR_THREATS)] = {SERVING, 0, true, corral_handle_clear_threats},
     [BODY(GET_THREATS)] = {SERVING, 0, false, corral_handle_get_threats},
+    [BODY(QUERY_AUDIT)] = {SERVING, 0, true, corral_handle_query_audit},
+    [BODY(VERIFY_AUDIT)] = {SERVING, 0, true, corral_handle_verify_audit},
     [BODY(SUBSCRIBE)] = {SERVING, 0, false, corral_handle_subscribe},
     [BODY(GET_MONITOR)] = {SERVING, 0, true, corral_handle_get_monitor},
     [BODY(PUT_DATA)] = {SERVING, 0, true, corral_handle_host_data},

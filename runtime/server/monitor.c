@@ -4,8 +4,8 @@
 #include "server/monitor.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "audit/log.h"
 #include "base/schema.h"
 #include "base/worker.h"
 #include "launch/tally.h"
@@ -84,11 +84,8 @@ static void measure(struct corral_worker *worker)
 {
     struct corral_survey *survey = CORRAL_OWNER(worker, struct corral_survey, worker);
     size_t stock = EXAMINED_STOCK;
-    struct timespec now;
 
-    clock_gettime(CLOCK_REALTIME, &now);
-    survey->record.time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-
+    survey->record.time_us = corral_log_time();
     for (size_t i = 0; i < survey->n_proc_fds; i++) {
         Corral__SandboxUsage *usage = survey->record.sandboxes[i];
         size_t most = CORRAL_MIN(stock + EXAMINED_LEAST, EXAMINED_MOST);

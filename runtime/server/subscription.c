@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "server/follower.h"
 #include "server/monitor.h"
 #include "session/execution.h"
 
@@ -14,6 +15,7 @@ enum { INTERVAL_MS_LEAST = 100, INTERVAL_MS_MOST = 60000 };
 
 struct corral_subscription {
     struct corral_connection *connection;
+    struct corral_follower follower;
     bool observes;
     uint64_t skipped, interval_us;
     struct corral_timer tick;
@@ -61,6 +63,12 @@ int corral_handle_subscribe(struct corral_call *call)
         return CORRAL_FAIL_MEMORY(&call->err);
 
     struct corral_subscription *subscription = connection->subscription;
+    if (!request->audit)
+        corral_follower_stop(&subscription->follower);
+    else if (corral_follower_start(&subscription->follower, connection, request->filter,
+                                   &call->err) < 0)
+        return corral_error_code(&call->err);
+
     subscription->connection = connection;
     subscription->observes = request->events;
     set_interval(subscription, interval_ms);
@@ -91,7 +99,8 @@ void corral_observe(struct corral_server *server, const char *session,
 
 void corral_subscription_resume(struct corral_connection *connection)
 {
-    (void)connection;
+    if (connection->subscription)
+        corral_follower_resume(&connection->subscription->follower);
 }
 
 void corral_subscription_end(struct corral_connection *connection)
@@ -99,6 +108,7 @@ void corral_subscription_end(struct corral_connection *connection)
     if (!connection->subscription)
         return;
     corral_timer_stop(&connection->subscription->tick);
+    corral_follower_stop(&connection->subscription->follower);
     free(connection->subscription);
     connection->subscription = NULL;
 }

@@ -1,8 +1,10 @@
 """What a host can watch: the audit log, all that happens in the server's sandboxes, and usage."""
 
 import errno
+import hashlib
 import json
 
+import pytest
 import wire
 from harness import write
 from wire import command, ending, failure, rule, until
@@ -10,6 +12,56 @@ from wire import command, ending, failure, rule, until
 servers, peer = wire.servers, wire.peer
 
 INPUT = {"stdin_route": "ROUTE_MESSAGES"}
+LONG = "x" * 200_000
+
+
+class Log:
+    """Writes the log as docs/audit.md describes it, far faster than commands could be run."""
+
+    def __init__(self, host):
+        self.path = host.home / ".local/state/corral/audit/current.jsonl"
+        self.path.parents[1].mkdir(0o700, parents=True, exist_ok=True)
+        self.path.parent.mkdir(0o700, exist_ok=True)
+        self.sequence, self.head = 0, "sha256:" + "0" * 64
+
+    def append(self, count=1, **fields):
+        with self.path.open("a") as file:
+            for _ in range(count):
+                self.sequence += 1
+                seal = {"sequence": self.sequence, "previous": self.head}
+                record = {"format_version": 1, "kind": "end", "time_us": self.sequence}
+                text = json.dumps(record | fields | seal, separators=(",", ":"))[:-1]
+                self.head = "sha256:" + hashlib.sha256(text.encode()).hexdigest()
+                file.write(f'{text},"hash":"{self.head}"}}\n')
+
+
+@pytest.fixture
+def log(host):
+    return Log(host)
+
+
+def pages(peer, after=0, **query):
+    found = []
+    while not found or found[-1].more:
+        reply = peer.call(query_audit={"after": after, **query})
+        assert reply.HasField("audit_page"), reply
+        found.append(reply.audit_page)
+        after = reply.audit_page.next
+    return found
+
+
+def numbers(found):
+    return [record.sequence for page in found for record in page.records]
+
+
+def verdict(peer, head=""):
+    reply = peer.call(verify_audit={"head": head})
+    assert reply.HasField("audit_verdict"), reply
+    return reply.audit_verdict
+
+
+def audited(peer, count):
+    return [peer.news("audited").record for _ in range(count)]
 
 
 def monitor(peer):
@@ -24,6 +76,95 @@ def events(peer, name):
     found = [getattr(reply, name) for reply in peer.unread if reply.HasField(name)]
     peer.unread = [reply for reply in peer.unread if not reply.HasField(name)]
     return found
+
+
+def test_a_log_that_is_not_there_is_empty(peer):
+    assert [(len(page.records), page.next) for page in pages(peer)] == [(0, 0)]
+    assert (verdict(peer).intact, verdict(peer).records) == (True, 0)
+
+
+def test_pages_hold_every_match_once_and_can_be_resumed(peer, log):
+    for scope in "abab":
+        log.append(75, scope=scope)
+    assert [len(page.records) for page in pages(peer)] == [100, 100, 100]
+    assert numbers(pages(peer, limit=7)) == list(range(1, 301))
+    (page,) = pages(peer, filter={"scope": "a"}, limit=1000)
+    assert (numbers([page]), page.next) == ([*range(1, 76), *range(151, 226)], 300)
+    assert peer.refusal(query_audit={"limit": 1001}) == ("limit", errno.ERANGE)
+
+    assert [(len(each.records), each.next) for each in pages(peer, page.next)] == [(0, 300)]
+    log.append(2)
+    assert numbers(pages(peer, page.next)) == [301, 302]
+
+
+def test_a_page_is_bounded_in_bytes_and_in_work(peer, log):
+    log.append(100, command=[LONG])
+    log.append(scope="wanted")
+    found = pages(peer, limit=1000)
+    assert numbers(found) == list(range(1, 102))
+    assert max(page.ByteSize() for page in found) < peer.welcome.quotas.frame_bytes
+
+    first, second = pages(peer, filter={"scope": "wanted"})
+    assert (numbers([first]), numbers([second])) == ([], [101]) and 0 < first.next < 100
+
+
+def test_verifying_finds_an_edit_and_a_log_cut_short(peer, log):
+    log.append(3, scope="true")
+    good = verdict(peer, log.head)
+    assert (good.intact, good.head, good.records) == (True, log.head, 3)
+    lines = log.path.read_text().splitlines(keepends=True)
+
+    log.path.write_text("".join(lines[:2]))
+    assert (verdict(peer).intact, verdict(peer, log.head).intact) == (True, False)
+    log.path.write_text(lines[0] + lines[1].replace("true", "lies") + lines[2])
+    assert not verdict(peer).intact and verdict(peer).problem
+    assert peer.refusal(verify_audit={"head": "nonsense"})[0] == "usage"
+
+
+@pytest.mark.parametrize("name", ["query_audit", "verify_audit"])
+def test_reading_the_log_can_be_cancelled(peer, log, name):
+    log.append(5)
+    request, _ = peer.send_together({name: {}}, {"cancel": {"request": peer.last_id + 1}})
+    assert failure(peer.reply(request)) == ("cancelled", errno.ECANCELED)
+    assert failure(peer.call(**{name: {}})) is None
+
+
+def test_a_subscriber_gets_the_new_records_that_match(peer, log):
+    log.append(3, scope="a")
+    peer.done(subscribe={"audit": True, "filter": {"scope": "a"}})
+    log.append(2000, scope="b")
+    log.append(2, scope="a")
+    assert [record.sequence for record in audited(peer, 2)] == [2004, 2005]
+
+    peer.done(subscribe={})
+    log.append(scope="a")
+    peer.done(subscribe={"audit": True})
+    log.append(scope="b")
+    assert audited(peer, 1)[0].sequence == 2007
+
+
+def test_a_slow_subscriber_loses_no_record_and_holds_up_nobody(servers, log):
+    slow, quick = servers.connect(), servers.connect()
+    for each in (slow, quick):
+        each.done(subscribe={"audit": True})
+    log.append(40, command=[LONG])
+    assert [record.sequence for record in audited(quick, 40)] == list(range(1, 41))
+
+    slow.done(subscribe={"audit": True, "events": True})
+    assert len(slow.unread) < 30, "the records were queued in the server"
+    assert [record.sequence for record in audited(slow, 40)] == list(range(1, 41))
+
+
+def test_a_subscriber_is_told_when_the_log_cannot_be_read(peer, log):
+    peer.done(subscribe={"audit": True})
+    log.path.parent.chmod(0o755)
+    log.append()
+    assert failure(peer.news("audited")) == ("usage", errno.EPERM)
+    assert peer.refusal(subscribe={"audit": True}) == ("usage", errno.EPERM)
+    log.path.parent.chmod(0o700)
+    peer.done(subscribe={"audit": True})
+    log.append()
+    assert audited(peer, 1)[0].sequence == 2
 
 
 def test_an_observer_hears_all_that_happens_on_another_connection(host, servers):
