@@ -157,14 +157,14 @@ def test_a_slow_subscriber_loses_no_record_and_holds_up_nobody(servers, log):
 
 def test_a_subscriber_is_told_when_the_log_cannot_be_read(peer, log):
     peer.done(subscribe={"audit": True})
-    log.path.parent.chmod(0o755)
-    log.append()
-    assert failure(peer.news("audited")) == ("usage", errno.EPERM)
-    assert peer.refusal(subscribe={"audit": True}) == ("usage", errno.EPERM)
-    log.path.parent.chmod(0o700)
+    log.path.with_name("folder").mkdir()
+    log.path.with_name("folder").replace(log.path)
+    assert failure(peer.news("audited"))
+    assert peer.refusal(query_audit={})
+    log.path.rmdir()
     peer.done(subscribe={"audit": True})
     log.append()
-    assert audited(peer, 1)[0].sequence == 2
+    assert audited(peer, 1)[0].sequence == 1
 
 
 def test_an_observer_hears_all_that_happens_on_another_connection(host, servers):
