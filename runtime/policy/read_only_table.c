@@ -23,10 +23,6 @@ const char corral_reader_variables[] =
     "-FHPcilnoqvw -A= -B= -C= -e= -f= -m= --after-context= --before-context= --context= --count " \
     "--files-with-matches --files-without-match --fixed-strings --ignore-case --invert-match "    \
     "--line-number --max-count= --null --only-matching --quiet --text --word-regexp "
-#define GREP                                                                             \
-    MATCHING "-# -EGILRTUZabhrsxz --binary-files= --color? --exclude= --exclude-dir= "   \
-             "--extended-regexp --include= --line-buffered --line-regexp --no-filename " \
-             "--no-messages --perl-regexp --recursive --regexp= --with-filename" ABOUT
 
 /* --help is left out, since git runs man for it. */
 #define GIT(more) .grammar = CORRAL_READER_GIT, .mutating = "--help " more
@@ -42,7 +38,7 @@ const char corral_reader_variables[] =
     "--date= --date-order --first-parent --format? --grep= --left-right --max-count= --merges " \
     "--no-merges --oneline --parents --pretty? --remotes? --reverse --since= --skip= --tags? "  \
     "--topo-order --until= "
-#define GIT_LOG GIT_DIFF GIT_WALK "-L= --decorate? --follow --graph --no-decorate"
+#define GIT_LOG GIT_DIFF GIT_WALK "-L= --decorate? --no-decorate "
 #define GIT_DIFFS GIT("--ext-diff --output --show-signature --textconv")
 #define GIT_REFS "--contains= --format= --merged= --no-contains= --no-merged= --points-at= --sort= "
 
@@ -103,9 +99,10 @@ static const struct corral_reader readers[] = {
      "--label= --new-file --recursive --side-by-side --strip-trailing-cr "
      "--suppress-common-lines --unified?" ABOUT,
      "-l --paginate"},
-    {"egrep", GREP},
     {"fold", "-bs -w= --spaces --width=" ABOUT},
-    {"grep", GREP},
+    {"grep", MATCHING "-# -EGILRTUZabhrsxz --binary-files= --color? --exclude= --exclude-dir= "
+                      "--extended-regexp --include= --line-buffered --line-regexp --no-filename "
+                      "--no-messages --perl-regexp --recursive --regexp= --with-filename" ABOUT},
     {"head", ENDS},
     {"hexdump", "-Cbcdovx -e= -n= -s=" ABOUT},
     {"join", "-iz -1= -2= -a= -e= -j= -o= -t= -v= --header" ABOUT},
@@ -185,7 +182,7 @@ static const struct corral_reader readers[] = {
      MATCHING "-# -EGILWahpz --and --break --cached --color? --extended-regexp --full-name "
               "--heading --name-only --no-color --not --or --untracked",
      GIT("-O --open-files-in-pager --textconv")},
-    {"git log", GIT_LOG, GIT_DIFFS},
+    {"git log", GIT_LOG "--follow --graph", GIT_DIFFS},
     {"git ls-files",
      "-cdimostuvz -x= --cached --deleted --directory --eol --error-unmatch --exclude= "
      "--exclude-standard --full-name --ignored --modified --others --stage --unmerged",
@@ -221,12 +218,12 @@ static const struct corral_reader readers[] = {
 const struct corral_readers corral_readers = {readers, CORRAL_COUNT(readers)};
 
 /* A login shell runs the profile, and an interactive one the rc file. */
-#define SHELL "-cefux -o=pipefail", "-il --login", .lead = CORRAL_READER_SHELL_SCRIPT
+#define SHELL "-cefux", "-il --login", .lead = CORRAL_READER_SHELL_SCRIPT
 #define WRAPS .lead = CORRAL_READER_LITERAL
 
 /* env may not take PATH away, since bash then looks for programs in the current folder. */
 static const struct corral_reader wrappers[] = {
-    {"bash", "--noprofile --norc " SHELL, .ordered = true},
+    {"bash", "-o=pipefail --noprofile --norc " SHELL, .ordered = true},
     {"command", "-p", WRAPS, .ordered = true},
     {"dash", SHELL, .ordered = true},
     {"env", NULL, "-S --split-string", WRAPS, .ordered = true},
