@@ -56,12 +56,9 @@ int corral_client_monitor(struct corral_client *client, struct corral_request **
                                failure);
 }
 
-/* The supervisor would take either mistake for a wish, and then send nothing. */
+/* The supervisor would take none for the end of a subscription, and the caller would wait on. */
 static int check_wishes(const Corral__Subscribe *body, struct corral_error *err)
 {
-    if (body->filter && !body->audit)
-        return CORRAL_FAIL(err, USAGE, EINVAL, "add CORRAL_SUBSCRIBE_AUDIT",
-                           "a filter applies only to audit records");
     if (!body->audit && !body->events && !body->monitor_interval_ms)
         return CORRAL_FAIL(err, USAGE, EINVAL, "give a flag, or an interval for the monitor",
                            "there is nothing to subscribe to");

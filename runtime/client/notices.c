@@ -134,6 +134,8 @@ int corral_notices_take(struct corral_request *request, struct corral_error *err
         request->pending &= ~CORRAL_EVENT(ASKED);
     corral_news_review(request);
 
+    if (event->body_case == BODY(AUDITED) && event->audited->error)
+        return corral_error_adopt(err, event->audited->error);
     request->skipped =
         request->dropped + (event->body_case == BODY(OBSERVED) ? event->observed->skipped : 0);
     request->dropped = 0;

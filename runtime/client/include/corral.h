@@ -427,6 +427,7 @@ enum { CORRAL_SUBSCRIBE_AUDIT = 1 << 0, CORRAL_SUBSCRIBE_EVENTS = 1 << 1 };
  * Asks for AUDITED events, OBSERVED events, and unless the interval is 0 MONITOR events. It is in
  * force from its answer until it is cancelled. A client has one at a time, and a second is BUSY.
  * About 4 MiB of events are kept, and beyond that the oldest go: see corral_request_skipped().
+ * If the log cannot be read, taking the event that says so fails, and no more are AUDITED.
  */
 int corral_client_subscribe(struct corral_client *client, unsigned flags, const char *filter,
                             uint32_t monitor_interval_ms, struct corral_request **ret_request,

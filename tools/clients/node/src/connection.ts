@@ -223,6 +223,8 @@ export class Connection {
       this.audience.tell(body.value);
     } else if (body.case === "progress") {
       this.audience.report(body.value);
+    } else if (body.case === "audited" && body.value.error) {
+      this.subscription?.break(errorOf(body.value.error));
     } else if (body.case === "audited" || body.case === "observed" || body.case === "monitor") {
       this.subscription?.add(body, frame.length);
     } else if (body.case === "error") {

@@ -99,7 +99,7 @@ export class Subscription implements AsyncIterableIterator<SubscriptionEvent> {
     return made;
   }
 
-  /** Rejects once all is taken, if the connection was lost or the signal aborted. */
+  /** Rejects once all is taken, if the connection or the log failed, or the signal aborted. */
   async next(): Promise<IteratorResult<SubscriptionEvent, undefined>> {
     while (!this.#queue.size) {
       if (this.#failure) throw this.#failure;
@@ -136,6 +136,11 @@ export class Subscription implements AsyncIterableIterator<SubscriptionEvent> {
     this.#queue.set(this.#first + this.#queue.size, { body, size });
     this.#queuedBytes += size;
     this.#wake();
+  }
+
+  /** @internal The same goes for the news that the log cannot be read. */
+  break(why: Error): void {
+    if (this.#state === "open") this.end(why);
   }
 
   /** @internal */

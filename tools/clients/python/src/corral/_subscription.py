@@ -15,7 +15,7 @@ from . import _options, records
 from ._audit import AuditFilter, read_query
 from ._connection import Call, Connection
 from ._decode import decode
-from ._errors import BusyError
+from ._errors import BusyError, from_record
 from ._host import Host
 from ._record import Record
 from ._schema import Message
@@ -117,6 +117,9 @@ class Subscription:
                     break
                 if self._is_closed:
                     return None
+        if reply.audited.HasField("error"):
+            self.close()
+            raise from_record(decode(records.Error, reply.audited.error))
         return _event(reply, skipped)
 
     def close(self) -> None:

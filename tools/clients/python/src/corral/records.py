@@ -148,6 +148,8 @@ AuditKind = Literal[
     "start",
     "end",
     "refusal",
+    "decisions",
+    "rotation",
 ]
 
 
@@ -653,6 +655,12 @@ class AuditRecord(Record):
     changes: tuple[Change, ...]
     changes_omitted: int
     command_truncated: bool
+    start_sequence: int
+    supervisor: Owner | None
+    first_sequence: int
+    cap: int
+    torn_bytes: int
+    torn: str
     previous: str
     hash: str
 
@@ -672,6 +680,7 @@ class AuditVerdict(Record):
     first_sequence: int
     problem: str
     torn_lines: int
+    unfinished: int
 
 
 @dataclass(frozen=True)
@@ -706,12 +715,14 @@ class SandboxUsage(Record):
     processes: int
     cpu_us: int
     memory_bytes: int
+    partial: bool
 
 
 @dataclass(frozen=True)
 class Monitor(Record):
     time_us: int
     sandboxes: tuple[SandboxUsage, ...]
+    omitted: int
 
 
 @dataclass(frozen=True)
