@@ -118,7 +118,7 @@ int corral_tally_take(int proc_fd, size_t most_examined, struct corral_tally *re
     DIR *list = fdopendir(list_fd);
     if (!list)
         return corral_check(-1);
-    list_fd = -1;
+    (void)CORRAL_TAKE_FD(list_fd);
     *ret_tally = count(list, &init, most_examined);
     closedir(list);
     return 0;

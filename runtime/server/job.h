@@ -22,11 +22,10 @@ struct corral_job_kind {
     int (*retract)(struct corral_job *job);
     /* It is of no use once the host has left or the server stops, and is then cancelled. */
     bool needs_host;
+    /* A connection's jobs with this take turns, in order. One cancelled meanwhile never runs. */
+    bool queues;
     /* On the loop, after a success that the host still waits for. If set, it answers. */
     void (*conclude)(struct corral_job *job, struct corral_promise *promise);
-    /* A connection's jobs with this take turns, in order. One that is cancelled first never runs.
-     */
-    bool queues;
 };
 
 struct corral_job {
