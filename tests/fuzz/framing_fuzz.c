@@ -18,6 +18,10 @@ static void hear(const Corral__Reply *reply)
     REQUIRE(reply->body_case != CORRAL__REPLY__BODY_SESSION &&
             reply->body_case != CORRAL__REPLY__BODY_PREPARED);
 
+    /* How many of these come depends on the time. */
+    if (reply->body_case == CORRAL__REPLY__BODY_MONITOR)
+        return;
+
     /* An oversized frame is refused as soon as it starts, and a late id may not have come by then.
      */
     if (reply->body_case == CORRAL__REPLY__BODY_ERROR && reply->error->errnum == EMSGSIZE)
@@ -38,10 +42,13 @@ static uint64_t feed(const uint8_t *data, size_t size, size_t piece, const struc
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
+    static const char *const no_state[] = {"XDG_STATE_HOME=/dev/null", NULL};
+
     (void)argc, (void)argv;
     host_init(&host, NULL, hear);
     host.server.quotas.sessions = host.server.quotas.executions = 0;
-    host.server.quotas.workers = 0;
+    host.server.quotas.workers = host.server.quotas.data_queue_bytes = 0;
+    host.server.ambient.env = no_state;
     host.server.quotas.requests = 4;
 
     /* A probe that never ends keeps GetProbe from starting one, and a Shutdown from finishing. */

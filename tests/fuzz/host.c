@@ -125,7 +125,7 @@ void host_send(struct host *host, const uint8_t *data, size_t size, const struct
 void host_leave(struct host *host)
 {
     shutdown(host->socket.fd, SHUT_WR);
-    while (host->socket.fd >= 0 || host->server.n_connections > 0)
+    while (host->socket.fd >= 0 || host->server.n_connections > 0 || host->server.survey)
         host_turn(host);
     REQUIRE(corral_list_empty(&host->server.sessions));
     REQUIRE(count_descriptors() == host->descriptors);
