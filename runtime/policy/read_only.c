@@ -22,9 +22,20 @@ static bool is_plain_parameter(const char *text)
 {
     const char *name = text + (text[0] == '#'), *rest = name + strspn(name, NAME_LETTERS);
 
+    if (rest == name)
+        return false;
     if (rest[0] == ':')
         return rest[1] == '-' || rest[1] == '+';
     return rest[0] && strchr("}#%/-+", rest[0]);
+}
+
+/* What follows "$". A continued line could stand before "[" or within "((". */
+static bool is_plain_expansion(const char *text)
+{
+    if (text[0] == '{')
+        return is_plain_parameter(text + 1);
+    return text[0] != '[' && !corral_text_after(text, "((") &&
+           !corral_text_after(text + (text[0] == '('), "\\\n");
 }
 
 /* Arithmetic, subscripts and indirection can assign, and run commands that a value holds. */
@@ -33,8 +44,7 @@ static const char *judge_expansions(struct corral_arena *arena,
 {
     for (const char *at = word->text; word->dynamic && (at = strchr(at, '$'));) {
         at++;
-        if (at[0] == '[' || corral_text_after(at, "((") ||
-            (at[0] == '{' && !is_plain_parameter(at + 1)))
+        if (!is_plain_expansion(at))
             return say(arena, "expanding ", word->text, " could set a variable or run a command");
     }
     return NULL;

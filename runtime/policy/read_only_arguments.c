@@ -246,8 +246,8 @@ static const char *judge_lead(struct reading *r, const struct corral_shell_word 
     case CORRAL_READER_SHELL_SCRIPT:
         return r->scripted && !strchr("+-", text[0]) ? NULL
                                                      : object(r, text, "is not a script after -c");
-    default:
-        return NULL;
+    default: /* To env, "-" is -i. */
+        return text[0] == '-' ? object(r, text, "is not known to be harmless") : NULL;
     }
 }
 

@@ -93,7 +93,7 @@ bool corral_sed_only_prints(const char *script)
 {
     const char *at = script;
 
-    while (*(at = skip(at, BLANKS ";\n"))) {
+    while (*(at += strspn(at, BLANKS ";\n"))) {
         if (!(at = after_addresses(at)))
             return false;
         if (*at == '{') {
