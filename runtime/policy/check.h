@@ -22,3 +22,4 @@ int corral_check_paths(const struct corral_place *outer, const char *key, char *
                        size_t count, size_t most, struct corral_error *err);
 
 int corral_check_network(const Corral__Policy *policy, struct corral_error *err);
+int corral_check_commands(const Corral__Policy *policy, struct corral_error *err);

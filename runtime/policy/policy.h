@@ -18,6 +18,10 @@ enum {
     CORRAL_POLICY_PUBLICATIONS_MAX = 64,
     CORRAL_POLICY_SOCKETS_MAX = 64,
     CORRAL_POLICY_THREAT_LISTS_MAX = 8,
+    CORRAL_POLICY_FORBIDDEN_MAX = 256,
+    CORRAL_POLICY_COMMAND_RULES_MAX = 4096,
+    CORRAL_POLICY_PREFIX_MAX = 32, /* Words. */
+    CORRAL_POLICY_REASON_SIZE_MAX = 500,
     CORRAL_POLICY_ASK_TIMEOUT_MS_MAX = 24 * 3600 * 1000,
     CORRAL_POLICY_ENV_MAX = 1024,
     CORRAL_POLICY_ENV_SIZE_MAX = (128 << 10) - 1, /* What execve() allows for one string. */
@@ -60,4 +64,7 @@ int corral_policy_check_rule(const Corral__FileRule *rule, struct corral_error *
     CORRAL_MUST_CHECK;
 int corral_policy_check_network_rule(const Corral__NetworkRule *rule, struct corral_error *err)
     CORRAL_MUST_CHECK;
+int corral_policy_check_command_rule(const Corral__CommandRule *rule, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+int corral_policy_check_forbidden(const char *program, struct corral_error *err) CORRAL_MUST_CHECK;
 int corral_policy_check_variable(const char *entry, struct corral_error *err) CORRAL_MUST_CHECK;

@@ -183,16 +183,10 @@ int corral_check_paths(const struct corral_place *outer, const char *key, char *
 
 static int check_features(const Corral__Policy *policy, struct corral_error *err)
 {
-    const Corral__CommandPolicy *commands = policy->commands;
     const Corral__Limits *limits = policy->limits;
 
-    CORRAL_EACH_IN (kind, policy->live, policy->n_live)
-        if (*kind != CORRAL__RULE_KIND__RULE_KIND_FILES &&
-            *kind != CORRAL__RULE_KIND__RULE_KIND_NETWORK)
-            return unsupported(
-                CORRAL_PLACE(NULL, "live"),
-                "changing other rules than \"files\" and \"network\" after launch is",
-                "remove them", err);
+    if (corral_check_words(CORRAL_PLACE(NULL, "live"), policy->live, policy->n_live, err) < 0)
+        return corral_error_code(err);
     if (policy->unlisted_files == CORRAL_ALLOW)
         return corral_check_invalid(CORRAL_PLACE(NULL, "unlisted_files"),
                                     "\"allow\" would open every file", "use \"ask\" or \"deny\"",
@@ -201,8 +195,6 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
         return corral_check_invalid(CORRAL_PLACE(NULL, "ask_timeout_ms"),
                                     "it is longer than the limit of a day", "give milliseconds",
                                     err);
-    if (commands && (commands->n_forbidden || commands->n_rules))
-        return unsupported(CORRAL_PLACE(NULL, "commands"), "command rules are", "remove them", err);
     if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
         return unsupported(CORRAL_PLACE(NULL, "limits"), "limits are", "remove them", err);
     return 0;
@@ -237,5 +229,5 @@ int corral_policy_validate(const Corral__Policy *policy, struct corral_error *er
         corral_check_paths(CORRAL_PLACE(NULL, "backup"), "exclude", policy->backup->exclude,
                            policy->backup->n_exclude, CORRAL_POLICY_EXCLUSIONS_MAX, err) < 0)
         return corral_error_code(err);
-    return corral_check_network(policy, err) ?: check_features(policy, err);
+    return corral_check_network(policy, err) ?: corral_check_commands(policy, err) ?: check_features(policy, err);
 }
