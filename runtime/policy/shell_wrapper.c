@@ -67,9 +67,9 @@ static void unknown_option(struct call *call, const char *option)
     struct corral_shell_reader *reader = call->reader;
 
     if (!reader->script.opaque)
-        corral_shell_obscure(reader, corral_arena_printf(
-                                         reader->arena, "the option %.40s of %.40s is not known",
-                                         option, corral_shell_program(call->step)));
+        corral_shell_obscure(reader, corral_arena_printf(reader->arena,
+                                                         "the option %.40s of %.40s is not known",
+                                                         option, corral_shell_program(call->step)));
 }
 
 static struct corral_shell_word join(struct call *call)
@@ -171,7 +171,7 @@ static bool apply_option(struct call *call, const char *option, struct corral_sh
         call->writes = true;
     else if (corral_shell_listed(wrapper->replaces, option) ||
              corral_shell_listed(wrapper->may_replace, option))
-        return call->replaced = value.text ?: "{}";
+        call->replaced = value.text ?: "{}";
     else if (corral_shell_listed(wrapper->idle, option) ||
              corral_shell_listed("--help --version", option))
         call->idle = true;
@@ -181,7 +181,7 @@ static bool apply_option(struct call *call, const char *option, struct corral_sh
         call->direct = true;
     else if (!takes && !corral_shell_listed(wrapper->flags, option))
         unknown_option(call, option);
-    return takes;
+    return takes || corral_shell_listed(wrapper->may_replace, option);
 }
 
 static void read_option(struct call *call)

@@ -60,7 +60,7 @@ def test_version_is_printed(host):
         ("doctor --json=yes", "--json takes no value"),
         ("decide file read", "expected `file`, an operation and a path"),
         ("decide file open x", "use one of: read, write, delete, rename"),
-        ("decide command ls", "command rules are not supported"),
+        ("decide command", "expected `command`, then -- and a command"),
     ],
 )
 def test_misuse_exits_125_with_a_cause_and_a_remedy(host, line, message):

@@ -115,9 +115,6 @@ def test_a_bad_policy_runs_nothing_and_gets_place_cause_and_remedy(host, documen
 @pytest.mark.parametrize(
     ("document", "place"),
     [
-        ({"live": ["files", "commands"]}, "live: "),
-        ({"commands": {"forbidden": ["sudo"]}}, "commands: "),
-        ({"commands": {"rules": [{"prefix": ["git"], "action": "deny"}]}}, "commands: "),
         ({"limits": {"memory_bytes": 2**31}}, "limits: "),
         ({"limits": {"pids": 512}}, "limits: "),
     ],

@@ -13,6 +13,7 @@
 #define PATH(path) RULE("'action': 'allow', 'path': '" path "'")
 #define NETWORK(members) "{'network': {" members "}}"
 #define HOST_RULE(members) NETWORK("'rules': [{" members "}]")
+#define COMMAND(rule) "{'commands': {'rules': [{" rule "}]}}"
 #define HOST(host) HOST_RULE("'action': 'allow', 'host': '" host "'")
 #define ALLOW(members) HOST_RULE("'action': 'allow', 'host': 'a.test', " members)
 #define HTTP(members) ALLOW("'http': [{" members "}]")
@@ -83,8 +84,6 @@ Test(policy, refuses_what_is_malformed_or_not_built)
          "env[0]: the variable's name is empty or holds a space"},
         {"{'env': ['CORRAL_SANDBOXED=1']}", "{'env': ['CORRAL_SANDBOX=1']}", EINVAL,
          "env[0]: CORRAL_SANDBOX always holds the profile's name"},
-        {"{'live': ['files', 'network']}", "{'live': ['commands']}", ENOTSUP,
-         "live: changing other rules than \"files\" and \"network\" after launch is" NOT_YET},
         {HOST("a.test"), HOST("https://a.test/"), EINVAL,
          "network.rules[0].host: this is a URL, and not a host"},
         {HOST("::1"), HOST("a.test:443"), EINVAL,
@@ -138,8 +137,16 @@ Test(policy, refuses_what_is_malformed_or_not_built)
         {NETWORK("'forbid_binding': true"),
          NETWORK("'forbid_binding': true, 'publish': [{'port': 1}]"), EINVAL,
          "network.forbid_binding: it cannot go with a published port, which would have no effect"},
-        {"{'commands': {}}", "{'commands': {'forbidden': ['sudo']}}", ENOTSUP,
-         "commands: command rules are" NOT_YET},
+        {COMMAND("'prefix': ['git'], 'action': 'ask'"), COMMAND("'action': 'ask'"), EINVAL,
+         "commands.rules[0].prefix: the prefix is empty"},
+        {COMMAND("'prefix': ['git', 'a b'], 'action': 'ask'"),
+         COMMAND("'prefix': ['git push'], 'action': 'ask'"), EINVAL,
+         "commands.rules[0].prefix[0]: the program's name holds a space"},
+        {COMMAND("'prefix': ['git'], 'action': 'deny'"), COMMAND("'prefix': ['git']"), EINVAL,
+         "commands.rules[0].action: the action is missing"},
+        {"{'live': ['commands'], 'commands': {'forbidden': ['/bin/su']}}",
+         "{'commands': {'forbidden': ['bin/su']}}", EINVAL,
+         "commands.forbidden[0]: \"bin/su\" is a relative path"},
         {"{'limits': {}}", "{'limits': {'pids': 1}}", ENOTSUP, "limits: limits are" NOT_YET},
     };
 

@@ -1,6 +1,6 @@
 /*
- * `corral decide`: what a run could do, by the rules alone. It opens no target, resolves no name
- * and connects to nothing.
+ * `corral decide`: what a run could do, by the rules alone. It opens no target, resolves no name,
+ * connects to nothing and runs nothing.
  */
 #include <string.h>
 
@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "launch/describe.h"
 #include "launch/locality.h"
+#include "policy/commands.h"
 #include "policy/host_name.h"
 #include "tools/cli/policy_options.h"
 
@@ -44,8 +45,6 @@ static int decide_file(struct corral_cli *cli)
 
     if (cli->n_operands != 3 || !*cli->operands[2])
         return misuse(cli, "expected `file`, an operation and a path");
-    if (corral_cli_option(cli, CORRAL_OPTION_UDP) || corral_cli_option(cli, CORRAL_OPTION_REQUEST))
-        return misuse(cli, "--udp and --request are about the network");
 
     if (corral_schema_parse_word(&corral__file_op__descriptor, cli->operands[1], &op, &cli->err) <
             0 ||
@@ -142,16 +141,65 @@ static int decide_network(struct corral_cli *cli)
     return announce(cli, &ruling.decision);
 }
 
+static int announce_command(struct corral_cli *cli, const Corral__Decision *decision)
+{
+    if (corral_cli_option(cli, CORRAL_OPTION_JSON))
+        return announce(cli, decision);
+
+    corral_cli_print("%s %s %s: %s",
+                     corral_schema_word(&corral__action__descriptor, decision->action).text,
+                     decision->op, decision->target, decision->reason);
+    if (*decision->remedy)
+        corral_cli_print("  remedy: %s", decision->remedy);
+    CORRAL_EACH_IN (danger, decision->dangers, decision->n_dangers)
+        corral_cli_print("  dangerous: %s", *danger);
+    if (decision->read_only)
+        corral_cli_print("  read-only: yes");
+    else
+        corral_cli_print("  read-only: no, %s", decision->not_read_only);
+    return decision->action == CORRAL_ALLOW ? 0 : CORRAL_EXIT_NO;
+}
+
+static int decide_command(struct corral_cli *cli)
+{
+    CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    struct corral_command_rules rules;
+    struct corral_command_ruling ruling;
+    const char *cwd;
+
+    if (cli->n_operands < 2 || !*cli->operands[1])
+        return misuse(cli, "expected `command`, then -- and a command");
+    if (corral_cli_plan(cli, &plan) < 0 ||
+        corral_plan_cwd(plan, &cli->arena, corral_cli_option(cli, CORRAL_OPTION_CWD), cli->cwd,
+                        &cwd, &cli->err) < 0)
+        return corral_error_code(&cli->err);
+
+    char *line[] = {"sh", "-c", cli->operands[1]};
+    bool is_line = cli->n_operands == 2 && strpbrk(line[2], " \t\n;&|()<>$`\\\"'*?[{~=");
+    struct corral_command_terms terms = {&rules, cwd, plan->workspace, plan->home};
+    if (corral_command_rules_make(&cli->arena, cli->policy->commands, NULL, 0, &rules) < 0 ||
+        corral_command_judge(&terms, CORRAL_COMMAND_TO_DECIDE, is_line ? line : cli->operands + 1,
+                             is_line ? CORRAL_COUNT(line) : cli->n_operands - 1, &cli->arena,
+                             &ruling) < 0)
+        return CORRAL_FAIL_MEMORY(&cli->err);
+    return announce_command(cli, &ruling.decision);
+}
+
 int corral_cli_decide(struct corral_cli *cli)
 {
     const char *domain = cli->operands[0];
+
+    if (!corral_text_is(domain, "network") && (corral_cli_option(cli, CORRAL_OPTION_UDP) ||
+                                               corral_cli_option(cli, CORRAL_OPTION_REQUEST)))
+        return misuse(cli, "--udp and --request are about the network");
+    if (!corral_text_is(domain, "command") && corral_cli_option(cli, CORRAL_OPTION_CWD))
+        return misuse(cli, "--cwd is about a command");
 
     if (corral_text_is(domain, "file"))
         return decide_file(cli);
     if (corral_text_is(domain, "network"))
         return decide_network(cli);
     if (corral_text_is(domain, "command"))
-        return CORRAL_FAIL(&cli->err, UNSUPPORTED, ENOTSUP, "ask about a file or the network",
-                           "command rules are not supported by this version of Corral");
-    return misuse(cli, "expected `file` or `network`");
+        return decide_command(cli);
+    return misuse(cli, "expected `file`, `network` or `command`");
 }

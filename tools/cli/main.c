@@ -63,10 +63,13 @@ static const struct corral_verb verbs[] = {
     },
     {
         .name = "decide",
-        .synopsis = "[OPTIONS] file read|write|delete|rename PATH | network HOST[:PORT]",
-        .summary = "Say whether a run could do that to a path or a host, and why. Runs nothing.",
+        .synopsis = "[OPTIONS] file read|write|delete|rename PATH | network HOST[:PORT] | command "
+                    "-- COMMAND...",
+        .summary =
+            "Say whether a run could use a path, a host or a command, and why. Runs nothing.",
         .example = "corral decide file write .git/config",
-        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES(JSON) | CORRAL_TAKES_RANGE(UDP, REQUEST),
+        .options = CORRAL_TAKES_POLICY | CORRAL_TAKES(JSON) | CORRAL_TAKES(CWD) |
+                   CORRAL_TAKES_RANGE(UDP, REQUEST),
         .least_operands = 1,
         .most_operands = SIZE_MAX,
         .run = corral_cli_decide,

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "policy/shell.h"
 #include "tools/cli/network.h"
 
 int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
@@ -60,6 +61,50 @@ static int add_file_rule(struct corral_cli *cli, Corral__Policy *policy,
     return corral_policy_check_rule(rule, &cli->err);
 }
 
+/* Splits a prefix as a shell would. After `:`, even a keyword or a wrapper is only a word. */
+static int read_prefix(struct corral_cli *cli, const char *text, Corral__CommandRule *rule)
+{
+    char *argv[] = {"sh", "-c", corral_arena_printf(&cli->arena, ": %s", text)};
+    struct corral_script script;
+
+    if (corral_shell_read(&cli->arena, argv, CORRAL_COUNT(argv), &script) < 0)
+        return CORRAL_FAIL_MEMORY(&cli->err);
+
+    const struct corral_shell_step *step = script.steps[script.n_steps - 1];
+    bool plain = !script.opaque && script.n_steps == 2 && !step->n_redirections;
+    for (size_t i = 1; plain && i < step->n_words; i++) {
+        plain = !step->words[i].dynamic && !step->words[i].glob && !step->words[i].tilde;
+        CORRAL_APPEND(&cli->arena, rule->prefix, rule->n_prefix, (char *)step->words[i].text);
+    }
+    if (plain)
+        return 0;
+    return CORRAL_FAIL(&cli->err, USAGE, EINVAL,
+                       "give a program and its first arguments, as in 'git push'",
+                       "\"%.200s\" is not plain words, and nothing is expanded here", text);
+}
+
+static int add_command_rule(struct corral_cli *cli, Corral__CommandPolicy *commands,
+                            const struct corral_option_use *use)
+{
+    Corral__CommandRule *rule = corral_schema_new(&cli->arena, &corral__command_rule__descriptor);
+
+    if (!rule)
+        return CORRAL_FAIL_MEMORY(&cli->err);
+    rule->action = use->id == CORRAL_OPTION_DENY_COMMAND  ? CORRAL_DENY
+                   : use->id == CORRAL_OPTION_ASK_COMMAND ? CORRAL_ASK
+                                                          : CORRAL_ALLOW;
+    commands->rules[commands->n_rules++] = rule;
+    return read_prefix(cli, use->value, rule) ?: corral_policy_check_command_rule(rule, &cli->err);
+}
+
+static int add_forbidden(struct corral_cli *cli, Corral__CommandPolicy *commands, char *program)
+{
+    if (strchr(program, '/') && !(program = corral_cli_path(cli, corral_cli_expand(cli, program))))
+        return corral_error_code(&cli->err);
+    commands->forbidden[commands->n_forbidden++] = program;
+    return corral_policy_check_forbidden(program, &cli->err);
+}
+
 static int apply(struct corral_cli *cli, Corral__Policy *policy,
                  const struct corral_option_use *use)
 {
@@ -77,6 +122,10 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
         return add_file_rule(cli, policy, use);
     case CORRAL_OPTION_ALLOW_HOST ... CORRAL_OPTION_SHARE_NETWORK:
         return corral_cli_network_option(cli, policy, use);
+    case CORRAL_OPTION_FORBID:
+        return add_forbidden(cli, policy->commands, use->value);
+    case CORRAL_OPTION_DENY_COMMAND ... CORRAL_OPTION_ALLOW_COMMAND:
+        return add_command_rule(cli, policy->commands, use);
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;
@@ -102,6 +151,21 @@ static void *with_room(struct corral_cli *cli, const void *items, size_t count)
     return copy && count ? memcpy(copy, items, count * sizeof(*copy)) : copy;
 }
 
+static bool make_room_for_commands(struct corral_cli *cli, Corral__Policy *policy)
+{
+    bool wanted = false;
+
+    CORRAL_EACH_IN (use, cli->options, cli->n_options)
+        wanted |= use->id >= CORRAL_OPTION_FORBID && use->id <= CORRAL_OPTION_ALLOW_COMMAND;
+    if (!wanted)
+        return true;
+
+    Corral__CommandPolicy *commands = policy->commands =
+        policy->commands ?: corral_schema_new(&cli->arena, &corral__command_policy__descriptor);
+    return commands && (commands->rules = with_room(cli, commands->rules, commands->n_rules)) &&
+           (commands->forbidden = with_room(cli, commands->forbidden, commands->n_forbidden));
+}
+
 int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
 {
     const char *file = corral_cli_option(cli, CORRAL_OPTION_POLICY);
@@ -110,7 +174,8 @@ int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
     if (file && corral_cli_load_policy(cli, file, &policy) < 0)
         return corral_error_code(&cli->err);
     if (!policy || !(policy->files = with_room(cli, policy->files, policy->n_files)) ||
-        !(policy->env = with_room(cli, policy->env, policy->n_env)))
+        !(policy->env = with_room(cli, policy->env, policy->n_env)) ||
+        !make_room_for_commands(cli, policy))
         return CORRAL_FAIL_MEMORY(&cli->err);
     if (policy->network)
         corral_cli_network_adopt(cli, policy->network);
