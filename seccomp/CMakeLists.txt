@@ -2,7 +2,7 @@
 add_executable(corral-compile-filter aide.c compile.c default.c ferry.c forbid.c trap.c)
 target_link_libraries(corral-compile-filter PRIVATE PkgConfig::SECCOMP)
 
-set(filters aide all default explain ferry no_binding no_sockets serve sockets)
+set(filters aide default execs explain ferry no_binding no_execs no_sockets serve sockets)
 foreach(name ${filters})
     add_custom_command(
         OUTPUT ${name}.bpf

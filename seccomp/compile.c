@@ -134,8 +134,8 @@ static int compile_traps(scmp_filter_ctx filter, const struct machine *machine, 
         const char *name;
         unsigned traps;
     } sets[] = {
-        {"all", CORRAL_TRAP_TO_EXPLAIN | CORRAL_TRAP_TO_SERVE | CORRAL_TRAP_SOCKETS},
-        {"explain", CORRAL_TRAP_TO_EXPLAIN | CORRAL_TRAP_SOCKETS},
+        {"execs", CORRAL_TRAP_EXECS},
+        {"explain", CORRAL_TRAP_TO_EXPLAIN},
         {"serve", CORRAL_TRAP_TO_EXPLAIN | CORRAL_TRAP_TO_SERVE},
         {"sockets", CORRAL_TRAP_SOCKETS},
     };
@@ -191,6 +191,8 @@ int main(int argc, char **argv)
         r = compile_extra(filter, machine, corral_filter_forbid_sockets, fd);
     else if (r == 0 && strcmp(argv[2], "no_binding") == 0)
         r = compile_extra(filter, machine, corral_filter_forbid_binding, fd);
+    else if (r == 0 && strcmp(argv[2], "no_execs") == 0)
+        r = compile_extra(filter, machine, corral_filter_forbid_execs, fd);
     else if (r == 0)
         r = compile_traps(filter, machine, argv[2], fd);
     seccomp_release(filter);

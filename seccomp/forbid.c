@@ -1,5 +1,5 @@
 /*
- * tests/unit/filter_test.c runs both programs for every ABI.
+ * tests/unit/filter_test.c runs the first two programs for every ABI.
  */
 #include "seccomp/forbid.h"
 
@@ -40,4 +40,11 @@ int corral_filter_forbid_binding(scmp_filter_ctx filter)
         return r;
     return seccomp_rule_add(filter, BLOCK, SCMP_SYS(bind), 1,
                             SCMP_A2(SCMP_CMP_NE, sizeof(struct sockaddr_nl)));
+}
+
+int corral_filter_forbid_execs(scmp_filter_ctx filter)
+{
+    int r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), SCMP_SYS(execve), 0);
+
+    return r < 0 ? r : seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), SCMP_SYS(execveat), 0);
 }

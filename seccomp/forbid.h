@@ -6,6 +6,8 @@
 
 #include <seccomp.h>
 
-/* Both add the rules for every ABI in the context, and return 0 or a negative errno. */
+/* Each adds the rules for every ABI in the context, and returns 0 or a negative errno. */
 int corral_filter_forbid_sockets(scmp_filter_ctx filter);
 int corral_filter_forbid_binding(scmp_filter_ctx filter);
+/* It follows the trap for native execs, and so meets only those that the broker cannot read. */
+int corral_filter_forbid_execs(scmp_filter_ctx filter);

@@ -23,6 +23,8 @@ static const struct trap to_serve[] = {CORRAL_TRAPS_TO_SERVE(ROW) CORRAL_OLD_TRA
 /* These name no file. The broker has to hear of them for the sake of broker/tether.h. */
 static const struct trap to_hear[] = {{"sched_getaffinity", ""}, {"sched_setaffinity", ""}};
 
+static const struct trap to_judge[] = {{"execve", ""}, {"execveat", ""}};
+
 static int add(scmp_filter_ctx filter, const struct trap *trap)
 {
     /* The library may be older than that call. */
@@ -55,6 +57,8 @@ int corral_filter_add_traps(scmp_filter_ctx filter, unsigned traps)
 {
     int r = traps & CORRAL_TRAP_SOCKETS ? add_sockets(filter) : 0;
 
+    CORRAL_EACH (trap, to_judge)
+        r = r < 0 || !(traps & CORRAL_TRAP_EXECS) ? r : add(filter, trap);
     if (!(traps & CORRAL_TRAP_TO_EXPLAIN))
         return r;
     CORRAL_EACH (trap, to_explain)

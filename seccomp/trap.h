@@ -1,6 +1,6 @@
 /*
- * The filters that hand calls to the broker. One is loaded on top of the default filter, and
- * only for an execution that needs it.
+ * The programs that hand calls to the broker. Those that an execution needs are joined into one
+ * filter (launch/traps.h), which is loaded on top of the default one.
  */
 #pragma once
 
@@ -10,6 +10,7 @@ enum corral_traps {
     CORRAL_TRAP_TO_EXPLAIN = 1, /* The file calls that --explain needs. */
     CORRAL_TRAP_TO_SERVE = 2,   /* The rest of them. */
     CORRAL_TRAP_SOCKETS = 4,
+    CORRAL_TRAP_EXECS = 8,
 };
 
 /* Returns 0 or a negative errno. */

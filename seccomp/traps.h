@@ -20,26 +20,26 @@
 #endif
 
 /* Enough to say why something was blocked. */
-#define CORRAL_TRAPS_TO_EXPLAIN(X)                          \
-    X(openat, OPEN, 0, 1, 2, 0, 3)                          \
-    X(openat2, OPEN_HOW, 0, 1, CORRAL_NO, 0, 2)             \
-    X(newfstatat, STAT, 0, 1, 3, 0, 2)                      \
-    X(statx, STATX, 0, 1, 2, 0, 3)                          \
-    X(faccessat, ACCESS, 0, 1, CORRAL_NO, 0, 2)             \
-    X(faccessat2, ACCESS, 0, 1, 3, 0, 2)                    \
-    X(chdir, ENTER, CORRAL_NO, 0, CORRAL_NO, 0, CORRAL_NO)  \
-    X(execve, ENTER, CORRAL_NO, 0, CORRAL_NO, 0, CORRAL_NO) \
-    X(execveat, ENTER, 0, 1, 4, 0, CORRAL_NO)               \
-    X(mkdirat, MKDIR, 0, 1, CORRAL_NO, 0, 2)                \
-    X(mknodat, MKNOD, 0, 1, CORRAL_NO, 0, 2)                \
-    X(symlinkat, SYMLINK, 1, 2, CORRAL_NO, 0, 0)            \
-    X(linkat, LINK, 0, 1, 4, 0, 2)                          \
-    X(unlinkat, UNLINK, 0, 1, 2, 0, CORRAL_NO)              \
-    X(renameat, RENAME, 0, 1, CORRAL_NO, 0, 2)              \
-    X(renameat2, RENAME, 0, 1, 4, 0, 2)                     \
-    X(fchmodat, CHMOD, 0, 1, CORRAL_NO, 0, 2)               \
-    X(fchownat, CHOWN, 0, 1, 4, 0, 2)                       \
-    X(utimensat, UTIMES, 0, 1, 3, 0, 2)                     \
+#define CORRAL_TRAPS_TO_EXPLAIN(X)                         \
+    X(openat, OPEN, 0, 1, 2, 0, 3)                         \
+    X(openat2, OPEN_HOW, 0, 1, CORRAL_NO, 0, 2)            \
+    X(newfstatat, STAT, 0, 1, 3, 0, 2)                     \
+    X(statx, STATX, 0, 1, 2, 0, 3)                         \
+    X(faccessat, ACCESS, 0, 1, CORRAL_NO, 0, 2)            \
+    X(faccessat2, ACCESS, 0, 1, 3, 0, 2)                   \
+    X(chdir, ENTER, CORRAL_NO, 0, CORRAL_NO, 0, CORRAL_NO) \
+    X(execve, EXEC, CORRAL_NO, 0, CORRAL_NO, 0, 1)         \
+    X(execveat, EXEC, 0, 1, 4, 0, 2)                       \
+    X(mkdirat, MKDIR, 0, 1, CORRAL_NO, 0, 2)               \
+    X(mknodat, MKNOD, 0, 1, CORRAL_NO, 0, 2)               \
+    X(symlinkat, SYMLINK, 1, 2, CORRAL_NO, 0, 0)           \
+    X(linkat, LINK, 0, 1, 4, 0, 2)                         \
+    X(unlinkat, UNLINK, 0, 1, 2, 0, CORRAL_NO)             \
+    X(renameat, RENAME, 0, 1, CORRAL_NO, 0, 2)             \
+    X(renameat2, RENAME, 0, 1, 4, 0, 2)                    \
+    X(fchmodat, CHMOD, 0, 1, CORRAL_NO, 0, 2)              \
+    X(fchownat, CHOWN, 0, 1, 4, 0, 2)                      \
+    X(utimensat, UTIMES, 0, 1, 3, 0, 2)                    \
     X(truncate, TRUNCATE, CORRAL_NO, 0, CORRAL_NO, 0, 1)
 
 /* What standing in for the kernel takes besides. */

@@ -310,6 +310,7 @@ void corral_broker_free(struct corral_broker **broker)
     CORRAL_EACH (copy, dying->copies)
         corral_fd_close(copy);
     corral_arena_free(&dying->rules_arena);
+    corral_arena_free(&dying->docket.arena);
     free(dying);
     *broker = NULL;
 }

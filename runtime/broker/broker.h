@@ -13,6 +13,7 @@
  *   passage.c   what a move would change   trash.c      recycling
  *   request.c   the same, for the host     journal.c    records, on their way to the event loop
  *   caller.c    the caller's memory        tether.c     keeping a busy caller on our CPU
+ *   exec.c      command rules              program.c    what an exec would run
  *   socket_call.c   calls that name an IP address, which are for the session to see to
  *
  * The functions here are for the event loop's thread.
@@ -21,6 +22,7 @@
 
 #include "base/loop.h"
 #include "broker/socket_call.h"
+#include "policy/ban.h"
 #include "policy/rules.h"
 
 enum {
@@ -29,6 +31,8 @@ enum {
     CORRAL_QUESTIONS_A_SECOND = 50,
     CORRAL_QUESTIONS_BURST = 200,
     CORRAL_GRANTS_MAX = 4096,
+    CORRAL_EXEC_WORDS_MAX = 1 << 18, /* In one exec that is judged. */
+    CORRAL_EXEC_BYTES_MAX = 6 << 20, /* The kernel takes no more. */
 };
 
 struct corral_broker;
@@ -73,6 +77,10 @@ struct corral_broker_config {
     gid_t gid;
     const char *data_home; /* Where the user's trash is. It must outlast the broker. */
 
+    bool judges_execs;
+    const char *workspace, *home; /* These too must outlast it. */
+    struct corral_bans bans;
+
     bool auto_grant, asks_unlisted;
     uint64_t ask_timeout_us;
 };
@@ -113,6 +121,13 @@ int corral_broker_request(struct corral_broker *broker, const Corral__FileReques
 
 /* Calls the hooks for all that has happened so far. */
 void corral_broker_flush(struct corral_broker *broker);
+
+/* Takes a copy, which counts from the next exec. A grant lasts as long as the rule that asked. */
+int corral_broker_set_commands(struct corral_broker *broker, const Corral__CommandPolicy *effective)
+    CORRAL_MUST_CHECK;
+/* Copies of the answers for the session, as rules. */
+Corral__CommandPolicy corral_broker_command_grants(struct corral_broker *broker,
+                                                   struct corral_arena *arena);
 
 /* The rules with the session's grants, held still until they are unlocked. */
 const struct corral_rules *corral_broker_lock_rules(struct corral_broker *broker);

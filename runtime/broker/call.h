@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "broker/broker.h"
+#include "broker/exec.h"
 #include "broker/tether.h"
 
 #define CORRAL_BY(name) CORRAL__DECIDER__DECIDER_##name
@@ -31,6 +32,7 @@ struct corral_broker {
     size_t n_grants;
     bool revised;
     int copies[2]; /* Of the host's tree: read-only, writable. */
+    struct corral_docket docket;
 
     struct corral_link questions;
     size_t n_questions;
@@ -45,7 +47,8 @@ struct corral_broker {
 enum corral_call_kind {
     CORRAL_CALL_OPEN,
     CORRAL_CALL_OPEN_HOW,
-    CORRAL_CALL_ENTER, /* chdir and exec, which only the kernel can do. */
+    CORRAL_CALL_ENTER, /* chdir. Only the kernel can do this and the next. */
+    CORRAL_CALL_EXEC,
     CORRAL_CALL_STAT,
     CORRAL_CALL_STATX,
     CORRAL_CALL_ACCESS,
@@ -108,6 +111,7 @@ struct corral_file_call {
     struct corral_broker *broker;
     uint64_t tag;
     bool explain, may_wait;
+    bool waits_as_command; /* It is an exec that a command rule, and no file rule, holds up. */
 
     /* The caller. The listener is -1 for the host, which has no process to look at. */
     int listener_fd;
@@ -182,6 +186,8 @@ int corral_caller_write(const struct corral_file_call *call, uint64_t address, c
 int corral_caller_path_of(const struct corral_file_call *call, int fd, char ret_path[PATH_MAX])
     CORRAL_MUST_CHECK;
 int corral_caller_open(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
+/* Its folder in our own /proc. */
+int corral_caller_open_self(const struct corral_file_call *call) CORRAL_MUST_CHECK;
 /* The very file that the descriptor is, where the function above opens it anew. */
 int corral_caller_take(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
 /* Gives this thread the caller's umask. */
@@ -212,6 +218,8 @@ bool corral_is_reserved(struct corral_broker *broker, const char *path);
  */
 Corral__Consent corral_ask(struct corral_file_call *call, const char *target, const char *scope,
                            bool lasts);
+/* The same for a question of any domain, to which it adds who is asking. */
+Corral__Consent corral_ask_about(struct corral_file_call *call, Corral__Question *record);
 void corral_questions_publish(struct corral_broker *broker);
 void corral_questions_close(struct corral_broker *broker);
 
@@ -225,6 +233,8 @@ void corral_journal_wake(struct corral_broker *broker);
  */
 void corral_journal_decision(struct corral_file_call *call, const char *target, int result,
                              const char *remedy_path);
+/* Adds when and who to a decision that was made elsewhere, and records it. */
+void corral_journal_add(struct corral_file_call *call, Corral__Decision *decision);
 void corral_journal_outcome(const struct corral_file_call *call, Corral__FileOutcome *outcome,
                             int fd);
 Corral__Decision corral_journal_describe(struct corral_file_call *call, const char *target,
@@ -234,6 +244,7 @@ Corral__Decision corral_journal_describe(struct corral_file_call *call, const ch
  * CORRAL_MUST_WAIT. */
 int corral_serve_open(struct corral_file_call *call);
 int corral_serve_enter(struct corral_file_call *call);
+int corral_serve_exec(struct corral_file_call *call);
 int corral_serve_look(struct corral_file_call *call);
 int corral_serve_change(struct corral_file_call *call);
 int corral_serve_unlink(struct corral_file_call *call);

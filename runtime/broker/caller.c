@@ -99,12 +99,22 @@ int corral_caller_path_of(const struct corral_file_call *call, int fd, char ret_
     return confirm(call, length);
 }
 
-int corral_caller_open(const struct corral_file_call *call, int fd)
+static int open_confirmed(const struct corral_file_call *call, struct proc_path path)
 {
-    CORRAL_AUTO_CLOSE int copy = corral_fd_open(AT_FDCWD, link_of(call, fd).text, O_PATH, 0);
+    CORRAL_AUTO_CLOSE int copy = corral_fd_open(AT_FDCWD, path.text, O_PATH, 0);
     int r = confirm(call, copy);
 
     return r < 0 ? r : CORRAL_TAKE_FD(copy);
+}
+
+int corral_caller_open(const struct corral_file_call *call, int fd)
+{
+    return open_confirmed(call, link_of(call, fd));
+}
+
+int corral_caller_open_self(const struct corral_file_call *call)
+{
+    return open_confirmed(call, proc_path(call, ".", -1));
 }
 
 /* One of the first few lines of its status, which are short. */

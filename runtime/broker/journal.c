@@ -54,6 +54,22 @@ static void add(const struct corral_file_call *call, const ProtobufCMessage *mes
     pthread_mutex_unlock(&broker->lock);
 }
 
+static void sign(struct corral_file_call *call, Corral__Decision *decision)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    decision->time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    decision->pid = (uint32_t)call->pid;
+    decision->program = (char *)corral_caller_name(call);
+}
+
+void corral_journal_add(struct corral_file_call *call, Corral__Decision *decision)
+{
+    sign(call, decision);
+    add(call, &decision->base, -1);
+}
+
 Corral__Decision corral_journal_describe(struct corral_file_call *call, const char *target,
                                          int result)
 {
@@ -64,9 +80,8 @@ Corral__Decision corral_journal_describe(struct corral_file_call *call, const ch
                                       [CORRAL_RENAME] = "rename"};
     const struct corral_judgement *judgement = &call->judgement;
     Corral__Decision decision = CORRAL__DECISION__INIT;
-    struct timespec now;
 
-    clock_gettime(CLOCK_REALTIME, &now);
+    sign(call, &decision);
     decision.action = judgement->action == CORRAL_ALLOW ? CORRAL_ALLOW : CORRAL_DENY;
     decision.domain = "file";
     decision.op = (char *)ops[judgement->op];
@@ -74,9 +89,6 @@ Corral__Decision corral_journal_describe(struct corral_file_call *call, const ch
     decision.destination = (char *)(call->destination ?: "");
     decision.rule = (char *)judgement->rule;
     decision.origin = judgement->has_rule ? (char *)corral_origin_name(judgement->origin) : "";
-    decision.time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-    decision.pid = (uint32_t)call->pid;
-    decision.program = (char *)corral_caller_name(call);
     decision.decided_by = judgement->decider;
     decision.effect = result < 0 ? 0 : call->effect;
     decision.errnum = result < 0 ? -result : 0;

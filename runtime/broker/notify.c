@@ -90,6 +90,8 @@ static int serve(struct corral_file_call *call)
         return corral_serve_open(call);
     if (call->kind == CORRAL_CALL_ENTER)
         return corral_serve_enter(call);
+    if (call->kind == CORRAL_CALL_EXEC)
+        return corral_serve_exec(call);
     if (call->kind <= CORRAL_CALL_GETXATTR)
         return corral_serve_look(call);
     if (call->kind <= CORRAL_CALL_REMOVEXATTR)
@@ -161,6 +163,17 @@ static void mind_tether(struct corral_tether *tether, pid_t pid, int number)
         corral_tether_release(tether, pid);
 }
 
+/* For a call that would have to wait, when too many are waiting. */
+static int turn_away(struct corral_file_call *call)
+{
+    call->judgement.decider = CORRAL_BY(RATE_LIMIT);
+    if (call->kind == CORRAL_CALL_EXEC && call->waits_as_command)
+        corral_exec_turn_away(call);
+    else
+        corral_journal_decision(call, call->first.path, -EACCES, NULL);
+    return -EACCES;
+}
+
 /* Returns whether the caller is tethered. */
 static bool take_call(struct corral_file_call *call)
 {
@@ -170,7 +183,7 @@ static bool take_call(struct corral_file_call *call)
     /* It fails if the caller has been killed or interrupted since poll() saw it. */
     if (ioctl(call->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
         return false;
-    if (call->pid != (pid_t)notice.pid || call->kind == CORRAL_CALL_ENTER)
+    if (call->pid != (pid_t)notice.pid || call->kind == CORRAL_CALL_EXEC)
         call->program_until_us = 0;
     call->id = notice.id;
     call->pid = (pid_t)notice.pid;
@@ -195,8 +208,7 @@ static bool take_call(struct corral_file_call *call)
         corral_tether_release(tether, call->pid);
         if (hand_to_thread(call) == 0)
             return false;
-        call->judgement.decider = CORRAL_BY(RATE_LIMIT);
-        corral_journal_decision(call, call->first.path, result = -EACCES, NULL);
+        result = turn_away(call);
     }
     respond(call, result);
     return tethered;

@@ -23,7 +23,6 @@ struct question {
     struct corral_link link;
     struct corral_arena arena;
     Corral__Question record; /* The id is 0 until the host has been told. */
-    Corral__FileOp op;
     uint64_t tag, deadline_us;
     size_t n_waiters;
     Corral__Consent consent; /* Unspecified while it is open. */
@@ -99,29 +98,6 @@ static struct question *add_question(struct corral_broker *broker, uint64_t tag,
     return question;
 }
 
-static struct question *raise_question(struct corral_file_call *call, const char *target,
-                                       const char *scope, bool lasts)
-{
-    const struct corral_judgement *judgement = &call->judgement;
-    struct corral_word op = corral_schema_word(&corral__file_op__descriptor, judgement->op);
-    Corral__Question record = CORRAL__QUESTION__INIT;
-
-    record.domain = "file";
-    record.op = op.text;
-    record.target = (char *)target;
-    record.scope = (char *)scope;
-    record.rule = (char *)judgement->rule;
-    record.origin = judgement->has_rule ? (char *)corral_origin_name(judgement->origin) : "";
-    record.program = (char *)corral_caller_name(call);
-    record.pid = (uint32_t)call->pid;
-    record.lasts = lasts;
-
-    struct question *question = add_question(call->broker, call->tag, &record);
-    if (question)
-        question->op = judgement->op;
-    return question;
-}
-
 /* An answer for the session still serves latecomers, until a waiter has made it a rule. */
 static bool can_be_joined(const struct question *question)
 {
@@ -130,13 +106,16 @@ static bool can_be_joined(const struct question *question)
             (question->consent == CORRAL__CONSENT__CONSENT_SESSION || question->record.lasts));
 }
 
-static struct question *find_same(struct corral_file_call *call, const char *target, bool lasts)
+static struct question *find_same(struct corral_file_call *call, const Corral__Question *record)
 {
     CORRAL_LIST_EACH (link, &call->broker->questions) {
         struct question *open = question_of(link);
 
-        if (can_be_joined(open) && open->tag == call->tag && open->op == call->judgement.op &&
-            open->record.lasts == lasts && corral_text_is(open->record.target, target))
+        if (can_be_joined(open) && open->tag == call->tag &&
+            corral_text_is(open->record.op, record->op) && open->record.lasts == record->lasts &&
+            corral_text_is(open->record.target, record->target) &&
+            (!corral_text_is(record->domain, "command") ||
+             corral_text_is(open->record.scope, record->scope)))
             return open;
     }
     return NULL;
@@ -159,14 +138,15 @@ static void await(const struct corral_file_call *call, struct question *question
     }
 }
 
-Corral__Consent corral_ask(struct corral_file_call *call, const char *target, const char *scope,
-                           bool lasts)
+Corral__Consent corral_ask_about(struct corral_file_call *call, Corral__Question *record)
 {
     struct corral_broker *broker = call->broker;
     Corral__Consent consent = NO;
-    struct question *question =
-        find_same(call, target, lasts) ?: raise_question(call, target, scope, lasts);
 
+    record->program = (char *)corral_caller_name(call);
+    record->pid = (uint32_t)call->pid;
+
+    struct question *question = find_same(call, record) ?: add_question(broker, call->tag, record);
     call->judgement.decider = CORRAL_BY(RATE_LIMIT);
     if (question) {
         question->n_waiters++;
@@ -181,6 +161,23 @@ Corral__Consent corral_ask(struct corral_file_call *call, const char *target, co
     }
     /* A yes that comes after the caller has gone must not be acted on for it. */
     return corral_caller_is_waiting(call) ? consent : NO;
+}
+
+Corral__Consent corral_ask(struct corral_file_call *call, const char *target, const char *scope,
+                           bool lasts)
+{
+    const struct corral_judgement *judgement = &call->judgement;
+    struct corral_word op = corral_schema_word(&corral__file_op__descriptor, judgement->op);
+    Corral__Question record = CORRAL__QUESTION__INIT;
+
+    record.domain = "file";
+    record.op = op.text;
+    record.target = (char *)target;
+    record.scope = (char *)scope;
+    record.rule = (char *)judgement->rule;
+    record.origin = judgement->has_rule ? (char *)corral_origin_name(judgement->origin) : "";
+    record.lasts = lasts;
+    return corral_ask_about(call, &record);
 }
 
 static void on_timeout(struct corral_timer *timer)

@@ -11,7 +11,7 @@ _Static_assert(SAME(USAGE) && SAME(POLICY) && SAME(UNSUPPORTED) && SAME(SYSTEM) 
                    SAME(TIMEOUT) && SAME(LIMIT) && SAME(EXEC) && SAME(CANCELLED) &&
                    SAME(PROTOCOL) && SAME(STATE) && SAME(NOT_FOUND) && SAME(MISMATCH) &&
                    SAME(NOT_LIVE) && SAME(UNENFORCEABLE) && SAME(CONFLICT) && SAME(BUSY) &&
-                   SAME(DAMAGED),
+                   SAME(DAMAGED) && SAME(DENIED),
                "the public kinds are the schema's");
 _Static_assert(sizeof(struct corral_failure) == 1320, "callers allocate it, so it cannot change");
 

@@ -4,9 +4,10 @@
 #include "launch/command.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "base/fd.h"
-#include "launch/embedded.h"
+#include "launch/traps.h"
 #include "trampoline/wire.h"
 
 struct strings {
@@ -72,24 +73,6 @@ static void add_environment(struct strings *strings, const struct corral_command
         add(strings, corral_arena_printf(&strings->arena, "PWD=%s", command->cwd));
 }
 
-struct filter {
-    const struct sock_filter *program;
-    uint32_t size;
-};
-
-#define FILTER(name) ((struct filter){corral_##name##_filter, corral_##name##_filter_size})
-
-/* It traps no more than the policy and the command need. */
-static struct filter choose_filter(const struct corral_command *command,
-                                   const struct corral_plan *plan)
-{
-    if (plan->brokered)
-        return plan->network.trapped || command->explain ? FILTER(all) : FILTER(serve);
-    if (command->explain)
-        return FILTER(explain);
-    return plan->network.trapped ? FILTER(sockets) : (struct filter){corral_sockets_filter, 0};
-}
-
 static int pack(struct strings *strings, const struct corral_command *command,
                 const struct corral_plan *plan, struct corral_error *err)
 {
@@ -98,15 +81,16 @@ static int pack(struct strings *strings, const struct corral_command *command,
                            "the command and its environment are larger than the limit of %d MiB",
                            CORRAL_COMMAND_SIZE_MAX >> 20);
 
-    struct filter filter = choose_filter(command, plan);
-    size_t size = sizeof(struct corral_wire_command) + filter.size + strings->size;
+    struct corral_traps traps = corral_traps_choose(plan, command->explain, &strings->arena);
+    size_t filter_size = traps.length * sizeof(*traps.program);
+    size_t size = sizeof(struct corral_wire_command) + filter_size + strings->size;
     struct corral_wire_command *header = corral_arena_alloc(&strings->arena, 1, size);
     if (!header || strings->arena.failed)
         return CORRAL_FAIL_MEMORY(err);
 
     *header = (struct corral_wire_command){
         .size = (uint32_t)size,
-        .filter_size = filter.size,
+        .filter_size = (uint32_t)filter_size,
         .argc = (uint32_t)command->argc,
         .envc = (uint32_t)(strings->count - 1 - command->argc),
         .terminal = ffs((int)command->pty_streams) - 1,
@@ -116,12 +100,44 @@ static int pack(struct strings *strings, const struct corral_command *command,
         .timeout_us = command->timeout_us,
     };
 
-    char *end = mempcpy(header + 1, filter.program, filter.size);
+    char *end = (char *)(header + 1);
+    if (filter_size)
+        end = mempcpy(end, traps.program, filter_size);
     CORRAL_EACH_IN (text, strings->items, strings->count)
         end = stpcpy(end, *text) + 1;
 
     int fd = corral_fd_from_data("corral-command", header, size);
     return fd < 0 ? CORRAL_FAIL_SYSTEM(err, -fd, "cannot store the command") : fd;
+}
+
+int corral_command_admit(struct corral_command *command, const struct corral_plan *plan,
+                         struct corral_arena *arena, struct corral_error *err)
+{
+    struct corral_command_terms terms = {&plan->commands, command->cwd, plan->workspace,
+                                         plan->home};
+    struct corral_command_ruling *ruling = corral_arena_alloc(arena, 1, sizeof(*ruling));
+
+    if (!ruling || corral_command_judge(&terms, CORRAL_COMMAND_TO_LAUNCH, command->argv,
+                                        command->argc, arena, ruling) < 0)
+        return CORRAL_FAIL_MEMORY(err);
+
+    command->admission = &ruling->decision;
+    if (ruling->decision.action != CORRAL_DENY)
+        return 0;
+
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    ruling->decision.decided_by = CORRAL__DECIDER__DECIDER_RULE;
+    ruling->decision.errnum = EACCES;
+    ruling->decision.time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    return corral_command_refuse(&ruling->decision, err);
+}
+
+int corral_command_refuse(const Corral__Decision *denial, struct corral_error *err)
+{
+    return CORRAL_FAIL(err, DENIED, EACCES, denial->remedy, "denied: %.200s%s: %s", denial->target,
+                       strlen(denial->target) > 200 ? "..." : "",
+                       *denial->reason ? denial->reason : "by the policy");
 }
 
 int corral_command_pack(const struct corral_command *command, const struct corral_plan *plan,

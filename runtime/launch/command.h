@@ -18,6 +18,7 @@ struct corral_command {
     uint64_t timeout_us; /* From commit. 0 is none. */
     uint64_t gate_timeout_us;
     bool explain;
+    const Corral__Decision *admission; /* From corral_command_admit(), or NULL. */
 
     Corral__TransactionMode txn; /* These three are as in the protocol's Command. */
     bool changes;
@@ -28,6 +29,12 @@ struct corral_command {
     bool foreground;      /* The target starts with that in hand. */
     bool has_screen;      /* Corral shows it, and the host's own terminal has no part in it. */
 };
+
+/* Judges all that the command line can be seen to run, once `cwd` is set. It makes nothing. */
+int corral_command_admit(struct corral_command *command, const struct corral_plan *plan,
+                         struct corral_arena *arena, struct corral_error *err) CORRAL_MUST_CHECK;
+/* Puts a denial into words, and returns the code. */
+int corral_command_refuse(const Corral__Decision *denial, struct corral_error *err);
 
 /* Returns a memory file, or a negative errno. */
 int corral_command_pack(const struct corral_command *command, const struct corral_plan *plan,

@@ -22,6 +22,7 @@ static const char *const reasons[] = {
     [CORRAL_ORIGIN_SYSTEM] = "by the profile's rule for the system's %s",
     [CORRAL_ORIGIN_TOOLCHAIN] = "%s is a toolchain, which is read-only",
     [CORRAL_ORIGIN_PROGRAM] = "%s is the program, which is read-only",
+    [CORRAL_ORIGIN_FORBIDDEN] = "%s is a forbidden program",
     [CORRAL_ORIGIN_GRANT] = "%s was granted for the session",
     [CORRAL_ORIGIN_GIT] = "%s is the worktree's repository, which is read-only",
 };

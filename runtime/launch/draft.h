@@ -63,6 +63,7 @@ int corral_draft_network(struct corral_draft *draft) CORRAL_MUST_CHECK;
 void corral_draft_system(struct corral_draft *draft);
 void corral_draft_environment(struct corral_draft *draft);
 void corral_draft_toolchains(struct corral_draft *draft);
+void corral_draft_forbidden(struct corral_draft *draft);
 int corral_draft_layout(struct corral_draft *draft) CORRAL_MUST_CHECK;
 
 /* Fills in the effective policy and the digest, from the plan and the policy's settings. */

@@ -12,4 +12,5 @@ CORRAL_EMBED(corral_no_binding_filter, CORRAL_FILTERS "/no_binding.bpf");
 CORRAL_EMBED(corral_explain_filter, CORRAL_FILTERS "/explain.bpf");
 CORRAL_EMBED(corral_serve_filter, CORRAL_FILTERS "/serve.bpf");
 CORRAL_EMBED(corral_sockets_filter, CORRAL_FILTERS "/sockets.bpf");
-CORRAL_EMBED(corral_all_filter, CORRAL_FILTERS "/all.bpf");
+CORRAL_EMBED(corral_execs_filter, CORRAL_FILTERS "/execs.bpf");
+CORRAL_EMBED(corral_no_execs_filter, CORRAL_FILTERS "/no_execs.bpf");

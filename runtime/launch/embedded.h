@@ -18,6 +18,6 @@ extern const uint32_t corral_no_sockets_filter_size, corral_no_binding_filter_si
 
 /* Those that hand calls to the broker: see seccomp/trap.h. */
 extern const struct sock_filter corral_explain_filter[], corral_serve_filter[],
-    corral_sockets_filter[], corral_all_filter[];
+    corral_sockets_filter[], corral_execs_filter[], corral_no_execs_filter[];
 extern const uint32_t corral_explain_filter_size, corral_serve_filter_size,
-    corral_sockets_filter_size, corral_all_filter_size;
+    corral_sockets_filter_size, corral_execs_filter_size, corral_no_execs_filter_size;

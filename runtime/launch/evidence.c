@@ -270,9 +270,28 @@ static void check_network(struct corral_evidence *evidence)
                "a file rule covers /etc/resolv.conf, so programs may not find Corral's resolver");
 }
 
+/* The masks themselves are among the mounts that were checked. */
+static void note_bans(struct corral_evidence *evidence)
+{
+    const struct corral_bans *bans = &evidence->plan->execs.bans;
+
+    CORRAL_EACH_IN (ban, bans->items, bans->count) {
+        if (ban->masked)
+            saw(evidence, OF(FILESYSTEM), "%s is masked, because %s is forbidden", ban->path,
+                ban->name);
+        else
+            caveat(evidence, OF(FILESYSTEM),
+                   corral_arena_printf(
+                       &evidence->arena,
+                       "%s is forbidden by name only, because %s is other programs too", ban->name,
+                       ban->path));
+    }
+}
+
 void corral_evidence_on_built(struct corral_evidence *evidence, const struct corral_libmount *lib)
 {
     check_filesystem(evidence, lib);
+    note_bans(evidence);
 
     if (evidence->plan->blueprint->joins)
         caveat(evidence, OF(FILESYSTEM),

@@ -57,7 +57,9 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
                                  .workspace = wide->workspace,
                                  .home = wide->home,
                                  .required = wide->required,
-                                 .identity = wide->identity};
+                                 .identity = wide->identity,
+                                 .execs = {.live = wide->execs.live, .bans = wide->execs.bans},
+                                 .no_audit = wide->no_audit};
 
     struct corral_draft draft = {.plan = plan, .arena = &plan->arena};
     CORRAL_EACH_IN (entry, wide->env, wide->n_env)
@@ -68,6 +70,9 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
     narrow_blueprint(plan, wide->blueprint);
 
     int r = corral_network_narrow(plan, wide, err);
+    if (r == 0)
+        r = corral_execs_settle(plan, wide->effective.commands, (struct corral_command_list){0},
+                                err);
     if (r == 0) {
         corral_draft_spell_out(plan, &wide->effective);
         r = corral_arena_check(&plan->arena, err);

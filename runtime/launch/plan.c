@@ -13,6 +13,7 @@
 #include "launch/matches.h"
 
 #define BOUNDARY(name) CORRAL_BIT(CORRAL__BOUNDARY__BOUNDARY_##name)
+#define LIVE_COMMANDS CORRAL__RULE_KIND__RULE_KIND_COMMANDS
 #define LIVE_FILES CORRAL__RULE_KIND__RULE_KIND_FILES
 
 static unsigned required_by(const Corral__Policy *policy)
@@ -33,7 +34,7 @@ static bool can_be_spelled(const struct corral_rule *rule)
 {
     return rule->origin != CORRAL_ORIGIN_PRIVATE && rule->origin != CORRAL_ORIGIN_GENERATED &&
            rule->origin != CORRAL_ORIGIN_MATCH && rule->origin != CORRAL_ORIGIN_DEVICE &&
-           rule->origin != CORRAL_ORIGIN_STATE;
+           rule->origin != CORRAL_ORIGIN_STATE && rule->origin != CORRAL_ORIGIN_FORBIDDEN;
 }
 
 static bool repeats(const Corral__FileRule *earlier, const struct corral_rule *rule)
@@ -114,8 +115,10 @@ bool corral_plan_digest(const Corral__Policy *effective, struct corral_digest *r
 void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *policy)
 {
     Corral__Policy *effective = &plan->effective;
+    Corral__CommandPolicy *commands = effective->commands;
 
     corral__policy__init(effective);
+    effective->commands = commands;
     effective->profile = (char *)plan->profile->name;
     effective->workspace = (char *)plan->workspace;
     for (unsigned boundary = 0; plan->required >> boundary; boundary++)
@@ -131,6 +134,8 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     if (plan->network.live)
         CORRAL_APPEND(&plan->arena, effective->live, effective->n_live,
                       CORRAL__RULE_KIND__RULE_KIND_NETWORK);
+    if (plan->execs.live)
+        CORRAL_APPEND(&plan->arena, effective->live, effective->n_live, LIVE_COMMANDS);
     effective->network = plan->network.effective;
     if (policy->backup)
         spell_backups(plan, policy->backup);
@@ -197,13 +202,15 @@ static void keep_source(struct corral_plan *plan, const Corral__Policy *policy,
         CORRAL_APPEND(arena, env, count, corral_arena_strdup(arena, *entry));
     CORRAL_APPEND(arena, env, count, NULL);
 
-    plan->ambient = (struct corral_ambient){.env = env, .launching = true, .revising = true};
+    plan->ambient = (struct corral_ambient){
+        .env = env, .launching = true, .revising = true, .bans = plan->execs.bans};
     if (ambient->program)
         plan->ambient.program = corral_arena_strdup(arena, ambient->program);
     if ((plan->source = corral_message_copy(arena, &policy->base))) {
         plan->source->workspace = (char *)plan->workspace;
         plan->source->backup = plan->effective.backup;
         plan->source->network = NULL;
+        plan->source->commands = NULL;
     }
 }
 
@@ -212,11 +219,14 @@ static int run_stages(struct corral_draft *draft)
     int r;
 
     if ((r = corral_draft_workspace(draft)) < 0 || (r = corral_draft_file_rules(draft)) < 0 ||
-        (r = corral_draft_protected(draft)) < 0 || (r = corral_draft_network(draft)) < 0)
+        (r = corral_draft_protected(draft)) < 0 || (r = corral_draft_network(draft)) < 0 ||
+        (r = corral_execs_settle(draft->plan, draft->policy->commands, draft->ambient->commands,
+                                 draft->err)) < 0)
         return r;
     corral_draft_system(draft);
     corral_draft_environment(draft);
     corral_draft_toolchains(draft);
+    corral_draft_forbidden(draft);
     CORRAL_EACH_IN (link, draft->plan->links, draft->plan->n_links)
         CORRAL_APPEND(draft->arena, draft->plan->rules.links, draft->plan->rules.n_links,
                       link->path);
@@ -252,6 +262,8 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
 
     plan->profile = corral_profile_find(policy->profile);
     plan->required = required_by(policy);
+    plan->execs.live = corral_draft_is_live(policy, LIVE_COMMANDS);
+    plan->no_audit = policy->no_audit;
 
     /* Running out of memory explains any other failure, and spoils any success. */
     int r = run_stages(&draft);
@@ -267,10 +279,23 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
     return 0;
 }
 
+int corral_plan_make_folders(const Corral__Policy *policy, const struct corral_ambient *ambient,
+                             struct corral_plan **plan, struct corral_error *err)
+{
+    struct corral_ambient launching = *ambient;
+
+    if (!(*plan)->lacks_folders)
+        return 0;
+    corral_plan_free(plan);
+    launching.launching = true;
+    return corral_plan_make(policy, &launching, plan, err);
+}
+
 void corral_plan_free(struct corral_plan **plan)
 {
     if (*plan) {
         corral_arena_free(&(*plan)->network.arena);
+        corral_arena_free(&(*plan)->execs.arena);
         corral_arena_free(&(*plan)->arena);
     }
     free(*plan);

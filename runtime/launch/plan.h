@@ -8,6 +8,7 @@
 
 #include "base/digest.h"
 #include "launch/blueprint.h"
+#include "launch/execs.h"
 #include "launch/network.h"
 #include "launch/resolve.h"
 #include "policy/policy.h"
@@ -20,8 +21,10 @@ struct corral_ambient {
     bool launching;           /* Folders that the sandbox needs on the host may be created. */
     Corral__FileRule **files; /* The server's own rules, which are added to the policy's. */
     size_t n_files;
-    struct corral_network_list network; /* The same. */
-    bool revising; /* The sandbox exists, so its sockets and threat lists are settled. */
+    struct corral_network_list network;  /* The same. */
+    struct corral_command_list commands; /* The same. */
+    bool revising; /* The sandbox exists, so its sockets, threat lists and `bans` are settled. */
+    struct corral_bans bans;
 };
 
 /* A name that the target must not make, and that no mount can guard because it does not exist. */
@@ -56,13 +59,16 @@ struct corral_plan {
 
     bool brokered; /* Mounts alone cannot give what the rules allow. */
     /*
-     * What it was made from, less the server's rules and the network, which is in `network.given`.
+     * What it was made from, less the server's rules and what `network` and `execs` were given.
      * The policy is NULL unless its files are live.
      */
     Corral__Policy *source;
     struct corral_ambient ambient;
 
     struct corral_network_plan network;
+    struct corral_command_rules commands; /* With the server's. */
+    struct corral_exec_plan execs;
+    bool no_audit;
     struct corral_blueprint *blueprint;
     Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */
     struct corral_digest digest;
@@ -71,6 +77,9 @@ struct corral_plan {
 /* The plan keeps nothing of its arguments. */
 int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *ambient,
                      struct corral_plan **ret_plan, struct corral_error *err) CORRAL_MUST_CHECK;
+/* Replaces a plan that was made without `launching` by one that was, if it lacks folders. */
+int corral_plan_make_folders(const Corral__Policy *policy, const struct corral_ambient *ambient,
+                             struct corral_plan **plan, struct corral_error *err) CORRAL_MUST_CHECK;
 /* A plan to join a sandbox of `wide`, unable to write to the host. `wide` must outlast it. */
 int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_plan,
                        struct corral_error *err) CORRAL_MUST_CHECK;

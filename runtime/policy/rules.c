@@ -15,7 +15,7 @@
 #include "policy/glob.h"
 
 /* How directly a rule speaks about an operation. Among rules for one path the highest wins. */
-enum standing { SILENT, OF_PROFILE, IMPLIED, COVERED, NAMED, GRANTED };
+enum standing { SILENT, OF_PROFILE, IMPLIED, COVERED, NAMED, GRANTED, FORBIDDEN };
 
 const char *corral_origin_name(enum corral_origin origin)
 {
@@ -31,6 +31,7 @@ const char *corral_origin_name(enum corral_origin origin)
         [CORRAL_ORIGIN_TOOLCHAIN] = "toolchain",
         [CORRAL_ORIGIN_PROGRAM] = "program",
         [CORRAL_ORIGIN_GIT] = "git",
+        [CORRAL_ORIGIN_FORBIDDEN] = "forbidden",
         [CORRAL_ORIGIN_GRANT] = "grant",
         [CORRAL_ORIGIN_MATCH] = "policy",
     };
@@ -91,10 +92,16 @@ bool corral_rule_is_impossible(Corral__FileOp op, const char *path)
            (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm"));
 }
 
+/* Whether no policy can lift it. */
+static bool is_final(const struct corral_rule *rule)
+{
+    return rule->origin == CORRAL_ORIGIN_STATE || rule->origin == CORRAL_ORIGIN_FORBIDDEN;
+}
+
 char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *rule,
                          Corral__FileOp op, const char *path)
 {
-    if ((rule && rule->origin == CORRAL_ORIGIN_STATE) || corral_rule_is_impossible(op, path))
+    if ((rule && is_final(rule)) || corral_rule_is_impossible(op, path))
         return "";
     if (rule && rule->origin == CORRAL_ORIGIN_POLICY && rule->action != CORRAL_ALLOW &&
         !rule->pattern && corral_text_is(rule->path, path))
@@ -175,6 +182,8 @@ static enum standing consult(const struct corral_rule *rule, Corral__FileOp op,
     enum standing standing = SILENT;
 
     *ret_action = rule->action;
+    if (rule->origin == CORRAL_ORIGIN_FORBIDDEN)
+        return FORBIDDEN;
     if (rule->origin == CORRAL_ORIGIN_GRANT)
         return rule->ops & CORRAL_BIT(op) ? GRANTED : SILENT;
 
@@ -407,8 +416,8 @@ struct corral_ruling corral_rules_decide(const struct corral_rules *rules, Corra
 bool corral_ruling_is_unlisted(struct corral_ruling ruling)
 {
     return ruling.action == CORRAL_DENY &&
-           (!ruling.rule || (ruling.rule->origin != CORRAL_ORIGIN_POLICY &&
-                             ruling.rule->origin != CORRAL_ORIGIN_STATE));
+           (!ruling.rule ||
+            (ruling.rule->origin != CORRAL_ORIGIN_POLICY && !is_final(ruling.rule)));
 }
 
 /* The rules for the path and for all below it, which follow one another. */

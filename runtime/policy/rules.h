@@ -11,6 +11,7 @@
  *     It opens nothing in a protected path unless it starts there. One that asks or has a modifier
  *     lifts no denial or question that it sweeps over, and keeps the modifiers of the folder.
  *   - A grant, which is made only where there was a question, beats every other rule for its path.
+ *   - Nothing opens a forbidden program.
  */
 #pragma once
 
@@ -49,8 +50,9 @@ enum corral_origin {
     CORRAL_ORIGIN_TOOLCHAIN,
     CORRAL_ORIGIN_PROGRAM,
     CORRAL_ORIGIN_GIT,
-    CORRAL_ORIGIN_GRANT, /* An answer for the session. */
-    CORRAL_ORIGIN_MATCH, /* Says nothing itself, but marks a path that a glob matches. */
+    CORRAL_ORIGIN_FORBIDDEN, /* A forbidden program. */
+    CORRAL_ORIGIN_GRANT,     /* An answer for the session. */
+    CORRAL_ORIGIN_MATCH,     /* Says nothing itself, but marks a path that a glob matches. */
 };
 
 /* What stood at a path when it was resolved. The mode is 0 if nothing did. */

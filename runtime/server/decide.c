@@ -5,6 +5,7 @@
 
 #include "launch/describe.h"
 #include "policy/host_name.h"
+#include "server/command_rules.h"
 #include "server/files.h"
 
 #define KIND(name) CORRAL__INQUIRY_KIND__INQUIRY_KIND_##name
@@ -156,6 +157,11 @@ int corral_handle_decide(struct corral_call *call)
     if (question->network && (question->op || *question->path))
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "give one or the other",
                            "the request is about both a file and the network");
+    if (question->command && (question->network || question->op || *question->path))
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "give one or the other",
+                           "the request is about a command and something else");
+    if (session && question->command)
+        return corral_command_rules_decide(call, session, corral_session_policy(session));
     if (session && question->network)
         return decide_network(call, session, session->plan);
     if (session && !session->brokerage.broker)
@@ -172,6 +178,8 @@ int corral_handle_decide(struct corral_call *call)
     ambient.launching = false;
     if ((r = corral_plan_make(policy, &ambient, &plan, &call->err)) < 0)
         return r;
+    if (question->command)
+        return corral_command_rules_decide(call, NULL, plan);
     return question->network ? decide_network(call, NULL, plan)
                              : decide_file(call, plan, &plan->rules);
 }

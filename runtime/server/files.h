@@ -23,6 +23,10 @@ int corral_call_scope(struct corral_call *call, const Corral__Scope *scope,
 int corral_call_expand(struct corral_call *call, const struct corral_plan *plan, char **path)
     CORRAL_MUST_CHECK;
 
+/* A request's command.argv, as strings in the call's arena. */
+int corral_call_words(struct corral_call *call, const ProtobufCBinaryData *words, size_t count,
+                      char ***ret_argv) CORRAL_MUST_CHECK;
+
 /* Every sandbox of the server that has not begun to close, as an array in the arena. */
 struct corral_sandboxes {
     struct corral_session **items;

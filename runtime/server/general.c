@@ -38,9 +38,9 @@ static int grant_terminals(struct corral_call *call)
 int corral_handle_hello(struct corral_call *call)
 {
     const Corral__Hello *hello = call->request->hello;
-    char *capabilities[CAPABILITIES_MAX] = {"sessions",    "read_only",    "keep_ready",
-                                            "file_broker", "transactions", "backups",
-                                            "network",     "audit",        "host_data"};
+    char *capabilities[CAPABILITIES_MAX] = {
+        "sessions", "read_only", "keep_ready", "file_broker", "transactions",
+        "backups",  "network",   "audit",      "host_data",   "commands"};
     Corral__Welcome welcome = CORRAL__WELCOME__INIT;
     Corral__Quotas quotas = call->server->quotas;
     int terminals = grant_terminals(call);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "server/files.h"
 #include "server/hosted.h"
 #include "server/spare.h"
 #include "server/task.h"
@@ -22,20 +23,16 @@ struct order {
     struct corral_ambient ambient;
     struct corral_command command;
     Corral__Route routes[3];
+    struct corral_result denial; /* It has an outcome if the command was not admitted. */
 };
 
-static int read_arguments(struct order *order)
+int corral_call_words(struct corral_call *call, const ProtobufCBinaryData *words, size_t count,
+                      char ***ret_argv)
 {
-    const Corral__Command *command = order->request->command;
-    struct corral_call *call = order->call;
+    char **argv = corral_arena_alloc(&call->arena, count, sizeof(*argv));
 
-    if (!command || command->n_argv == 0)
-        return CORRAL_FAIL(&call->err, USAGE, EINVAL, "name a program to run",
-                           "the command is empty");
-
-    char **argv = corral_arena_alloc(&call->arena, command->n_argv, sizeof(*argv));
-    for (size_t i = 0; argv && i < command->n_argv; i++) {
-        const ProtobufCBinaryData *word = &command->argv[i];
+    for (size_t i = 0; argv && i < count; i++) {
+        const ProtobufCBinaryData *word = &words[i];
 
         if (word->len && memchr(word->data, '\0', word->len))
             return CORRAL_FAIL(&call->err, USAGE, EINVAL, "pass such data on standard input",
@@ -43,9 +40,23 @@ static int read_arguments(struct order *order)
         argv[i] =
             word->len ? corral_arena_strndup(&call->arena, (char *)word->data, word->len) : "";
     }
-    order->command.argv = argv;
-    order->command.argc = command->n_argv;
+    *ret_argv = argv;
     return argv ? corral_arena_check(&call->arena, &call->err) : CORRAL_FAIL_MEMORY(&call->err);
+}
+
+static int read_arguments(struct order *order)
+{
+    const Corral__Command *command = order->request->command;
+    char **argv = NULL;
+
+    if (!command || command->n_argv == 0)
+        return CORRAL_FAIL(&order->call->err, USAGE, EINVAL, "name a program to run",
+                           "the command is empty");
+
+    int r = corral_call_words(order->call, command->argv, command->n_argv, &argv);
+    order->command.argv = argv;
+    order->command.argc = r == 0 ? command->n_argv : 0;
+    return r;
 }
 
 static int read_environment(struct order *order)
@@ -189,6 +200,20 @@ static int read_order(struct order *order)
     return 0;
 }
 
+static int admit(struct order *order, const struct corral_plan *plan)
+{
+    const char *cwd = order->request->command->cwd;
+    struct corral_call *call = order->call;
+    int r = corral_plan_cwd(plan, &call->arena, *cwd ? cwd : NULL, order->ambient.cwd,
+                            &order->command.cwd, &call->err);
+
+    if (r == 0 && (r = corral_command_admit(&order->command, plan, &call->arena, &call->err)) < 0) {
+        corral_result_init_refused(&order->denial, plan, &call->err);
+        corral_result_add_admission(&order->denial, order->command.admission);
+    }
+    return r;
+}
+
 static int enter_session(struct order *order, struct corral_task *task)
 {
     struct corral_call *call = order->call;
@@ -203,6 +228,9 @@ static int enter_session(struct order *order, struct corral_task *task)
             "the session \"%s\" is %s", hosted->id,
             hosted->session->state == CORRAL_SESSION_STARTING ? "not ready yet" : "closing");
 
+    if ((r = admit(order, corral_session_policy(hosted->session))) < 0)
+        return r;
+
     task->hosted = hosted;
     corral_hosted_hold(hosted);
     if (!order->request->read_only)
@@ -215,22 +243,33 @@ static int make_sandbox(struct order *order, struct corral_task *task)
 {
     struct corral_call *call = order->call;
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
+    struct corral_ambient *ambient = &order->ambient;
+    bool keeps_ready = order->policy->keep_ready;
+    int r;
 
-    order->ambient.program = order->command.argv[0];
-    if (order->policy->keep_ready)
-        task->sandbox = corral_spare_take(call->connection, order->policy, &order->ambient);
-    if (task->sandbox) {
-        task->was_ready = task->sandbox->state == CORRAL_SESSION_READY;
-        task->sandbox->events = &corral_task_session_events;
-        task->sandbox->owner = task;
+    /* No folder is made and no spare is spent until the command has been admitted. */
+    ambient->program = order->command.argv[0];
+    ambient->launching = false;
+    struct corral_session *spare =
+        keeps_ready ? corral_spare_find(call->connection, order->policy, ambient) : NULL;
+    if ((!spare && (r = corral_plan_make(order->policy, ambient, &plan, &call->err)) < 0) ||
+        (r = admit(order, spare ? spare->plan : plan)) < 0)
+        return r;
+
+    if (keeps_ready)
+        corral_spare_renew(call->connection, order->policy, ambient, spare);
+    if (spare) {
+        task->sandbox = spare;
+        task->was_ready = spare->state == CORRAL_SESSION_READY;
+        spare->events = &corral_task_session_events;
+        spare->owner = task;
         return 0;
     }
 
-    int r = corral_plan_make(order->policy, &order->ambient, &plan, &call->err);
-    return r < 0
-               ? r
-               : corral_session_open(&call->server->supervisor, &plan, &corral_task_session_events,
-                                     task, &task->sandbox, &call->err);
+    if ((r = corral_plan_make_folders(order->policy, ambient, &plan, &call->err)) < 0)
+        return r;
+    return corral_session_open(&call->server->supervisor, &plan, &corral_task_session_events, task,
+                               &task->sandbox, &call->err);
 }
 
 /* Fills `own_fds` with the target's ends of the pipes that carry messages. */
@@ -269,7 +308,6 @@ static int connect_streams(struct order *order, struct corral_task *task,
 static int start(struct order *order, struct corral_task *task)
 {
     __attribute__((cleanup(corral_fds_close))) struct corral_fds own_fds = {0};
-    const char *cwd = order->request->command->cwd;
     struct corral_call *call = order->call;
     int r = *order->request->session ? enter_session(order, task) : make_sandbox(order, task);
 
@@ -277,9 +315,7 @@ static int start(struct order *order, struct corral_task *task)
         return r;
 
     struct corral_session *session = task->sandbox ? task->sandbox : task->hosted->session;
-    if ((r = corral_plan_cwd(corral_session_policy(session), &call->arena, *cwd ? cwd : NULL,
-                             order->ambient.cwd, &order->command.cwd, &call->err)) < 0 ||
-        (r = check_terminal_environment(order, corral_session_policy(session))) < 0 ||
+    if ((r = check_terminal_environment(order, corral_session_policy(session))) < 0 ||
         (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0 ||
         (r = corral_execution_start(session, &order->command, task->sandbox != NULL,
                                     &corral_task_execution_events, task, &task->execution,
@@ -290,11 +326,11 @@ static int start(struct order *order, struct corral_task *task)
                                order->command.stream_fds[STDOUT_FILENO], &call->err);
 }
 
-static int prepare(struct corral_call *call)
+static int prepare(struct order *order)
 {
-    const Corral__Prepare *request = call->request->prepare;
-    struct order order = {.call = call, .request = request, .policy = request->policy};
-    int r = read_order(&order);
+    const Corral__Prepare *request = order->request;
+    struct corral_call *call = order->call;
+    int r = read_order(order);
 
     if (r < 0)
         return r;
@@ -305,7 +341,7 @@ static int prepare(struct corral_call *call)
 
     task->commits_itself = request->commit;
     task->watches = request->command->watch_decisions;
-    if ((r = start(&order, task)) < 0) {
+    if ((r = start(order, task)) < 0) {
         corral_task_free(task);
         return r;
     }
@@ -316,12 +352,16 @@ static int prepare(struct corral_call *call)
 
 int corral_handle_prepare(struct corral_call *call)
 {
-    struct corral_result refusal;
+    const Corral__Prepare *request = call->request->prepare;
+    struct order order = {.call = call, .request = request, .policy = request->policy};
+    struct corral_result *refusal = &order.denial;
 
-    if (prepare(call) == 0)
+    if (prepare(&order) == 0)
         return 0;
 
-    corral_result_init_refused(&refusal, NULL, &call->err);
-    corral_reply_error(call->connection, call->request->id, &call->err, &refusal.record);
+    if (!refusal->record.outcome)
+        corral_result_init_refused(refusal, NULL, &call->err);
+    corral_reply_error(call->connection, call->request->id, &call->err, &refusal->record);
+    corral_arena_free(&refusal->arena);
     return 0;
 }

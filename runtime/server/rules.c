@@ -1,10 +1,11 @@
 /*
  * The requests about rules. A change of files is a new policy: it is validated and planned like any
  * other, in every sandbox that it touches, and is applied only when all of them can take it.
- * network_rules.c has the other kind.
+ * network_rules.c and command_rules.c have the other kinds.
  */
 #include "base/message.h"
 #include "base/text.h"
+#include "server/command_rules.h"
 #include "server/files.h"
 #include "server/network_rules.h"
 #include "server/recheck.h"
@@ -77,6 +78,7 @@ static int list_rules(struct corral_call *call, struct corral_session *session,
     if (session && session->brokerage.broker)
         list_grants(call, session->brokerage.broker, &answer);
     corral_network_rules_list(call, session, &answer);
+    corral_command_rules_list(call, session, &answer);
 
     *ret_answer = answer;
     return corral_arena_check(&call->arena, &call->err);
@@ -147,11 +149,13 @@ static int revise(struct corral_call *call, struct corral_session *session, stru
     Corral__Policy policy = *present->source;
 
     policy.network = present->network.given;
+    policy.commands = present->execs.given;
     policy.files = own.items;
     policy.n_files = own.count;
     ambient.files = shared.items;
     ambient.n_files = shared.count;
     ambient.network = call->server->ambient.network;
+    ambient.commands = call->server->ambient.commands;
 
     /* A folder that a rule asks for is made only once the change is known to be accepted. */
     ambient.launching = false;
@@ -216,6 +220,8 @@ int corral_handle_change_rules(struct corral_call *call)
     const Corral__ChangeRules *request = call->request->change_rules;
     bool files = request->replace || request->n_add || request->n_remove;
     bool network = request->replace_network || request->n_add_network || request->n_remove_network;
+    bool commands =
+        request->replace_commands || request->n_add_commands || request->n_remove_commands;
     struct corral_session *session;
     Corral__Rules answer;
     int r = corral_call_scope(call, request->scope, &session);
@@ -225,9 +231,12 @@ int corral_handle_change_rules(struct corral_call *call)
 
     /* Only the files can be refused once they have been checked, so they go first. */
     struct corral_network_change change = {session && session->wide ? session->wide : session};
+    struct corral_command_change command_change = {change.session};
     if ((network && (r = corral_network_change_check(call, &change)) < 0) ||
+        (commands && (r = corral_command_change_check(call, &command_change)) < 0) ||
         (files && (r = change_files(call, session)) < 0) ||
         (change.is_real && (r = corral_network_change_apply(call, &change)) < 0) ||
+        (command_change.is_real && (r = corral_command_change_apply(call, &command_change)) < 0) ||
         (r = list_rules(call, session, &answer)) < 0)
         return r;
 

@@ -130,6 +130,7 @@ void corral_server_close(struct corral_server *server)
         corral_probe_free(&server->probe);
     corral_arena_free(&server->rules_arena);
     corral_arena_free(&server->network_arena);
+    corral_arena_free(&server->commands_arena);
     corral_threats_free(&server->supervisor.threats);
     corral_timer_stop(&server->review);
     corral_watch_close(&server->signals);

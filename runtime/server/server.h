@@ -26,7 +26,8 @@ struct corral_server {
     struct corral_supervisor supervisor;
     struct corral_ambient ambient; /* What a request's context defaults to. */
     Corral__Quotas quotas;
-    struct corral_arena rules_arena, network_arena; /* They hold the rules in `ambient`. */
+    struct corral_arena rules_arena, network_arena,
+        commands_arena; /* They hold the rules in `ambient`. */
     uint64_t revision;
 
     bool listening;

@@ -76,7 +76,8 @@ static int build(struct spare *spare, struct corral_error *err)
                                      .cwd = *recipe->context->cwd ? recipe->context->cwd : NULL,
                                      .files = spare->connection->server->ambient.files,
                                      .n_files = spare->connection->server->ambient.n_files,
-                                     .network = spare->connection->server->ambient.network};
+                                     .network = spare->connection->server->ambient.network,
+                                     .commands = spare->connection->server->ambient.commands};
     int r = spare->host_mounts_fd = corral_fd_open(AT_FDCWD, "/proc/self/mountinfo", O_RDONLY, 0);
     if (r < 0 || (r = corral_plan_make(recipe->policy, &ambient, &plan, err)) < 0)
         return r;
@@ -99,24 +100,30 @@ static void on_due(struct corral_timer *timer)
                            CORRAL_SPARE_LIFETIME_US, on_expired);
 }
 
-static struct spare *new_spare(struct corral_connection *connection, const Corral__Policy *policy,
-                               const struct corral_ambient *ambient)
+static ProtobufCBinaryData pack_recipe(struct corral_arena *arena, const Corral__Policy *policy,
+                                       const struct corral_ambient *ambient)
 {
     Corral__OpenSession recipe = CORRAL__OPEN_SESSION__INIT;
     Corral__Context context = CORRAL__CONTEXT__INIT;
-    struct spare *spare = malloc(sizeof(*spare));
 
-    if (!spare)
-        return NULL;
     context.cwd = (char *)(ambient->cwd ?: "");
     context.env = (char **)ambient->env;
     while (context.env[context.n_env])
         context.n_env++;
     recipe.policy = (Corral__Policy *)policy;
     recipe.context = &context;
+    return corral_message_pack(arena, &recipe.base);
+}
 
+static struct spare *new_spare(struct corral_connection *connection, const Corral__Policy *policy,
+                               const struct corral_ambient *ambient)
+{
+    struct spare *spare = malloc(sizeof(*spare));
+
+    if (!spare)
+        return NULL;
     *spare = (struct spare){.connection = connection, .host_mounts_fd = -1};
-    spare->recipe = corral_message_pack(&spare->arena, &recipe.base);
+    spare->recipe = pack_recipe(&spare->arena, policy, ambient);
     corral_list_insert_before(&connection->spares, &spare->link);
     corral_timer_start(&connection->server->supervisor.loop, &spare->timer, BUILD_DELAY_US, on_due);
     if (!spare->recipe.data)
@@ -133,37 +140,58 @@ static bool is_usable(const struct spare *spare, const char *program)
            corral_plan_suits(session->plan, program) && corral_plan_is_fresh(session->plan);
 }
 
-struct corral_session *corral_spare_take(struct corral_connection *connection,
+static bool follows(const struct spare *spare, ProtobufCBinaryData recipe)
+{
+    return recipe.data && spare->recipe.len == recipe.len &&
+           memcmp(spare->recipe.data, recipe.data, recipe.len) == 0;
+}
+
+struct corral_session *corral_spare_find(struct corral_connection *connection,
                                          const Corral__Policy *policy,
                                          const struct corral_ambient *ambient)
 {
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    ProtobufCBinaryData recipe = pack_recipe(&arena, policy, ambient);
+
+    CORRAL_LIST_EACH (link, &connection->spares) {
+        struct spare *spare = spare_of(link);
+
+        if (spare->discarded || !follows(spare, recipe))
+            continue;
+        if (is_usable(spare, ambient->program))
+            return spare->session;
+        /* The news that the host's mounts have changed comes only once. */
+        discard(spare);
+    }
+    return NULL;
+}
+
+void corral_spare_renew(struct corral_connection *connection, const Corral__Policy *policy,
+                        const struct corral_ambient *ambient, const struct corral_session *taken)
+{
     /* A spare would hold the host's port, which the run that it follows needs. */
     if (policy->network && policy->network->n_publish)
-        return NULL;
+        return;
 
     struct spare *next = new_spare(connection, policy, ambient), *oldest = NULL;
-    struct corral_session *taken = NULL;
     size_t others = 0;
 
     CORRAL_LIST_EACH (link, &connection->spares) {
         struct spare *spare = spare_of(link);
 
+        if (taken && spare->session == taken) {
+            spare->session = NULL;
+            discard(spare);
+        }
         if (!next || spare == next || spare->discarded)
             continue;
-        if (spare->recipe.len != next->recipe.len ||
-            memcmp(spare->recipe.data, next->recipe.data, next->recipe.len) != 0) {
-            oldest = others++ ? oldest : spare;
-            continue;
-        }
-        if (is_usable(spare, ambient->program)) {
-            taken = spare->session;
-            spare->session = NULL;
-        }
-        discard(spare);
+        if (follows(spare, next->recipe))
+            discard(spare);
+        else if (others++ == 0)
+            oldest = spare;
     }
     if (others >= CORRAL_SPARES_MAX)
         discard(oldest);
-    return taken;
 }
 
 uint32_t corral_spare_count_ready(const struct corral_connection *connection)

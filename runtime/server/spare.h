@@ -11,10 +11,13 @@
 
 enum { CORRAL_SPARES_MAX = 8, CORRAL_SPARE_LIFETIME_US = 10 * 60 * 1000000 };
 
-/* Returns a session that is ready or starting, or NULL. Either way the next one is ordered. */
-struct corral_session *corral_spare_take(struct corral_connection *connection,
+/* Returns a session that is ready or starting, or NULL. It is still a spare. */
+struct corral_session *corral_spare_find(struct corral_connection *connection,
                                          const Corral__Policy *policy,
                                          const struct corral_ambient *ambient);
+/* Gives up `taken`, which was just found or is NULL, and orders the next one. */
+void corral_spare_renew(struct corral_connection *connection, const Corral__Policy *policy,
+                        const struct corral_ambient *ambient, const struct corral_session *taken);
 
 uint32_t corral_spare_count_ready(const struct corral_connection *connection);
 void corral_spare_discard_all(struct corral_connection *connection);

@@ -186,6 +186,10 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
             .uid = plan->identity.uid,
             .gid = plan->identity.gid,
             .data_home = plan->data_home,
+            .judges_execs = plan->execs.trapped,
+            .workspace = plan->workspace,
+            .home = plan->home,
+            .bans = plan->execs.bans,
             .auto_grant = plan->effective.auto_grant,
             .asks_unlisted = plan->effective.unlisted_files == CORRAL_ASK,
             .ask_timeout_us = (plan->effective.ask_timeout_ms ?: CORRAL_ASK_TIMEOUT_MS) * 1000,
@@ -193,6 +197,10 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
         int r = corral_broker_new(&config, &plan->rules, &session->brokerage.broker, err);
         if (r < 0)
             return r;
+        if (corral_broker_set_commands(session->brokerage.broker, plan->effective.commands) < 0) {
+            corral_broker_free(&session->brokerage.broker);
+            return CORRAL_FAIL_MEMORY(err);
+        }
     }
     *ret_broker = session->brokerage.broker;
     return 0;
@@ -342,6 +350,25 @@ int corral_session_revise_network(struct corral_session *session, struct corral_
             count_revision(joiner);
     }
     return 0;
+}
+
+void corral_session_revise_commands(struct corral_session *session, struct corral_command_list own,
+                                    struct corral_command_list servers)
+{
+    struct corral_plan *plan = session->brokerage.revised ?: session->plan;
+    struct corral_broker *broker = session->brokerage.broker;
+    struct corral_error err;
+    int r = corral_execs_revise(plan, own, servers, &err);
+
+    if (r == 0 && broker && corral_broker_set_commands(broker, plan->effective.commands) < 0)
+        r = CORRAL_FAIL_MEMORY(&err);
+    if (r < 0)
+        corral_session_close(session, &err);
+    count_revision(session);
+
+    CORRAL_LIST_EACH (link, &session->joiners)
+        corral_session_revise_commands(CORRAL_OWNER(link, struct corral_session, joined),
+                                       corral_execs_rules(plan), servers);
 }
 
 void corral_brokerage_stop(struct corral_session *session)

@@ -49,6 +49,10 @@ int corral_session_revise_network(struct corral_session *session, struct corral_
                                   struct corral_network_list servers, bool apply,
                                   struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* The same for the command rules. A sandbox that cannot take them is closed. */
+void corral_session_revise_commands(struct corral_session *session, struct corral_command_list own,
+                                    struct corral_command_list servers);
+
 /* Answers no to all that a request of the host's has asked, or goes on to ask. */
 void corral_session_abandon(struct corral_session *session, uint64_t tag);
 

@@ -57,6 +57,7 @@ static void finish(struct corral_execution *execution)
     corral_crossing_flush(session);
     if (session->brokerage.broker)
         corral_broker_flush(session->brokerage.broker);
+    corral_result_blame_rules(&execution->result);
     if (session->state == CORRAL_SESSION_READY && execution->committed &&
         corral_protection_settle(protection, &err) < 0)
         corral_session_close(session, &err);
@@ -382,6 +383,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
         return r;
     }
 
+    corral_result_add_admission(&execution->result, command->admission);
     snprintf(execution->program, sizeof(execution->program), "%s", command->argv[0]);
     corral_list_insert_before(&session->executions, &execution->link);
     if (session->state == CORRAL_SESSION_READY)

@@ -9,6 +9,7 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "launch/command.h"
 
 #define OUTCOME(name) CORRAL__OUTCOME__OUTCOME_##name
 
@@ -45,10 +46,40 @@ static bool is_new_denial(const Corral__Result *record, const Corral__Decision *
     return true;
 }
 
+static void add_danger(struct corral_result *result, const char *danger)
+{
+    Corral__Result *record = &result->record;
+
+    CORRAL_EACH_IN (earlier, record->dangers, record->n_dangers)
+        if (corral_text_is(*earlier, danger))
+            return;
+    if (record->n_dangers < CORRAL_DANGERS_MAX)
+        CORRAL_APPEND(&result->arena, record->dangers, record->n_dangers,
+                      corral_arena_strdup(&result->arena, danger));
+}
+
+void corral_result_add_admission(struct corral_result *result, const Corral__Decision *admission)
+{
+    if (admission && admission->action == CORRAL_DENY)
+        corral_result_add_decision(result, admission);
+    else if (admission)
+        CORRAL_EACH_IN (danger, admission->dangers, admission->n_dangers)
+            add_danger(result, *danger);
+}
+
+/* A build runs thousands of programs that no rule mentions, and they must leave room for the rest.
+ */
+static size_t room_for(const Corral__Decision *decision)
+{
+    return corral_text_is(decision->domain, "command") && !decision->decided_by
+               ? CORRAL_DECISIONS_MAX / 4
+               : CORRAL_DECISIONS_MAX;
+}
+
 void corral_result_add_decision(struct corral_result *result, const Corral__Decision *decision)
 {
     Corral__Result *record = &result->record;
-    bool has_room = record->n_decisions < CORRAL_DECISIONS_MAX,
+    bool has_room = record->n_decisions < room_for(decision),
          denial = is_new_denial(record, decision);
     Corral__Decision *copy =
         has_room || denial ? corral_message_copy(&result->arena, &decision->base) : NULL;
@@ -59,6 +90,8 @@ void corral_result_add_decision(struct corral_result *result, const Corral__Deci
         CORRAL_APPEND(&result->arena, record->decisions, record->n_decisions, copy);
     else
         record->decisions_omitted++;
+    CORRAL_EACH_IN (danger, decision->dangers, decision->n_dangers)
+        add_danger(result, *danger);
 }
 
 void corral_result_set_ended(struct corral_result *result, const struct corral_wire_ended *ended,
@@ -165,6 +198,22 @@ void corral_result_set_failed(struct corral_result *result,
 
         result->record.outcome = OUTCOME(EXEC_FAILED);
         result->record.exit_code = absent ? CORRAL_EXIT_NOT_FOUND : CORRAL_EXIT_CANNOT_EXECUTE;
+    }
+}
+
+void corral_result_blame_rules(struct corral_result *result)
+{
+    struct corral_error why;
+
+    if (result->record.outcome != OUTCOME(EXEC_FAILED) || result->error.errnum != EACCES)
+        return;
+    CORRAL_EACH_IN (denial, result->record.denials, result->record.n_denials) {
+        if (corral_text_is((*denial)->domain, "command")) {
+            corral_command_refuse(*denial, &why);
+            why.step = CORRAL_STEP_EXEC;
+            corral_result_set_refused(result, &why);
+            return;
+        }
     }
 }
 

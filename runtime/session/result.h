@@ -15,7 +15,7 @@ enum {
     CORRAL_EXIT_SIGNALED = 128,
 };
 
-enum { CORRAL_DECISIONS_MAX = 1000 };
+enum { CORRAL_DECISIONS_MAX = 1000, CORRAL_DANGERS_MAX = 64 };
 
 struct corral_result {
     Corral__Result record;
@@ -33,11 +33,16 @@ int corral_result_init(struct corral_result *result, const struct corral_plan *p
 
 void corral_result_add_decision(struct corral_result *result, const Corral__Decision *decision);
 
+/* Of a command's admission, which may be NULL, it keeps the dangers and any denial. */
+void corral_result_add_admission(struct corral_result *result, const Corral__Decision *admission);
+
 void corral_result_set_ended(struct corral_result *result, const struct corral_wire_ended *ended,
                              uint64_t wall_us);
 /* The reaper could not start the target. */
 void corral_result_set_failed(struct corral_result *result,
                               const struct corral_wire_failure *failure, const char *program);
+/* Once the decisions are in: a first exec that the command rules failed is a refusal. */
+void corral_result_blame_rules(struct corral_result *result);
 /* The target never ran. */
 void corral_result_set_refused(struct corral_result *result, const struct corral_error *why);
 

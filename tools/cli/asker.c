@@ -135,7 +135,8 @@ static int start_approver(struct pending *pending)
 /* What stands between "wants to" and the target. */
 static const char *phrase_of(const char *op)
 {
-    static const char *const phrases[][2] = {{"resolve", "look up"},
+    static const char *const phrases[][2] = {{"exec", "run"},
+                                             {"resolve", "look up"},
                                              {"connect", "connect to"},
                                              {"sendto", "send datagrams to"},
                                              {"request", "make the request"}};
@@ -156,7 +157,14 @@ static void print_prompt(int fd, const Corral__Question *question)
     corral_text_print(out, question->program);
     fprintf(out, " wants to %s ", phrase_of(question->op));
     corral_text_print(out, question->target);
-    if (!corral_text_is(question->scope, question->target)) {
+    if (*question->reason) {
+        fputs("\ncorral: ", out);
+        corral_text_print(out, question->reason);
+    }
+    if (corral_text_is(question->domain, "command")) {
+        fputs("\ncorral: allowing it for the session allows all that starts with ", out);
+        corral_text_print(out, question->scope);
+    } else if (!corral_text_is(question->scope, question->target)) {
         fputs("\ncorral: allowing it for the session opens ", out);
         corral_text_print(out, question->scope);
     }

@@ -47,7 +47,7 @@ void corral_lesson_add(struct corral_cli *cli, struct corral_lesson *lesson,
                        const Corral__Question *question)
 {
     /* One that the policy itself asks about stays a question. */
-    if (corral_text_is(question->origin, "policy"))
+    if (corral_text_is(question->origin, "policy") || corral_text_is(question->domain, "command"))
         return;
     if (corral_text_is(question->domain, "network")) {
         add_host(cli, lesson, question);

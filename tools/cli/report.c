@@ -13,6 +13,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/command.h"
 #include "tools/cli/summary.h"
 
 /* What is known about where a target can write. */
@@ -234,7 +235,7 @@ const char *corral_report_json(struct corral_cli *cli, const Corral__Result *res
                                     result->attribution ? NULL : "changes");
 }
 
-enum { UNSAVED_SAID_MAX = 5 };
+enum { UNSAVED_SAID_MAX = 5, COMMANDS_SAID_MAX = 10 };
 
 static bool is_failed_backup(const Corral__Decision *denial)
 {
@@ -254,6 +255,24 @@ static const char *describe_denial(struct corral_cli *cli, const Corral__Decisio
                                denial->remedy);
 }
 
+/* The target has seen only "Permission denied". Of a refusal, the error says it all. */
+static void explain_commands(struct corral_cli *cli, const Corral__Result *result)
+{
+    size_t said = 0,
+           limit = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN) ? SIZE_MAX : COMMANDS_SAID_MAX;
+    struct corral_error why;
+
+    CORRAL_EACH_IN (denial, result->denials, result->n_denials) {
+        if (result->outcome != CORRAL__OUTCOME__OUTCOME_REFUSED &&
+            corral_text_is((*denial)->domain, "command") && said++ < limit) {
+            corral_command_refuse(*denial, &why);
+            corral_cli_say(why.message, why.remedy);
+        }
+    }
+    if (said > limit)
+        corral_cli_say("more commands were denied", "--explain lists them");
+}
+
 /* A failed backup, and a question that nobody could be asked, get a word even without --explain. */
 static void explain_denials(struct corral_cli *cli, const Corral__Result *result)
 {
@@ -264,6 +283,8 @@ static void explain_denials(struct corral_cli *cli, const Corral__Result *result
     CORRAL_EACH_IN (item, result->denials, result->n_denials) {
         const Corral__Decision *denial = *item;
 
+        if (corral_text_is(denial->domain, "command"))
+            continue;
         if (denial->decided_by == CORRAL__DECIDER__DECIDER_NOBODY)
             unasked = corral_text_is(denial->domain, "network") ? "host" : "file";
         if (is_failed_backup(denial) && (explain || unsaved++ < UNSAVED_SAID_MAX))
@@ -288,6 +309,7 @@ int corral_report_finish(struct corral_cli *cli, struct corral_report *report,
         if ((*notice)->kind != CORRAL__NOTICE_KIND__NOTICE_KIND_PROTECTED_NAME_CREATED)
             corral_cli_say((*notice)->message, NULL);
     explain_denials(cli, result);
+    explain_commands(cli, result);
     corral_summary_say_result(cli, result);
     if (result->error)
         corral_cli_say(result->error->message, result->error->remedy);

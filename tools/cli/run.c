@@ -229,12 +229,13 @@ static const Corral__Result *result_of(struct run *run, int code, const struct c
     }
 
     corral_result_init_refused(spare, run->session ? run->session->plan : plan, &run->cli->err);
+    corral_result_add_admission(spare, run->command.admission);
     if (run->session && run->cli->err.step == CORRAL_STEP_EVIDENCE)
         spare->record.evidence = &run->session->evidence.record;
     return &spare->record;
 }
 
-static int make_plan(struct run *run, struct corral_plan **ret_plan)
+static int make_plan(struct run *run, struct corral_plan **plan)
 {
     struct corral_cli *cli = run->cli;
     Corral__Policy *given;
@@ -257,7 +258,15 @@ static int make_plan(struct run *run, struct corral_plan **ret_plan)
             network.unlisted = CORRAL_ASK;
         policy.network = &network;
     }
-    return corral_cli_plan_of(cli, &policy, cli->operands[0], ret_plan);
+
+    /* No folder is made until the command has been admitted. */
+    struct corral_ambient ambient = {
+        .env = (const char *const *)environ, .cwd = cli->cwd, .program = cli->operands[0]};
+    if ((r = corral_plan_make(&policy, &ambient, plan, &cli->err)) < 0 ||
+        (r = describe_command(cli, *plan, &run->command)) < 0 ||
+        (r = corral_command_admit(&run->command, *plan, &cli->arena, &cli->err)) < 0)
+        return r;
+    return corral_plan_make_folders(&policy, &ambient, plan, &cli->err);
 }
 
 static int write_lesson(struct run *run, struct corral_report *output)
@@ -294,13 +303,11 @@ static int run_command(struct corral_cli *cli, struct corral_lesson *lesson)
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
     struct run run = {.cli = cli, .lesson = lesson};
     struct corral_report report, output;
-    struct corral_result spare;
+    struct corral_result spare = {0};
 
     int r = corral_supervisor_init(&run.supervisor, &cli->err);
     if (r == 0)
         r = make_plan(&run, &plan);
-    if (r == 0)
-        r = describe_command(cli, plan, &run.command);
     if (r == 0 && lesson)
         r = open_output(cli, plan, &output);
 
@@ -321,6 +328,7 @@ static int run_command(struct corral_cli *cli, struct corral_lesson *lesson)
 
     bool interrupted = run.execution && run.execution->result.record.signal == SIGINT;
 
+    corral_arena_free(&spare.arena);
     corral_streams_close(&run.streams);
     corral_execution_free(&run.execution);
     corral_session_free(&run.session);

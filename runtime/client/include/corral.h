@@ -51,7 +51,8 @@ enum corral_failure_kind {
     CORRAL_FAILURE_UNENFORCEABLE = 15,
     CORRAL_FAILURE_CONFLICT = 16,
     CORRAL_FAILURE_BUSY = 17,
-    CORRAL_FAILURE_DAMAGED = 18
+    CORRAL_FAILURE_DAMAGED = 18,
+    CORRAL_FAILURE_DENIED = 19
 };
 
 /* A plain value, with nothing to free. The text may quote a file name, so escape it for display. */

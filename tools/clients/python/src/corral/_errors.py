@@ -106,6 +106,10 @@ class DamagedError(CorralError):
     """Stored data is missing, or is not what its digest says."""
 
 
+class DeniedError(CorralError):
+    """The floor, a command rule or an answer keeps the command from running."""
+
+
 class FileError(CorralError, OSError):
     """The host's own file operation failed. Only `outcome.decision` says if a rule denied it."""
 
@@ -172,6 +176,7 @@ _KINDS: dict[str | None, type[CorralError]] = {
     "conflict": ConflictError,
     "busy": BusyError,
     "damaged": DamagedError,
+    "denied": DeniedError,
 }
 
 

@@ -42,6 +42,7 @@ ErrorKind = Literal[
     "conflict",
     "busy",
     "damaged",
+    "denied",
 ]
 NoticeKind = Literal[
     "protected_name_created",
