@@ -123,7 +123,8 @@ int corral_broker_request(struct corral_broker *broker, const Corral__FileReques
 void corral_broker_flush(struct corral_broker *broker);
 
 /* Takes a copy, which counts from the next exec. A grant lasts as long as the rule that asked. */
-int corral_broker_set_commands(struct corral_broker *broker, const Corral__CommandPolicy *effective)
+int corral_broker_set_commands(struct corral_broker *broker, const Corral__CommandPolicy *own,
+                               Corral__CommandRule *const *servers, size_t n_servers)
     CORRAL_MUST_CHECK;
 /* Copies of the answers for the session, as rules. */
 Corral__CommandPolicy corral_broker_command_grants(struct corral_broker *broker,

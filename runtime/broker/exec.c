@@ -209,8 +209,9 @@ static void deny_unanswered(struct trial *trial, Corral__Decider decider)
 {
     const char *reason = trial->asker ? trial->asker->reason : "";
 
-    if (decider == CORRAL_BY(NOBODY))
-        trial->decision.remedy = "run on a terminal, or give --approver PROGRAM or --auto-grant";
+    trial->decision.remedy = decider == CORRAL_BY(NOBODY)
+                                 ? "run on a terminal, or give --approver PROGRAM or --auto-grant"
+                                 : "";
     deny(trial, decider,
          *reason ? corral_arena_printf(trial->arena, "%s (%s)", reason, why_not(decider))
                  : why_not(decider));
@@ -297,17 +298,16 @@ void corral_exec_turn_away(struct corral_file_call *call)
     judge(call, false);
 }
 
-int corral_broker_set_commands(struct corral_broker *broker, const Corral__CommandPolicy *effective)
+int corral_broker_set_commands(struct corral_broker *broker, const Corral__CommandPolicy *own,
+                               Corral__CommandRule *const *servers, size_t n_servers)
 {
     struct corral_docket next = {0};
-    const Corral__CommandPolicy *copy =
-        effective ? corral_message_copy(&next.arena, &effective->base) : NULL;
-    int r = effective && !copy ? -ENOMEM
-                               : corral_command_rules_make(&next.arena, copy, NULL, 0, &next.rules);
+    int r = corral_command_rules_make(&next.arena, own, servers, n_servers, &next.rules);
 
     pthread_mutex_lock(&broker->lock);
     CORRAL_EACH_IN (grant, broker->docket.grants, broker->docket.n_grants)
-        if (copy && holds_prefix(copy->rules, copy->n_rules, *grant, CORRAL_ASK))
+        if ((own && holds_prefix(own->rules, own->n_rules, *grant, CORRAL_ASK)) ||
+            holds_prefix(servers, n_servers, *grant, CORRAL_ASK))
             add_grant(&next, *grant);
 
     struct corral_arena unused = r == 0 ? broker->docket.arena : next.arena;

@@ -29,6 +29,7 @@ int corral_execs_settle(struct corral_plan *plan, const Corral__CommandPolicy *g
     plan->execs.arena = arena;
     arena = earlier;
     plan->execs.given = own;
+    plan->execs.servers = shared;
     plan->execs.trapped = plan->execs.live || effective;
     plan->commands = rules;
     plan->effective.commands = effective;

@@ -14,9 +14,10 @@ struct corral_command_list {
 };
 
 struct corral_exec_plan {
-    /* Holds `given`, and the plan's `commands` and `effective.commands`. */
+    /* Holds `given`, `servers`, and the plan's `commands` and `effective.commands`. */
     struct corral_arena arena;
-    Corral__CommandPolicy *given; /* Less the server's rules. NULL if there is nothing in it. */
+    Corral__CommandPolicy *given; /* Less the server's rules. It may be NULL. */
+    struct corral_command_list servers;
     bool live;
     bool trapped; /* Every exec goes to the broker. */
     struct corral_bans bans;

@@ -71,8 +71,7 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
 
     int r = corral_network_narrow(plan, wide, err);
     if (r == 0)
-        r = corral_execs_settle(plan, wide->effective.commands, (struct corral_command_list){0},
-                                err);
+        r = corral_execs_settle(plan, wide->execs.given, wide->execs.servers, err);
     if (r == 0) {
         corral_draft_spell_out(plan, &wide->effective);
         r = corral_arena_check(&plan->arena, err);

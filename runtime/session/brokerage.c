@@ -159,6 +159,12 @@ const struct corral_plan *corral_session_policy(const struct corral_session *ses
     return session->brokerage.revised ? session->brokerage.revised : session->plan;
 }
 
+static int hand_over_commands(struct corral_broker *broker, const struct corral_plan *plan)
+{
+    return corral_broker_set_commands(broker, plan->execs.given, plan->execs.servers.items,
+                                      plan->execs.servers.count);
+}
+
 int corral_session_broker(struct corral_session *session, struct corral_broker **ret_broker,
                           struct corral_error *err)
 {
@@ -197,7 +203,7 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
         int r = corral_broker_new(&config, &plan->rules, &session->brokerage.broker, err);
         if (r < 0)
             return r;
-        if (corral_broker_set_commands(session->brokerage.broker, plan->effective.commands) < 0) {
+        if (hand_over_commands(session->brokerage.broker, plan) < 0) {
             corral_broker_free(&session->brokerage.broker);
             return CORRAL_FAIL_MEMORY(err);
         }
@@ -360,7 +366,7 @@ void corral_session_revise_commands(struct corral_session *session, struct corra
     struct corral_error err;
     int r = corral_execs_revise(plan, own, servers, &err);
 
-    if (r == 0 && broker && corral_broker_set_commands(broker, plan->effective.commands) < 0)
+    if (r == 0 && broker && hand_over_commands(broker, plan) < 0)
         r = CORRAL_FAIL_MEMORY(&err);
     if (r < 0)
         corral_session_close(session, &err);
