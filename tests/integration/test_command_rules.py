@@ -69,7 +69,7 @@ def loader():
 
 def test_the_floor_refuses_before_anything_is_made(host, tools):
     flags = ["--write", f"{host.outside}/new/"]
-    done, report = host.report("sh", "-c", "true; mkfs.ext4 image", flags=flags)
+    done, report = host.report("sh", "-c", "true; mkfs.ext4 /dev/sdzz99", flags=flags)
     assert (done.returncode, report["outcome"]) == (125, "refused")
     assert report["error"]["kind"] == "denied"
     assert report["denials"][0]["reason"] in done.stderr
@@ -134,7 +134,7 @@ def test_no_disguise_hides_a_command(host, tools, disguise):
 
 def test_a_script_counts_by_its_name_and_the_floor_holds_at_depth(host, tools):
     rules = {"rules": [rule("git push", "deny")]}
-    _, report = deep(host, "git push; mkfs.ext4 image", rules)
+    _, report = deep(host, "git push; mkfs.ext4 /dev/sdzz99", rules)
     assert len(report["denials"]) == 2 and not (host.workspace / "marker").exists()
     deep(host, "git status", rules)
     assert (host.workspace / "marker").exists()
@@ -168,7 +168,7 @@ def test_an_exec_waits_for_its_answer(host, tools, status, asked, ran):
     first = questions(host)[0]
     assert (first["scope"], first["reason"]) == ("tool push", "pushing needs a yes")
     assert first["target"].endswith("tool push a")
-    assert sum("tool push" in each["rule"] for each in report["decisions"]) == 2
+    assert sum(each.get("rule") == "tool push" for each in report["decisions"]) == 2
 
 
 def test_a_first_exec_that_is_not_granted_is_a_refusal(host, tools):
