@@ -9,45 +9,10 @@
 #include "base/text.h"
 #include "policy/read_only_arguments.h"
 
-#define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
-
 static const char *say(struct corral_arena *arena, const char *before, const char *text,
                        const char *after)
 {
     return corral_arena_printf(arena, "%s%s%s", before, corral_text_quote(arena, text), after);
-}
-
-/* What follows "${": a name, with a default or a pattern to remove at most. */
-static bool is_plain_parameter(const char *text)
-{
-    const char *name = text + (text[0] == '#'), *rest = name + strspn(name, NAME_LETTERS);
-
-    if (rest == name)
-        return false;
-    if (rest[0] == ':')
-        return rest[1] == '-' || rest[1] == '+';
-    return rest[0] && strchr("}#%/-+", rest[0]);
-}
-
-/* What follows "$". A continued line could stand before "[" or within "((". */
-static bool is_plain_expansion(const char *text)
-{
-    if (text[0] == '{')
-        return is_plain_parameter(text + 1);
-    return text[0] != '[' && !corral_text_after(text, "((") &&
-           !corral_text_after(text + (text[0] == '('), "\\\n");
-}
-
-/* Arithmetic, subscripts and indirection can assign, and run commands that a value holds. */
-static const char *judge_expansions(struct corral_arena *arena,
-                                    const struct corral_shell_word *word)
-{
-    for (const char *at = word->text; word->dynamic && (at = strchr(at, '$'));) {
-        at++;
-        if (!is_plain_expansion(at))
-            return say(arena, "expanding ", word->text, " could set a variable or run a command");
-    }
-    return NULL;
 }
 
 static const char *judge_redirection(struct corral_arena *arena,
@@ -57,7 +22,7 @@ static const char *judge_redirection(struct corral_arena *arena,
     const char *text = target->text;
 
     if (redirection->kind == CORRAL_SHELL_FEEDS)
-        return judge_expansions(arena, target);
+        return NULL;
     if (target->dynamic || target->glob || (target->tilde && text[1] != '/'))
         return say(arena, "the redirection to ", text, " could open anything");
     if (corral_text_after(text, "/dev/tcp/") || corral_text_after(text, "/dev/udp/"))
@@ -113,9 +78,6 @@ static const char *judge_step(struct corral_arena *arena, const struct corral_sh
     CORRAL_EACH_IN (redirection, step->redirections, step->n_redirections)
         if ((objection = judge_redirection(arena, redirection)))
             return objection;
-    CORRAL_EACH_IN (word, step->words, step->n_words)
-        if ((objection = judge_expansions(arena, word)))
-            return objection;
     return step->n_words ? judge_program(arena, step, confined) : NULL;
 }
 
@@ -124,6 +86,8 @@ const char *corral_read_only_objection(struct corral_arena *arena,
 {
     const char *objection = script->opaque;
 
+    if (!objection && script->computes)
+        return "its arithmetic, array or ${...} could set a variable or run a command";
     for (size_t i = 0; !objection && i < script->n_steps; i++)
         objection = judge_step(arena, script->steps[i], confined);
     return objection;

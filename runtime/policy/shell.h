@@ -65,6 +65,8 @@ struct corral_script {
     struct corral_shell_move **moves;
     size_t n_moves;
     const char *opaque; /* The first thing that hides what would run, as a clause. Or NULL. */
+    /* It has arithmetic, an array or indirection, by which bash can run what a value holds. */
+    bool computes;
 };
 
 /* Fails only for lack of memory. A command that is over a limit is opaque. */

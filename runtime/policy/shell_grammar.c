@@ -237,6 +237,7 @@ static bool is_assignment(const char *source, const char *text)
 
 static void read_array(struct corral_shell_reader *reader)
 {
+    reader->script.computes = true;
     for (skip_lines(reader); corral_shell_at_word(reader); skip_lines(reader))
         corral_shell_read_word(reader);
     require(reader, take_operator(reader, ")"));
@@ -248,6 +249,9 @@ static void read_argument(struct corral_shell_reader *reader, struct corral_shel
     struct corral_shell_word word = corral_shell_read_word(reader);
     bool assigns = is_assignment(source, word.text);
 
+    reader->script.computes |= assigns && source[corral_shell_name_length(source)] == '[';
+    if (*source == '{' && (*reader->at == '<' || *reader->at == '>'))
+        corral_shell_obscure(reader, "shells differ on whether its {name} is part of a redirection");
     if (assigns && reader->at[-1] == '=' && corral_shell_take(reader, "("))
         read_array(reader);
     if (assigns && !step->n_words)

@@ -184,12 +184,24 @@ static void read_backquotes(struct corral_shell_reader *reader, bool quoted)
     reader->scope = outer;
 }
 
+/* After "${": a name or a number, with at most a default, or a pattern to remove or replace. */
+static bool is_plain_parameter(const char *text)
+{
+    const char *name = text + (*text == '#');
+    const char *after = name + (corral_shell_name_length(name) ?: strspn(name, "0123456789"));
+
+    if (after == name || !*after)
+        return false;
+    return *after == ':' ? after[1] == '-' || after[1] == '+' : strchr("}#%/-+", *after) != NULL;
+}
+
 /* After "${". */
 static void read_parameter(struct corral_shell_reader *reader, bool quoted)
 {
     const char *after = reader->at + corral_shell_name_length(reader->at);
     struct draft inner = begin(reader);
 
+    reader->script.computes |= !is_plain_parameter(reader->at);
     if (after[*after == ':'] == '=' && reader->step)
         corral_shell_assign(reader, reader->step, reader->at);
     if (strchr(" \t\n|(", *reader->at) || strncmp(after, "@P", 2) == 0)
@@ -219,6 +231,7 @@ bool corral_shell_read_arithmetic(struct corral_shell_reader *reader)
 
     if (!corral_shell_take(reader, "(("))
         return false;
+    reader->script.computes = true;
     for (char c; (c = corral_shell_peek(reader)) && (c != ')' || open);) {
         size_t name = corral_shell_name_length(reader->at);
         const char *after = reader->at + name + (name ? strspn(reader->at + name, " ") : 0);
