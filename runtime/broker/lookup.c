@@ -33,6 +33,14 @@ static int start_at_root(struct walk *walk)
     return move_to(walk, corral_fd_copy(walk->call->broker->config.root_fd));
 }
 
+static bool is_at_root(const struct walk *walk)
+{
+    struct stat here, root;
+
+    return fstat(walk->fd, &here) == 0 && fstat(walk->call->broker->config.root_fd, &root) == 0 &&
+           here.st_dev == root.st_dev && here.st_ino == root.st_ino;
+}
+
 static int follow(struct walk *walk, int link_fd, const char *name)
 {
     char target[PATH_MAX];
@@ -59,9 +67,8 @@ static int step(struct walk *walk, const char *name)
 {
     struct stat status;
 
-    /* The sandbox's root is the top of its mounts, so ".." stops there by itself. */
-    if (walk->in_our_proc && corral_text_is(name, ".."))
-        return -EACCES;
+    if (corral_text_is(name, "..") && (walk->in_our_proc || is_at_root(walk)))
+        return walk->in_our_proc ? -EACCES : 0;
 
     CORRAL_AUTO_CLOSE int fd = corral_fd_open(walk->fd, name, O_PATH | O_NOFOLLOW, 0);
     if (fd < 0 || fstat(fd, &status) < 0)

@@ -112,10 +112,12 @@ def test_commands_are_in_the_digest_and_no_audit_is_not(host):
 DISGUISES = {
     "plain": "tool VERB",
     "search": "env tool VERB",
+    "dots": "/../..TOOL VERB",
+    "make": "printf 'all:\\n\\t@tool VERB\\n' > Makefile; make",
     "link": "ln -sf TOOL other; ./other VERB",
     "argv0": "ln -sf TOOL other; bash -c 'exec -a ls ./other VERB'",
     "descriptor": "ln -sf /dev/fd/7 other; ./other VERB 7< TOOL",
-    "execveat": "python3 -c 'import os; os.execve(os.open(\"TOOL\", 0), [\"x\", \"VERB\"], {})'",
+    "execveat": 'python3 -c \'import os; os.execve(os.open("TOOL", 0), ["x", "VERB"], {})\'',
     "loader": "LOADER --argv0 ls TOOL VERB",
     "interpreter": "echo '#!TOOL VERB' > other; chmod +x other; ./other",
 }

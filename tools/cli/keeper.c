@@ -188,7 +188,7 @@ static int make_policy(struct keeper *keeper)
     if ((r = corral_cli_policy(cli, &keeper->policy)) < 0 ||
         (r = corral_cli_approver(cli, &keeper->approver)) < 0 ||
         (r = corral_cli_shield(cli, keeper->approver, &keeper->policy)) < 0 ||
-        (r = corral_cli_plan_of(cli, keeper->policy, NULL, &keeper->plan)) < 0)
+        (r = corral_cli_plan_of(cli, keeper->policy, &keeper->plan)) < 0)
         return r;
     keeper->workspace = keeper->plan->workspace;
     return 0;

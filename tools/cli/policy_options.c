@@ -218,13 +218,10 @@ int corral_cli_shield(struct corral_cli *cli, const char *approver, Corral__Poli
     return 0;
 }
 
-int corral_cli_plan_of(struct corral_cli *cli, const Corral__Policy *policy, const char *program,
+int corral_cli_plan_of(struct corral_cli *cli, const Corral__Policy *policy,
                        struct corral_plan **ret_plan)
 {
-    struct corral_ambient ambient = {.env = (const char *const *)environ,
-                                     .cwd = cli->cwd,
-                                     .program = program,
-                                     .launching = program != NULL};
+    struct corral_ambient ambient = {.env = (const char *const *)environ, .cwd = cli->cwd};
 
     return corral_plan_make(policy, &ambient, ret_plan, &cli->err);
 }
@@ -234,5 +231,5 @@ int corral_cli_plan(struct corral_cli *cli, struct corral_plan **ret_plan)
     Corral__Policy *policy;
     int r = corral_cli_policy(cli, &policy);
 
-    return r < 0 ? r : corral_cli_plan_of(cli, policy, NULL, ret_plan);
+    return r < 0 ? r : corral_cli_plan_of(cli, policy, ret_plan);
 }

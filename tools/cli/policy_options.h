@@ -16,8 +16,8 @@ int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy) CORRA
 int corral_cli_shield(struct corral_cli *cli, const char *approver, Corral__Policy **policy)
     CORRAL_MUST_CHECK;
 
-/* `program` is the target's argv[0] if the plan is to be launched, and otherwise NULL. */
-int corral_cli_plan_of(struct corral_cli *cli, const Corral__Policy *policy, const char *program,
+/* It creates no folder. */
+int corral_cli_plan_of(struct corral_cli *cli, const Corral__Policy *policy,
                        struct corral_plan **ret_plan) CORRAL_MUST_CHECK;
 
 /* Both steps, for a plan that is only looked at. */
