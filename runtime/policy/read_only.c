@@ -88,6 +88,8 @@ const char *corral_read_only_objection(struct corral_arena *arena,
 
     if (!objection && script->computes)
         return "its arithmetic, array or ${...} could set a variable or run a command";
+    if (!objection && script->ambiguous)
+        return "its quotes, redirections or continued lines could be read in two ways";
     for (size_t i = 0; !objection && i < script->n_steps; i++)
         objection = judge_step(arena, script->steps[i], confined);
     return objection;

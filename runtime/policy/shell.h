@@ -67,6 +67,8 @@ struct corral_script {
     const char *opaque; /* The first thing that hides what would run, as a clause. Or NULL. */
     /* It has arithmetic, an array or indirection, by which bash can run what a value holds. */
     bool computes;
+    /* A shell may find other words: a token runs over two lines, or sh has $' ', $" " or 10>. */
+    bool ambiguous;
 };
 
 /* Fails only for lack of memory. A command that is over a limit is opaque. */
@@ -76,7 +78,8 @@ int corral_shell_read(struct corral_arena *arena, char *const *argv, size_t argc
 /* The base name of the step's program, or "" if it has none or it cannot be known. */
 const char *corral_shell_program(const struct corral_shell_step *step);
 
-/* Whether a list of words with spaces between them, or NULL, has this one. There "x*" is a prefix. */
+/* Whether a list of words with spaces between them, or NULL, has this one. There "x*" is a prefix.
+ */
 bool corral_shell_listed(const char *list, const char *word);
 
 #define CORRAL_SHELLS "sh bash dash ash zsh ksh ksh93 mksh rbash"

@@ -251,7 +251,8 @@ static void read_argument(struct corral_shell_reader *reader, struct corral_shel
 
     reader->script.computes |= assigns && source[corral_shell_name_length(source)] == '[';
     if (*source == '{' && (*reader->at == '<' || *reader->at == '>'))
-        corral_shell_obscure(reader, "shells differ on whether its {name} is part of a redirection");
+        corral_shell_obscure(reader,
+                             "shells differ on whether its {name} is part of a redirection");
     if (assigns && reader->at[-1] == '=' && corral_shell_take(reader, "("))
         read_array(reader);
     if (assigns && !step->n_words)
@@ -304,8 +305,12 @@ static bool read_compound(struct corral_shell_reader *reader)
         void (*read)(struct corral_shell_reader *reader);
         bool bash;
     } compounds[] = {
-        {"{", read_group},   {"if", read_if},           {"while until", read_while},
-        {"case", read_case}, {"for select", read_for},  {"function", read_function},
+        {"{", read_group},
+        {"if", read_if},
+        {"while until", read_while},
+        {"case", read_case},
+        {"for select", read_for},
+        {"function", read_function},
         {"[[", read_test, .bash = true},
     };
 
@@ -424,6 +429,14 @@ void corral_shell_read_substitution(struct corral_shell_reader *reader)
     reader->documents = documents;
 }
 
+static bool continues_a_token(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "\\\n")); at++)
+        if (at > text && !strchr(" \t\n", at[-1]))
+            return true;
+    return false;
+}
+
 void corral_shell_read_text(struct corral_shell_reader *reader, const char *text)
 {
     struct corral_shell_documents documents = reader->documents;
@@ -431,6 +444,7 @@ void corral_shell_read_text(struct corral_shell_reader *reader, const char *text
 
     if (!corral_shell_spend(reader, strlen(text), 0))
         return;
+    reader->script.ambiguous |= continues_a_token(text);
     reader->documents = (struct corral_shell_documents){0};
     reader->at = text;
     for (read_list(reader); corral_shell_peek(reader); read_list(reader)) {

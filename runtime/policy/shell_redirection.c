@@ -13,10 +13,12 @@ static const struct arrow {
     int kind;
     bool document;
 } arrows[] = {
-    {"<<<", CORRAL_SHELL_FEEDS},  {"<<-", CORRAL_SHELL_FEEDS, true}, {"<<", CORRAL_SHELL_FEEDS, true},
-    {"<&", CORRAL_SHELL_COPIES},  {"<>", CORRAL_SHELL_WRITES},       {"<", CORRAL_SHELL_READS},
-    {">&", CORRAL_SHELL_COPIES},  {">>", CORRAL_SHELL_WRITES},       {">|", CORRAL_SHELL_WRITES},
-    {">", CORRAL_SHELL_WRITES},   {"&>>", CORRAL_SHELL_WRITES},      {"&>", CORRAL_SHELL_WRITES},
+    {"<<<", CORRAL_SHELL_FEEDS},      {"<<-", CORRAL_SHELL_FEEDS, true},
+    {"<<", CORRAL_SHELL_FEEDS, true}, {"<&", CORRAL_SHELL_COPIES},
+    {"<>", CORRAL_SHELL_WRITES},      {"<", CORRAL_SHELL_READS},
+    {">&", CORRAL_SHELL_COPIES},      {">>", CORRAL_SHELL_WRITES},
+    {">|", CORRAL_SHELL_WRITES},      {">", CORRAL_SHELL_WRITES},
+    {"&>>", CORRAL_SHELL_WRITES},     {"&>", CORRAL_SHELL_WRITES},
 };
 
 static const struct arrow *next_arrow(const struct corral_shell_reader *reader)
@@ -64,6 +66,7 @@ bool corral_shell_read_redirection(struct corral_shell_reader *reader,
         .kind = arrow->kind,
         .input = digits ? strspn(reader->at, "0") == digits : arrow->text[0] == '<',
     };
+    reader->script.ambiguous |= digits > 1 && !reader->scope.bash;
     reader->at += digits + strlen(arrow->text);
     skip_blanks(reader);
     if (!corral_shell_at_word(reader) || *reader->at == '#') {

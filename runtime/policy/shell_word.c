@@ -149,6 +149,7 @@ static void read_interpolated(struct draft *draft, char closer)
 static bool read_special(struct draft *draft)
 {
     struct corral_shell_reader *reader = draft->reader;
+    const char *start = reader->at;
 
     if (corral_shell_take(reader, "\\\n"))
         return true;
@@ -157,8 +158,10 @@ static bool read_special(struct draft *draft)
     } else if (corral_shell_take(reader, "'")) {
         read_single_quotes(draft);
     } else if (corral_shell_take(reader, "$'")) {
+        reader->script.ambiguous |= !reader->scope.bash;
         read_escaped_quotes(draft);
     } else if (corral_shell_take(reader, "\"") || corral_shell_take(reader, "$\"")) {
+        reader->script.ambiguous |= !reader->scope.bash && reader->at - start == 2;
         read_interpolated(draft, '"');
         expect(reader, "\"");
     } else if (*reader->at == '$' || *reader->at == '`') {

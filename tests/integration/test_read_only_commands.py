@@ -197,6 +197,7 @@ uniq - < notes
 echo "$(git rev-parse --show-toplevel)/${HOME##*/}" >&2
 for f in src/*.c; do echo "$f"; head -n3 "$f"; done
 if [ -f notes ]; then LC_ALL=C wc -c < notes; fi
+cut -d $'\t' -f1 notes 11>/dev/null
 cat <<< 'rm notes > out'
 date -u +%F -d yesterday
 git --no-pager log --oneline -n5 --format='%h %s' -- '*.c'
@@ -237,6 +238,9 @@ sort $(echo -o out) notes
 sort {-o,out} notes
 uniq notes out
 uniq src/*.c
+dash -c 'uniq notes 11>/dev/null'
+dash -c "sort \$'--' -o out notes"
+dash -c 'sort $"--" -o out notes'
 xxd notes -p
 xxd -ac notes out
 tree -Lo 1 out
@@ -299,7 +303,7 @@ echo 3 >> src/a.c; git stash -q; echo 4 >> list; git remote add origin ../elsewh
 
 @pytest.fixture
 def project(host):
-    awkward = ["-i", "--output=out.c", "-delete", "two words", "new\nline", "$(touch out)"]
+    awkward = ["-i", "--output=out.c", "-delete", "$--", "two words", "new\nline", "$(touch out)"]
     patterns = ["one", "p"]  # They are taken for files once -e has given a pattern.
     for name in ["notes", "list", "src/a.c", "src/b.c", "main.c", *awkward, *patterns]:
         write(host.workspace / name, "one\ntwo\n" if name != "src/b.c" else "")

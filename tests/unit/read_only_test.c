@@ -98,6 +98,7 @@ Test(read_only, allows_for_what_a_word_could_become)
         {"echo $((a))", "could set a variable", "echo '$((a))'"},
         {"echo $\\\n[a]", "", "echo $a"},
         {"echo $(\\\n(ls))", "", "echo $(ls)"},
+        {"sort $\\\n'-o' a", "two ways", "sort \\\n-r a"},
         {"echo $[a]", "", "echo ${#a}"},
         {"echo ${a:=b}", "could set a variable", "echo ${a:-b}"},
         {"echo ${a[b]}", "could set a variable", "echo ${a%b}"},
