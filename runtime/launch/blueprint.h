@@ -15,6 +15,9 @@
 #define CORRAL_SCAFFOLD_INIT CORRAL_SCAFFOLD "/corral-init"
 #define CORRAL_SCAFFOLD_FOLDER CORRAL_SCAFFOLD "/empty"
 #define CORRAL_SCAFFOLD_FILE CORRAL_SCAFFOLD "/denied"
+/* Only where a program is forbidden. It looks executable, so a shell tries it and is told why not.
+ */
+#define CORRAL_SCAFFOLD_PROGRAM CORRAL_SCAFFOLD "/forbidden"
 /* Only where the session has a certificate authority: its certificate, alone and with the roots. */
 #define CORRAL_SCAFFOLD_AUTHORITY CORRAL_SCAFFOLD "/ca.pem"
 #define CORRAL_SCAFFOLD_BUNDLE CORRAL_SCAFFOLD "/ca-bundle.pem"

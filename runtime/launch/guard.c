@@ -36,9 +36,10 @@ static int mount_again(const struct corral_sandbox *sandbox, const void *argumen
     if ((point_fd = corral_mount_point(root_fd, path)) < 0)
         return point_fd;
 
-    int mount_fd = entry->kind == CORRAL_ENTRY_BIND
-                       ? corral_mount_copy(point_fd, "", corral_mount_attributes(entry))
-                       : corral_mount_mask(root_fd, landing.inode.mode);
+    int mount_fd =
+        entry->kind == CORRAL_ENTRY_BIND
+            ? corral_mount_copy(point_fd, "", corral_mount_attributes(entry))
+            : corral_mount_mask(root_fd, (landing.inode.mode & S_IFMT) | (entry->mode & 0111));
     return mount_fd < 0 ? mount_fd : corral_mount_attach(mount_fd, point_fd, "");
 }
 

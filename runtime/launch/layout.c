@@ -100,6 +100,8 @@ static void add_rule_site(struct layout *layout, struct corral_rules equals)
             /* Data goes through a read-only mount all the same; a chmod by root does not. */
             site.entry.kind = CORRAL_ENTRY_DEVICE;
             site.entry.writable = false;
+        } else if (other->origin == CORRAL_ORIGIN_FORBIDDEN) {
+            site.entry.mode |= 0111;
         } else if (other->origin == CORRAL_ORIGIN_GENERATED) {
             site = site_of(CORRAL_ENTRY_FILE, S_IFREG | 0644, rule->path, other->content);
             break;
@@ -401,6 +403,9 @@ int corral_draft_layout(struct corral_draft *draft)
 
     CORRAL_EACH (part, scaffold)
         add_step(&layout, site_of(part->kind, part->mode, part->path, NULL));
+    if (draft->plan->execs.bans.count)
+        add_step(&layout,
+                 site_of(CORRAL_ENTRY_FILE, S_IFREG | 0111, CORRAL_SCAFFOLD_PROGRAM, NULL));
     if (draft->plan->network.authority)
         CORRAL_EACH (path, certificates)
             add_step(&layout, site_of(CORRAL_ENTRY_FILE, S_IFREG | 0644, *path, NULL));

@@ -44,7 +44,9 @@ int corral_mount_copy(int dir_fd, const char *path, uint64_t attributes)
 
 int corral_mount_mask(int root_fd, mode_t mode)
 {
-    const char *source = S_ISDIR(mode) ? CORRAL_SCAFFOLD_FOLDER : CORRAL_SCAFFOLD_FILE;
+    const char *source = S_ISDIR(mode) ? CORRAL_SCAFFOLD_FOLDER
+                         : mode & 0111 ? CORRAL_SCAFFOLD_PROGRAM
+                                       : CORRAL_SCAFFOLD_FILE;
     struct corral_tree_entry mask = {.kind = CORRAL_ENTRY_MASK};
 
     return corral_mount_copy(root_fd, source + 1, corral_mount_attributes(&mask));

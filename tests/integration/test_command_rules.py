@@ -194,6 +194,7 @@ def test_a_forbidden_program_cannot_be_run_read_or_copied(host, tools):
     flags = ["--read", tools / "tool"]
     done, report = deep(host, script, {"forbidden": ["tool", "no-such-program"]}, flags)
     assert done.stdout == "0\n"
+    assert len(report["denials"]) == done.stderr.count("corral: denied: ") == 3
     assert any("twin is masked" in each["text"] for each in report["evidence"]["observations"])
     assert deep(host, script, {"forbidden": ["no-such-program"]})[0].stdout.startswith("a\nb\nc\n")
 

@@ -266,7 +266,9 @@ static void explain_commands(struct corral_cli *cli, const Corral__Result *resul
         if (result->outcome != CORRAL__OUTCOME__OUTCOME_REFUSED &&
             corral_text_is((*denial)->domain, "command") && said++ < limit) {
             corral_command_refuse(*denial, &why);
-            corral_cli_say(why.message, why.remedy);
+            corral_cli_say(why.message, (*denial)->decided_by == CORRAL__DECIDER__DECIDER_NOBODY
+                                            ? why.remedy
+                                            : NULL);
         }
     }
     if (said > limit)
