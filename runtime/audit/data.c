@@ -112,54 +112,42 @@ int corral_data_put(const struct corral_data *data, const Corral__PutData *reque
     return corral_database_commit(&db);
 }
 
-/* Returns whether the key is there, with its value as the row. */
-static int look_up(const struct corral_data *data, const struct corral_database_parameters *place,
-                   enum corral_database_use use, struct corral_database *db)
+/* Reads the key's value, or if it is there to change something, removes it. */
+static int use_key(const struct corral_data *data, const Corral__DataKey *key,
+                   enum corral_database_use use, Corral__Datum **ret_datum)
 {
-    int r;
+    struct corral_database_parameters place = {{key->space, key->key}};
+    Corral__Datum *datum = corral_schema_new(data->arena, &corral__datum__descriptor);
+    CORRAL_AUTO_DATABASE struct corral_database db = {0};
 
-    if ((r = check_place(place->texts[0], place->texts[1], data->err)) < 0 ||
-        (r = begin(data, use, db)) <= 0)
-        return r;
-    return corral_database_ask(db, "SELECT value FROM data WHERE space = ?1 AND key = ?2", place);
+    if (!datum)
+        return CORRAL_FAIL_MEMORY(data->err);
+
+    int r = check_place(key->space, key->key, data->err) ?: begin(data, use, &db);
+    if (r > 0)
+        r = corral_database_ask(&db, "SELECT value FROM data WHERE space = ?1 AND key = ?2",
+                                &place);
+
+    datum->found = r > 0;
+    if (datum->found && use == CORRAL_DATABASE_READ)
+        r = corral_database_bytes(&db, 0, CORRAL_DATA_VALUE_MAX, &datum->value);
+    else if (datum->found)
+        r = corral_database_ask(&db, remove_key, &place) ?: corral_database_commit(&db);
+    if (r == 0)
+        *ret_datum = datum;
+    return r;
 }
 
 int corral_data_get(const struct corral_data *data, const Corral__DataKey *request,
                     Corral__Datum **ret_datum)
 {
-    struct corral_database_parameters place = {{request->space, request->key}};
-    Corral__Datum *datum = corral_schema_new(data->arena, &corral__datum__descriptor);
-    CORRAL_AUTO_DATABASE struct corral_database db = {0};
-
-    if (!datum)
-        return CORRAL_FAIL_MEMORY(data->err);
-
-    int r = look_up(data, &place, CORRAL_DATABASE_READ, &db);
-    datum->found = r > 0;
-    if (datum->found)
-        r = corral_database_bytes(&db, 0, CORRAL_DATA_VALUE_MAX, &datum->value);
-    if (r == 0)
-        *ret_datum = datum;
-    return r;
+    return use_key(data, request, CORRAL_DATABASE_READ, ret_datum);
 }
 
 int corral_data_remove(const struct corral_data *data, const Corral__DataKey *request,
                        Corral__Datum **ret_datum)
 {
-    struct corral_database_parameters place = {{request->space, request->key}};
-    Corral__Datum *datum = corral_schema_new(data->arena, &corral__datum__descriptor);
-    CORRAL_AUTO_DATABASE struct corral_database db = {0};
-
-    if (!datum)
-        return CORRAL_FAIL_MEMORY(data->err);
-
-    int r = look_up(data, &place, CORRAL_DATABASE_CHANGE, &db);
-    datum->found = r > 0;
-    if (datum->found)
-        r = corral_database_ask(&db, remove_key, &place) ?: corral_database_commit(&db);
-    if (r == 0)
-        *ret_datum = datum;
-    return r;
+    return use_key(data, request, CORRAL_DATABASE_CHANGE, ret_datum);
 }
 
 /* Returns whether the space has anything in it. */
