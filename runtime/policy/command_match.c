@@ -14,7 +14,8 @@
 /* Programs with no subcommand, which treat all operands alike. */
 #define UNORDERED "rm rmdir shred chmod chown chgrp cat tee touch kill dd curl wget"
 /* The options before git's subcommand that take the next word. No other there does. */
-#define GIT_VALUED "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source"
+#define GIT_VALUED \
+    "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source"
 
 static const struct synonym {
     const char *programs, *letters, *name;
@@ -95,7 +96,8 @@ static bool spells(const char *program, const char *text, const char *option)
     if (named ? spells_name(text, option) : spells_letter(text, option + 1))
         return true;
     CORRAL_EACH (synonym, synonyms)
-        if ((named ? corral_text_is(option, synonym->name) : !!strchr(synonym->letters, option[1])) &&
+        if ((named ? corral_text_is(option, synonym->name)
+                   : !!strchr(synonym->letters, option[1])) &&
             corral_shell_listed(synonym->programs, program))
             return spells_name(text, synonym->name) || spells_letter(text, synonym->letters);
     return false;
@@ -187,7 +189,8 @@ static void read_operand(struct readings *readings, const struct corral_shell_wo
     /* What is not literal may turn out to be an option. */
     bool may_vanish = may_be_skipped || may_be(word, "-");
     readings->sure = (readings->sure & sure) << 1 | (may_be_skipped ? readings->sure : 0);
-    readings->possible = (readings->possible & possible) << 1 | (may_vanish ? readings->possible : 0);
+    readings->possible =
+        (readings->possible & possible) << 1 | (may_vanish ? readings->possible : 0);
 }
 
 static enum corral_match find_operands(const struct corral_shell_step *step,
@@ -199,10 +202,11 @@ static enum corral_match find_operands(const struct corral_shell_step *step,
     bool options_ended = false, may_be_value = false, is_value = false, maybe = false;
 
     readings->sure = readings->possible = 1;
-    for (size_t i = 1; i < step->n_words && !(readings->sure >> readings->count); i++) {
+    for (size_t i = 1;
+         i < step->n_words && readings->possible && !(readings->sure >> readings->count); i++) {
         const struct corral_shell_word *word = &step->words[i];
 
-        maybe |= readings->possible && may_be_several(word);
+        maybe |= may_be_several(word);
         if (is_value) {
             maybe |= corral_text_after(word->text, "alias.") != NULL;
             is_value = false;
@@ -245,7 +249,8 @@ enum corral_match corral_match_loosely(const struct corral_shell_step *step, cha
         } else if (!options_ended && is_option(arguments[i])) {
             found = find_options(step, arguments[i]);
             match = CORRAL_MIN(match, found);
-        } else if (!i || options_ended || !is_found_as_value(step, arguments[i - 1], arguments[i])) {
+        } else if (!i || options_ended ||
+                   !is_found_as_value(step, arguments[i - 1], arguments[i])) {
             readings.operands[readings.count++] = arguments[i];
         }
     }
@@ -259,7 +264,8 @@ bool corral_match_strictly(const struct corral_shell_step *step, char *const *ar
     if (step->n_words <= count)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!is_literal(&step->words[i + 1]) || !corral_text_is(step->words[i + 1].text, arguments[i]))
+        if (!is_literal(&step->words[i + 1]) ||
+            !corral_text_is(step->words[i + 1].text, arguments[i]))
             return false;
     return true;
 }

@@ -16,8 +16,9 @@
 #include "policy/rules.h"
 
 enum {
-    /* The sum of a rule's size times a step's, over all pairs with the same program. */
+    /* A rule's bytes times a step's words, summed over all pairs with the same program. */
     EFFORT_MAX = 1 << 28,
+    WORD_SIZE = 64, /* A longer word counts as several. */
     TARGET_SIZE_MAX = 1024,
 };
 
@@ -178,7 +179,7 @@ static struct verdict hear_step(struct hearing *hearing, const struct corral_she
         if (corral_text_is(corral_path_base(*name), program))
             return (struct verdict){CORRAL_DENY, step, .forbidden = *name};
     for (size_t i = 0; i < step->n_words && rules->count; i++)
-        size += strlen(step->words[i].text) + 1;
+        size += strlen(step->words[i].text) / WORD_SIZE + 1;
 
     for (size_t i = first_rule_for(rules, program);
          i < rules->count && corral_text_is(rules->items[i].program, program); i++) {
@@ -252,7 +253,8 @@ static char *quote_prefix(struct hearing *hearing, const Corral__CommandRule *ru
     char *text = "";
 
     CORRAL_EACH_IN (word, rule->prefix, rule->n_prefix)
-        text = SAY(hearing, "%s%s%s", text, *text ? " " : "", corral_text_quote(hearing->arena, *word));
+        text = SAY(hearing, "%s%s%s", text, *text ? " " : "",
+                   corral_text_quote(hearing->arena, *word));
     return text;
 }
 

@@ -10,13 +10,12 @@
 #include "policy/command_match.h"
 
 #define FORMATTERS "mkfs* mke2fs mkswap wipefs mkdosfs mkntfs"
-#define BLOCK_DEVICES                                                                          \
-    "/dev/sd* /dev/hd* /dev/nvme* /dev/vd* /dev/xvd* /dev/mmcblk* /dev/dm-* /dev/mapper/* "    \
+#define BLOCK_DEVICES                                                                       \
+    "/dev/sd* /dev/hd* /dev/nvme* /dev/vd* /dev/xvd* /dev/mmcblk* /dev/dm-* /dev/mapper/* " \
     "/dev/disk/* /dev/block/* /dev/loop* /dev/md* /dev/nbd* /dev/root"
-/* Globs for all that a folder holds. */
-#define EVERYTHING(name) ((name)[0] == '*' && !(name)[strspn(name, "*")])
 /* What `find` may be given without passing anything over. */
-#define FIND_FLAGS "-depth -d -xdev -mount -follow -noleaf -ignore_readdir_race -print -print0 -true -a -and"
+#define FIND_FLAGS \
+    "-depth -d -xdev -mount -follow -noleaf -ignore_readdir_race -print -print0 -true -a -and"
 
 /* A step under examination. */
 struct suspect {
@@ -36,6 +35,12 @@ static bool is_operand(const struct corral_shell_word *word)
     return word->text[0] != '-';
 }
 
+/* A glob for all that a folder holds. */
+static bool is_everything(const char *name)
+{
+    return *name && !name[strspn(name, "*")];
+}
+
 static bool only_informs(const struct corral_shell_step *step)
 {
     for (size_t i = 1; i < step->n_words && !corral_text_is(step->words[i].text, "--"); i++)
@@ -52,12 +57,8 @@ static const char *loss_of(const struct suspect *suspect, const struct corral_sh
 
     if (!path_of(suspect, word, path))
         return NULL;
-    /* A glob that ends in a slash leaves the files, but that is no comfort. */
-    for (char *name; word->glob && (name = strrchr(path, '/') + 1) && EVERYTHING(name);) {
-        name[name == path + 1 ? 0 : -1] = '\0';
-        if (!corral_text_is(path, "/"))
-            break;
-    }
+    while (word->glob && is_everything(corral_path_base(path)))
+        path[corral_path_parent_length(path, strlen(path))] = '\0';
 
     if (corral_text_is(path, "/"))
         return "delete every file";
@@ -96,6 +97,7 @@ static bool deletes_all(const struct corral_shell_step *step, size_t i)
             break;
         shallow |= corral_text_is(text, "-maxdepth");
         if (corral_text_is(text, "-maxdepth") ||
+            (corral_shell_listed("-name -iname -path", text) && is_everything(value)) ||
             (corral_text_is(text, "-mindepth") && corral_shell_listed("0 1", value)))
             i++;
         else if (!corral_shell_listed(FIND_FLAGS, text))
@@ -156,7 +158,8 @@ static const char *check_formatting(const struct suspect *suspect)
     for (size_t i = 1; i < step->n_words; i++) {
         const struct corral_shell_word *word = &step->words[i];
         bool known = is_operand(word) && path_of(suspect, word, path);
-        bool in_dev = known ? corral_path_within(path, "/dev") : !!corral_text_after(word->text, "/dev/");
+        bool in_dev =
+            known ? corral_path_within(path, "/dev") : !!corral_text_after(word->text, "/dev/");
 
         if (in_dev && !(known && corral_path_below(path, "/dev/shm")))
             return "make or wipe a filesystem on a device";
@@ -208,7 +211,8 @@ static bool calls_itself(const struct corral_shell_step *step)
  * A function that calls itself twice at once. `earlier` is its previous call of itself, or NULL.
  * Recursion on arguments that change, as over a tree, is taken to end.
  */
-static bool multiplies(const struct corral_shell_step *step, const struct corral_shell_step *earlier)
+static bool multiplies(const struct corral_shell_step *step,
+                       const struct corral_shell_step *earlier)
 {
     if (!earlier || earlier->function != step->function)
         return false;
@@ -225,7 +229,8 @@ struct corral_catastrophe corral_floor_check(const struct corral_shell_paths *pa
 
     CORRAL_EACH_IN (item, script->steps, script->n_steps) {
         const struct corral_shell_step *step = *item;
-        struct suspect suspect = {paths, step, only_informs(step) ? "" : corral_shell_program(step)};
+        struct suspect suspect = {paths, step,
+                                  only_informs(step) ? "" : corral_shell_program(step)};
         const char *deed;
 
         if ((deed = check_deletion(&suspect)))

@@ -23,6 +23,7 @@ struct corral_shell_word {
     bool glob;    /* It has an unquoted *, ? or [...]. */
     bool tilde;   /* It starts with an unquoted ~. */
     bool single;  /* Though dynamic, it is quoted so that it stays one word. */
+    bool rehomed; /* HOME was set before it, so ~ and $HOME may be anywhere. */
 };
 
 struct corral_shell_redirection {

@@ -80,6 +80,9 @@ static void read_subshell(struct corral_shell_reader *reader)
 {
     struct corral_shell_scope outer = reader->scope;
 
+    /* Joined to the next line, this may be the "((" of arithmetic. */
+    if (corral_shell_take(reader, "\\\n"))
+        require(reader, *reader->at != '(' && *reader->at != '\\');
     read_list(reader);
     require(reader, take_operator(reader, ")"));
     reader->scope = outer;

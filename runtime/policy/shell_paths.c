@@ -24,36 +24,41 @@ static const char *after_variable(const char *text, const char *name)
     return rest ? rest + 1 : NULL;
 }
 
-/* The folder in which a word starts, or NULL. It moves `text` to the rest. */
-static const char *start_of(const struct corral_shell_paths *paths, const char *cwd,
-                            const struct corral_shell_word *word, const char **text)
+/* What follows an expansion at the word's start that is the home folder, or NULL. */
+static const char *after_home(const struct corral_shell_word *word, const char *home)
 {
-    const char *rest = NULL, *folder = paths->home;
-
-    if (word->tilde && (*text)[1] == '+')
-        rest = *text + 2, folder = cwd;
-    else if (word->tilde && folder)
-        rest = corral_text_after(*text + 1, corral_path_base(folder)) ?: *text + 1;
-    else if (word->tilde)
+    if (!home || word->rehomed)
         return NULL;
-    else if (!word->dynamic)
-        return **text == '/' ? "/" : cwd;
-    else if (!(rest = after_variable(*text, "HOME")))
-        rest = after_variable(*text, "PWD")
-                   ?: corral_text_after(*text, "$(pwd)") ?: corral_text_after(*text, "`pwd`"),
-        folder = cwd;
+    if (word->tilde)
+        return corral_text_after(word->text + 1, corral_path_base(home)) ?: word->text + 1;
+    return after_variable(word->text, "HOME");
+}
 
+static const char *after_cwd(const char *text)
+{
+    return corral_text_after(text, "~+") ?: after_variable(text, "PWD") ?: corral_text_after(text, "$(pwd)") ?: corral_text_after(text, "`pwd`");
+}
+
+/* The folder in which a word starts, or NULL. It moves `text` to the rest. */
+static const char *start_of(const char *home, const char *cwd, const struct corral_shell_word *word,
+                            const char **text)
+{
+    if (!word->tilde && !word->dynamic)
+        return **text == '/' ? "/" : cwd;
+
+    const char *in_cwd = after_cwd(*text), *rest = in_cwd ?: after_home(word, home);
     if (!rest || (*rest && *rest != '/') || (word->dynamic && strpbrk(rest, "$`{(")))
         return NULL;
     *text = rest;
-    return folder;
+    return in_cwd ? cwd : home;
 }
 
-bool corral_shell_path(const struct corral_shell_paths *paths, const struct corral_shell_move *moved,
-                       const struct corral_shell_word *word, char ret_path[static PATH_MAX])
+bool corral_shell_path(const struct corral_shell_paths *paths,
+                       const struct corral_shell_move *moved, const struct corral_shell_word *word,
+                       char ret_path[static PATH_MAX])
 {
     const char *cwd = moved ? paths->folders[moved->index] : paths->terms->cwd, *text = word->text;
-    const char *folder = *text ? start_of(paths, cwd, word, &text) : NULL;
+    const char *folder = *text ? start_of(paths->terms->home, cwd, word, &text) : NULL;
 
     if (!folder || folder[0] != '/' || strlen(folder) >= PATH_MAX)
         return false;
@@ -76,27 +81,11 @@ bool corral_shell_path(const struct corral_shell_paths *paths, const struct corr
     return true;
 }
 
-/* An assignment before a program's name does not change how that command's words expand. */
-static bool sets_home(const struct corral_script *script)
-{
-    CORRAL_EACH_IN (item, script->steps, script->n_steps) {
-        const struct corral_shell_step *step = *item;
-        bool lasts = !step->n_words || step->wraps ||
-                     corral_shell_listed("export declare typeset local readonly",
-                                         corral_shell_program(step));
-
-        CORRAL_EACH_IN (name, step->assigned, step->n_assigned)
-            if (lasts && corral_text_is(*name, "HOME"))
-                return true;
-    }
-    return false;
-}
-
 int corral_shell_paths_make(struct corral_arena *arena, const struct corral_command_terms *terms,
                             const struct corral_script *script,
                             struct corral_shell_paths *ret_paths)
 {
-    struct corral_shell_paths paths = {terms, sets_home(script) ? NULL : terms->home};
+    struct corral_shell_paths paths = {terms};
     char path[PATH_MAX];
 
     if (!(paths.folders = corral_arena_alloc(arena, script->n_moves + 1, sizeof(*paths.folders))))

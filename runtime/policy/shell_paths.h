@@ -10,7 +10,6 @@
 
 struct corral_shell_paths {
     const struct corral_command_terms *terms;
-    const char *home;     /* What ~ and $HOME stand for, or NULL if the script sets that. */
     const char **folders; /* Where each of the script's moves leads, or NULL if it is not known. */
 };
 
@@ -20,5 +19,6 @@ int corral_shell_paths_make(struct corral_arena *arena, const struct corral_comm
                             struct corral_shell_paths *ret_paths) CORRAL_MUST_CHECK;
 
 /* The canonical path, with any glob left in it. Returns false if it is not known. */
-bool corral_shell_path(const struct corral_shell_paths *paths, const struct corral_shell_move *moved,
-                       const struct corral_shell_word *word, char ret_path[static PATH_MAX]);
+bool corral_shell_path(const struct corral_shell_paths *paths,
+                       const struct corral_shell_move *moved, const struct corral_shell_word *word,
+                       char ret_path[static PATH_MAX]);

@@ -15,7 +15,8 @@ struct corral_shell_scope {
     const struct corral_shell_step *piped_from, *within;
     const struct corral_shell_move *moved;
     const char *function;
-    bool bash; /* The shell is known to have (( )), [[ ]], &> and $' '. dash reads them otherwise. */
+    bool rehomed;
+    bool bash; /* It has (( )), [[ ]], &> and $' ', which dash reads otherwise. */
 };
 
 /* A here-document whose text starts after the next newline. */

@@ -55,6 +55,7 @@ static struct corral_shell_word finish(struct draft *draft)
         .dynamic = draft->dynamic || !whole,
         .single = draft->dynamic && !draft->splits && whole,
         .glob = draft->glob,
+        .rehomed = reader->scope.rehomed,
     };
 }
 

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "policy/shell_reader.h"
 
+#define EXPORTS "export declare typeset local readonly"
+
 /* Each list is as for corral_shell_listed(). */
 struct wrapper {
     const char *names;
@@ -60,6 +62,14 @@ static struct corral_shell_word take(struct call *call)
     if (call->next->glob || (call->next->dynamic && !call->next->single))
         corral_shell_obscure(call->reader, "an unquoted expansion hides where a command starts");
     return *call->next++;
+}
+
+/* The step's own words were expanded before its assignments, so only later words are affected. */
+static void apply_assignments(struct corral_shell_reader *reader,
+                              const struct corral_shell_step *step)
+{
+    CORRAL_EACH_IN (name, step->assigned, step->n_assigned)
+        reader->scope.rehomed |= corral_text_is(*name, "HOME");
 }
 
 static void unknown_option(struct call *call, const char *option)
@@ -244,6 +254,7 @@ static void look_into_wrapper(struct call *call)
     struct corral_shell_scope outer = call->reader->scope;
 
     read_preamble(call);
+    apply_assignments(call->reader, call->step);
     if (!call->idle && (call->next < call->end || call->shell)) {
         call->step->wraps = !call->writes;
         run_wrapped(call);
@@ -324,6 +335,19 @@ static void look_into_trap(struct call *call)
     call->reader->scope = outer;
 }
 
+static void look_into_su(struct call *call)
+{
+    struct corral_shell_scope outer = call->reader->scope;
+
+    corral_shell_obscure(call->reader, "it starts another user's shell, which may be any program");
+    while (call->next < call->end && !next_is(call, "-c -lc --command"))
+        call->next++;
+    corral_shell_move(call->reader, NULL);
+    if (call->end - call->next > 1)
+        corral_shell_read_script(call->reader, call->next + 1);
+    call->reader->scope = outer;
+}
+
 static void look_into_find(struct call *call)
 {
     struct corral_shell_scope outer = call->reader->scope;
@@ -348,7 +372,7 @@ static void look_into_find(struct call *call)
 
 static void look_into_cd(struct call *call)
 {
-    static const struct corral_shell_word home = {"~", .tilde = true};
+    struct corral_shell_word home = {"~", .tilde = true, .rehomed = call->reader->scope.rehomed};
     bool is_cd = corral_text_is(corral_shell_program(call->step), "cd");
 
     while (next_is(call, "-L -P -e --"))
@@ -376,6 +400,7 @@ static void look_into_export(struct call *call)
     for (; call->next < call->end; call->next++)
         if (strchr(call->next->text, '='))
             corral_shell_assign(call->reader, call->step, call->next->text);
+    apply_assignments(call->reader, call->step);
 }
 
 void corral_shell_look_into(struct corral_shell_reader *reader, struct corral_shell_step *step)
@@ -384,17 +409,16 @@ void corral_shell_look_into(struct corral_shell_reader *reader, struct corral_sh
         const char *names;
         void (*look_into)(struct call *call);
     } specials[] = {
-        {CORRAL_SHELLS, look_into_shell},
-        {"eval", look_into_eval},
-        {"trap", look_into_trap},
-        {"find", look_into_find},
-        {"cd pushd popd", look_into_cd},
-        {". source", look_into_source},
-        {"alias hash enable", look_into_alias},
-        {"export declare typeset local readonly", look_into_export},
+        {CORRAL_SHELLS, look_into_shell}, {"eval", look_into_eval},
+        {"trap", look_into_trap},         {"su runuser", look_into_su},
+        {"find", look_into_find},         {"cd pushd popd", look_into_cd},
+        {". source", look_into_source},   {"alias hash enable", look_into_alias},
+        {EXPORTS, look_into_export},
     };
     const char *program = corral_shell_program(step);
+    bool was_rehomed = reader->scope.rehomed;
 
+    apply_assignments(reader, step);
     if (!step->n_words)
         return;
     if (step->words[0].dynamic || step->words[0].glob)
@@ -410,4 +434,6 @@ void corral_shell_look_into(struct corral_shell_reader *reader, struct corral_sh
             look_into_wrapper(&call);
         }
     }
+    if (!corral_shell_listed(EXPORTS, program))
+        reader->scope.rehomed = was_rehomed;
 }

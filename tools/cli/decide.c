@@ -163,7 +163,6 @@ static int announce_command(struct corral_cli *cli, const Corral__Decision *deci
 static int decide_command(struct corral_cli *cli)
 {
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
-    struct corral_command_rules rules;
     struct corral_command_ruling ruling;
     const char *cwd;
 
@@ -176,9 +175,8 @@ static int decide_command(struct corral_cli *cli)
 
     char *line[] = {"sh", "-c", cli->operands[1]};
     bool is_line = cli->n_operands == 2 && strpbrk(line[2], " \t\n;&|()<>$`\\\"'*?[{~=");
-    struct corral_command_terms terms = {&rules, cwd, plan->workspace, plan->home};
-    if (corral_command_rules_make(&cli->arena, cli->policy->commands, NULL, 0, &rules) < 0 ||
-        corral_command_judge(&terms, CORRAL_COMMAND_TO_DECIDE, is_line ? line : cli->operands + 1,
+    struct corral_command_terms terms = {&plan->commands, cwd, plan->workspace, plan->home};
+    if (corral_command_judge(&terms, CORRAL_COMMAND_TO_DECIDE, is_line ? line : cli->operands + 1,
                              is_line ? CORRAL_COUNT(line) : cli->n_operands - 1, &cli->arena,
                              &ruling) < 0)
         return CORRAL_FAIL_MEMORY(&cli->err);
