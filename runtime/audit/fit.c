@@ -117,16 +117,10 @@ static size_t size_without_lists(Corral__AuditRecord record)
     return size_of(&record.base);
 }
 
-void corral_record_fit(struct corral_arena *arena, Corral__AuditRecord *record)
+static void cut_down(struct corral_arena *arena, Corral__AuditRecord *record)
 {
     size_t room = CORRAL_LINE_MAX - SPARE, share;
 
-    record->session = clip(arena, record->session, NAME_MAX_BYTES);
-    record->origin = clip(arena, record->origin, NAME_MAX_BYTES);
-    record->scope = clip(arena, record->scope, NAME_MAX_BYTES);
-    record->profile = clip(arena, record->profile, NAME_MAX_BYTES);
-    record->cwd = clip(arena, record->cwd, PATH_MAX_BYTES);
-    record->workspace = clip(arena, record->workspace, PATH_MAX_BYTES);
     if (record->evidence && size_of(&record->evidence->base) > room / 4) {
         Corral__Evidence *verdicts = corral_arena_alloc(arena, 1, sizeof(*verdicts));
 
@@ -147,4 +141,24 @@ void corral_record_fit(struct corral_arena *arena, Corral__AuditRecord *record)
     share = halve(&room);
     fit_words(arena, &record->dangers, &record->n_dangers, &share);
     fit_lists(arena, record, room + share);
+}
+
+int corral_line_begin_fitted(struct corral_buffer *line, struct corral_arena *arena,
+                             Corral__AuditRecord *record)
+{
+    record->session = clip(arena, record->session, NAME_MAX_BYTES);
+    record->origin = clip(arena, record->origin, NAME_MAX_BYTES);
+    record->scope = clip(arena, record->scope, NAME_MAX_BYTES);
+    record->profile = clip(arena, record->profile, NAME_MAX_BYTES);
+    record->cwd = clip(arena, record->cwd, PATH_MAX_BYTES);
+    record->workspace = clip(arena, record->workspace, PATH_MAX_BYTES);
+
+    int r = corral_line_begin(line, record);
+    if (r == 0 && line->end > CORRAL_LINE_MAX - SPARE) {
+        cut_down(arena, record);
+        r = corral_line_begin(line, record);
+    }
+    if (r < 0 || arena->failed)
+        return -ENOMEM;
+    return line->end > CORRAL_LINE_MAX - SPARE / 2 ? -E2BIG : 0;
 }

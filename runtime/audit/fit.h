@@ -7,7 +7,8 @@
 #include "base/arena.h"
 
 /*
- * Changes only the record itself, and counts in it what is left out. Denials are kept before
- * anything that was allowed. Check the arena afterwards.
+ * Like corral_line_begin(). It changes only the record itself, and counts there what is left out.
+ * Denials are kept before anything that was allowed.
  */
-void corral_record_fit(struct corral_arena *arena, Corral__AuditRecord *record);
+int corral_line_begin_fitted(struct corral_buffer *line, struct corral_arena *arena,
+                             Corral__AuditRecord *record) CORRAL_MUST_CHECK;

@@ -213,17 +213,6 @@ static int append_locked(struct corral_log *log, Corral__AuditRecord record,
                     ?: write_line(log, err);
 }
 
-static int begin(struct corral_log *log, struct corral_arena *arena, Corral__AuditRecord *record,
-                 struct corral_error *err)
-{
-    record->format_version = CORRAL_AUDIT_VERSION;
-    record->time_us = record->time_us ?: corral_log_time();
-    corral_record_fit(arena, record);
-    if (arena->failed || corral_line_begin(&log->line, record) < 0)
-        return CORRAL_FAIL_MEMORY(err);
-    return log->line.end > CORRAL_LINE_MAX - CORRAL_SEAL_MAX ? fail(log, -E2BIG, err) : 0;
-}
-
 int corral_log_append(struct corral_log *log, const Corral__AuditRecord *record,
                       struct corral_error *err)
 {
@@ -231,7 +220,11 @@ int corral_log_append(struct corral_log *log, const Corral__AuditRecord *record,
     Corral__AuditRecord fitted = *record;
     int r;
 
-    if ((r = begin(log, &arena, &fitted, err)) < 0 || (r = lock(log, err)) < 0)
+    fitted.format_version = CORRAL_AUDIT_VERSION;
+    fitted.time_us = record->time_us ?: corral_log_time();
+    if ((r = corral_line_begin_fitted(&log->line, &arena, &fitted)) < 0)
+        return fail(log, r, err);
+    if ((r = lock(log, err)) < 0)
         return r;
     r = append_locked(log, fitted, err);
     unlock(log);

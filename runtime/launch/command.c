@@ -50,7 +50,8 @@ static bool is_inherited(const struct corral_command *command, const struct corr
     if (command->has_screen && is_set_by(of_terminal, CORRAL_COUNT(of_terminal), entry) &&
         !is_named_by_policy(plan, entry))
         return false;
-    return !is_set_by(command->env, command->n_env, entry) && strncmp(entry, "PWD=", 4) != 0;
+    return !is_set_by(command->env, command->n_env, entry) && strncmp(entry, "PWD=", 4) != 0 &&
+ !corral_trace_is_variable(entry);
 }
 
 static void add_environment(struct strings *strings, const struct corral_command *command,
@@ -67,8 +68,11 @@ static void add_environment(struct strings *strings, const struct corral_command
     if (command->has_screen && !has_term)
         add(strings, "TERM=xterm-256color");
     for (size_t i = 0; i < command->n_env; i++)
-        if (!is_set_by(command->env + i + 1, command->n_env - i - 1, command->env[i]))
+        if (!is_set_by(command->env + i + 1, command->n_env - i - 1, command->env[i]) &&
+            !corral_trace_is_variable(command->env[i]))
             add(strings, command->env[i]);
+    if (*command->trace.span)
+        add(strings, corral_arena_printf(&strings->arena, CORRAL_TRACE_VARIABLE "=%s", command->trace.span));
     if (!is_set_by(command->env, command->n_env, "PWD="))
         add(strings, corral_arena_printf(&strings->arena, "PWD=%s", command->cwd));
 }
@@ -138,6 +142,18 @@ int corral_command_refuse(const Corral__Decision *denial, struct corral_error *e
     return CORRAL_FAIL(err, DENIED, EACCES, denial->remedy, "denied: %.200s%s: %s", denial->target,
                        strlen(denial->target) > 200 ? "..." : "",
                        *denial->reason ? denial->reason : "by the policy");
+}
+
+int corral_command_check_provenance(const struct corral_command *command, struct corral_error *err)
+{
+    const char *which = strlen(command->origin ?: "") > CORRAL_PROVENANCE_MAX  ? "origin"
+                        : strlen(command->scope ?: "") > CORRAL_PROVENANCE_MAX ? "scope"
+                                                                               : NULL;
+
+    return which ? CORRAL_FAIL(err, LIMIT, E2BIG, "shorten it",
+                               "the %s is longer than the limit of %d bytes", which,
+                               CORRAL_PROVENANCE_MAX)
+                 : 0;
 }
 
 int corral_command_pack(const struct corral_command *command, const struct corral_plan *plan,

@@ -5,9 +5,11 @@
 
 #include "corral/protocol.pb-c.h"
 #include "launch/plan.h"
+#include "launch/trace.h"
 
 /* Arguments and environment together. The kernel's own limit is a quarter of the stack's. */
 enum { CORRAL_COMMAND_SIZE_MAX = 8 << 20 };
+enum { CORRAL_PROVENANCE_MAX = 256 };
 
 struct corral_command {
     char *const *argv;
@@ -24,6 +26,10 @@ struct corral_command {
     bool changes;
     const Corral__Coverage *coverage;
 
+    const char *origin, *scope; /* So are these two, which may be NULL. */
+    struct corral_trace trace;
+    bool unaudited; /* Whatever the plan says. */
+
     int stream_fds[3];    /* Borrowed, and safe for a target to hold. -1 is /dev/null. */
     unsigned pty_streams; /* CORRAL_BIT of each that is instead a new controlling terminal. */
     bool foreground;      /* The target starts with that in hand. */
@@ -35,6 +41,9 @@ int corral_command_admit(struct corral_command *command, const struct corral_pla
                          struct corral_arena *arena, struct corral_error *err) CORRAL_MUST_CHECK;
 /* Puts a denial into words, and returns the code. */
 int corral_command_refuse(const Corral__Decision *denial, struct corral_error *err);
+
+int corral_command_check_provenance(const struct corral_command *command, struct corral_error *err)
+    CORRAL_MUST_CHECK;
 
 /* Returns a memory file, or a negative errno. */
 int corral_command_pack(const struct corral_command *command, const struct corral_plan *plan,

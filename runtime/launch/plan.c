@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "launch/draft.h"
 #include "launch/matches.h"
+#include "launch/trace.h"
 
 #define BOUNDARY(name) CORRAL_BIT(CORRAL__BOUNDARY__BOUNDARY_##name)
 #define LIVE_COMMANDS CORRAL__RULE_KIND__RULE_KIND_COMMANDS
@@ -105,8 +106,11 @@ static void spell_backups(struct corral_plan *plan, const Corral__BackupPolicy *
 bool corral_plan_digest(const Corral__Policy *effective, struct corral_digest *ret_digest)
 {
     CORRAL_AUTO_ARENA struct corral_arena scratch = {0};
-    ProtobufCBinaryData packed = corral_message_pack(&scratch, &effective->base);
+    Corral__Policy enforced = *effective;
 
+    enforced.no_audit = false;
+
+    ProtobufCBinaryData packed = corral_message_pack(&scratch, &enforced.base);
     if (packed.data)
         *ret_digest = corral_digest_of(packed.data, packed.len);
     return packed.data;
@@ -142,7 +146,9 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     effective->auto_grant = policy->auto_grant;
     effective->ask_timeout_ms = policy->ask_timeout_ms;
     effective->unlisted_files = policy->unlisted_files == CORRAL_ASK ? CORRAL_ASK : 0;
+    effective->no_audit = policy->no_audit;
     CORRAL_EACH_IN (entry, policy->env, policy->n_env)
+        if (!corral_trace_is_variable(*entry))
         CORRAL_APPEND(&plan->arena, effective->env, effective->n_env,
                       corral_arena_strdup(&plan->arena, *entry));
 

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "launch/trace.h"
 
 /* Building at once would compete with the command that has just started, which is often brief. */
 enum { BUILD_DELAY_US = 3000 };
@@ -100,19 +101,32 @@ static void on_due(struct corral_timer *timer)
                            CORRAL_SPARE_LIFETIME_US, on_expired);
 }
 
+/* The trace differs from one request to the next, and no sandbox depends on it. */
+static char **without_trace(struct corral_arena *arena, const char *const *entries, size_t count,
+                            size_t *ret_count)
+{
+    char **kept = NULL;
+
+    *ret_count = 0;
+    for (size_t i = 0; i < count && entries[i]; i++)
+        if (!corral_trace_is_variable(entries[i]))
+            CORRAL_APPEND(arena, kept, *ret_count, (char *)entries[i]);
+    return kept;
+}
+
 static ProtobufCBinaryData pack_recipe(struct corral_arena *arena, const Corral__Policy *policy,
                                        const struct corral_ambient *ambient)
 {
     Corral__OpenSession recipe = CORRAL__OPEN_SESSION__INIT;
     Corral__Context context = CORRAL__CONTEXT__INIT;
+    Corral__Policy lasting = *policy;
 
+    context.env = without_trace(arena, ambient->env, SIZE_MAX, &context.n_env);
+    lasting.env = without_trace(arena, (const char *const *)policy->env, policy->n_env, &lasting.n_env);
     context.cwd = (char *)(ambient->cwd ?: "");
-    context.env = (char **)ambient->env;
-    while (context.env[context.n_env])
-        context.n_env++;
-    recipe.policy = (Corral__Policy *)policy;
+    recipe.policy = &lasting;
     recipe.context = &context;
-    return corral_message_pack(arena, &recipe.base);
+    return arena->failed ? (ProtobufCBinaryData){0} : corral_message_pack(arena, &recipe.base);
 }
 
 static struct spare *new_spare(struct corral_connection *connection, const Corral__Policy *policy,

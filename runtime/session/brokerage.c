@@ -127,6 +127,8 @@ void corral_session_record(struct corral_session *session, uint64_t tag,
 
     if (execution)
         corral_result_add_decision(&execution->result, decision);
+    else
+        corral_postscript_add(session, decision);
     if (audience && audience->decided)
         audience->decided(session, execution, decision);
 }

@@ -34,6 +34,7 @@ static void detach(struct corral_execution *execution)
 static void announce_result(struct corral_execution *execution)
 {
     execution->state = CORRAL_EXECUTION_FINISHED;
+    corral_chronicle_end(execution);
     if (execution->events->finished)
         execution->events->finished(execution);
 }
@@ -248,9 +249,10 @@ static void on_overdue(struct corral_timer *timer)
 
 static int open_gate(struct corral_execution *execution, struct corral_error *err)
 {
+    int r = corral_chronicle_start(execution, err);
+
     execution->committed_us = corral_now_us();
-    int r = corral_gate_commit(&execution->gate, err);
-    if (r < 0)
+    if (r < 0 || (r = corral_gate_commit(&execution->gate, err)) < 0)
         return r;
 
     execution->state = CORRAL_EXECUTION_COMMITTED;
@@ -378,7 +380,8 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
     if ((r = corral_binding_init(&execution->binding, command, err)) < 0 ||
         (r = corral_result_init(&execution->result, corral_session_policy(session), err)) < 0 ||
         (r = corral_gate_open(&execution->gate, err)) < 0 ||
-        (r = corral_spawn_start(execution, command, err)) < 0) {
+        (r = corral_spawn_start(execution, command, err)) < 0 ||
+ (r = corral_chronicle_init(execution, command, err)) < 0) {
         corral_execution_free(&execution);
         return r;
     }
@@ -400,6 +403,7 @@ void corral_execution_free(struct corral_execution **execution)
         corral_binding_free(*execution);
         (*execution)->session->n_settling -= (*execution)->state == CORRAL_EXECUTION_SETTLING;
         corral_arena_free(&(*execution)->result.arena);
+        corral_arena_free(&(*execution)->chronicle.arena);
     }
     free(*execution);
     *execution = NULL;

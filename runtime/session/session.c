@@ -128,6 +128,7 @@ static void release_sandbox(struct corral_session *session)
     corral_protection_stop(&session->protection);
     corral_sandbox_close(&session->sandbox);
     corral_binding_forget_stragglers(session);
+    corral_postscript_flush(session);
     session->state = CORRAL_SESSION_CLOSED;
 }
 
@@ -256,6 +257,7 @@ void corral_session_free(struct corral_session **session)
         return;
 
     corral_crossing_stop(*session);
+    corral_postscript_flush(*session);
     corral_brokerage_free(&(*session)->brokerage);
     release_sandbox(*session);
     corral_crossing_free(&(*session)->crossing);

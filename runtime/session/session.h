@@ -9,6 +9,7 @@
 #include "launch/evidence.h"
 #include "session/binding.h"
 #include "session/brokerage.h"
+#include "session/chronicle.h"
 #include "session/crossing.h"
 #include "session/protection.h"
 #include "session/supervisor.h"
@@ -48,6 +49,7 @@ struct corral_session {
     struct corral_brokerage brokerage;
     struct corral_crossing crossing;
     struct corral_presence presence;
+    struct corral_postscript postscript;
     struct corral_link executions; /* Those that have no outcome yet. */
     struct corral_link stragglers; /* See binding.c. */
     size_t n_settling;

@@ -28,5 +28,6 @@ int corral_supervisor_init(struct corral_supervisor *supervisor, struct corral_e
 void corral_supervisor_close(struct corral_supervisor *supervisor)
 {
     corral_launcher_stop(&supervisor->launcher);
+    corral_log_close(&supervisor->log);
     corral_loop_close(&supervisor->loop);
 }

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "audit/log.h"
 #include "base/loop.h"
 #include "base/owner.h"
 #include "launch/launcher.h"
@@ -32,6 +33,9 @@ struct corral_supervisor {
     struct corral_self self; /* Zeroed until a server or the first session fills it in. */
     const struct corral_audience *audience; /* May be NULL. */
     uint32_t last_question;
+
+    struct corral_log log; /* Zeroed until it is first needed. */
+    bool no_audit;         /* Whatever a policy says. */
 
     struct corral_threats *threats; /* For every sandbox. May be NULL. */
     bool strict_network;            /* No unlisted host is asked about, whatever a policy says. */

@@ -34,12 +34,15 @@ enum corral_option_id {
     CORRAL_OPTION_ALLOW_COMMAND,
     CORRAL_OPTION_AUTO_GRANT,
     CORRAL_OPTION_BACKUP,
+    CORRAL_OPTION_NO_AUDIT,
     CORRAL_OPTION_ENV,
     CORRAL_OPTION_CWD,
     CORRAL_OPTION_TIMEOUT,
     CORRAL_OPTION_REPORT,
     CORRAL_OPTION_EXPLAIN,
     CORRAL_OPTION_APPROVER,
+    CORRAL_OPTION_ORIGIN,
+    CORRAL_OPTION_SCOPE,
     CORRAL_OPTION_TXN,
     CORRAL_OPTION_CHANGES,
     CORRAL_OPTION_EXCLUDE,
@@ -81,6 +84,19 @@ enum corral_option_id {
     CORRAL_OPTION_KEEP,
     CORRAL_OPTION_OLDER_THAN,
     CORRAL_OPTION_CAP,
+    CORRAL_OPTION_OF_SESSION,
+    CORRAL_OPTION_OF_ID,
+    CORRAL_OPTION_OF_ORIGIN,
+    CORRAL_OPTION_OF_SCOPE,
+    CORRAL_OPTION_SINCE,
+    CORRAL_OPTION_UNTIL,
+    CORRAL_OPTION_OUTCOME,
+    CORRAL_OPTION_DOMAIN,
+    CORRAL_OPTION_ACTION,
+    CORRAL_OPTION_DANGEROUS,
+    CORRAL_OPTION_FOLLOW,
+    CORRAL_OPTION_HEAD,
+    CORRAL_OPTION_LOG_CAP,
     CORRAL_OPTION_JSON,
     CORRAL_OPTION_HELP,
     CORRAL_OPTION_COUNT,
@@ -166,6 +182,9 @@ int corral_cli_data_clear(struct corral_cli *cli);
 int corral_cli_backup_list(struct corral_cli *cli);
 int corral_cli_backup_inspect(struct corral_cli *cli);
 int corral_cli_backup_restore(struct corral_cli *cli);
+int corral_cli_audit_query(struct corral_cli *cli);
+int corral_cli_audit_verify(struct corral_cli *cli);
+int corral_cli_audit_prune(struct corral_cli *cli);
 
 /* options.c */
 int corral_cli_parse(struct corral_cli *cli, char **arguments) CORRAL_MUST_CHECK;

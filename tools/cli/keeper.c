@@ -17,6 +17,7 @@
 #include "tools/cli/notes.h"
 #include "tools/cli/order.h"
 #include "tools/cli/policy_options.h"
+#include "tools/cli/provenance.h"
 #include "tools/cli/report.h"
 #include "tools/cli/session.h"
 
@@ -323,6 +324,8 @@ static void make_up_result(struct keeper *keeper)
         result->outcome = OUTCOME(SIGNALED);
         result->signal = SIGKILL;
     }
+    if (!keeper->execution)
+        corral_cli_log_refusal(keeper->cli, 0, keeper->session, keeper->workspace, &keeper->failure);
     keeper->result = result;
 }
 
@@ -413,6 +416,8 @@ static int run_keeper(struct corral_cli *cli, struct corral_loop *loop, int star
         keep(&keeper);
     else if (status == 0)
         status = deliver(&keeper) ?: CORRAL_EXIT_FAILED;
+    else
+        make_up_result(&keeper);
     clear_up(&keeper);
     return status;
 }

@@ -8,7 +8,22 @@
 #include "base/text.h"
 #include "policy/rules.h"
 #include "tools/cli/asker.h"
+#include "tools/cli/provenance.h"
 #include "tools/cli/txn_options.h"
+
+/* A session's supervisor has the environment of whoever started it, and so would miss our trace. */
+static int describe_provenance(struct corral_cli *cli, Corral__Command *command)
+{
+    struct corral_command own = {0};
+    int r = corral_cli_provenance(cli, &own);
+
+    command->origin = corral_text_repair(&cli->arena, own.origin);
+    command->scope = corral_text_repair(&cli->arena, own.scope);
+    if (own.trace.settled)
+        CORRAL_APPEND(&cli->arena, command->env, command->n_env,
+                      corral_arena_printf(&cli->arena, CORRAL_TRACE_VARIABLE "=%s", own.trace.given));
+    return r;
+}
 
 int corral_order_describe(struct corral_cli *cli, size_t first, const char *workspace,
                           Corral__Command *command)
@@ -19,6 +34,7 @@ int corral_order_describe(struct corral_cli *cli, size_t first, const char *work
         CORRAL_APPEND(&cli->arena, command->argv, command->n_argv,
                       (ProtobufCBinaryData){strlen(cli->operands[i]), (uint8_t *)cli->operands[i]});
     if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &timeout_us) < 0 ||
+        describe_provenance(cli, command) < 0 ||
         corral_cli_txn_of_command(cli, workspace, command) < 0)
         return corral_error_code(&cli->err);
 

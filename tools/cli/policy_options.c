@@ -129,6 +129,9 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;
+    case CORRAL_OPTION_NO_AUDIT:
+        policy->no_audit = true;
+        return 0;
     case CORRAL_OPTION_BACKUP:
         policy->backup =
             policy->backup ?: corral_schema_new(&cli->arena, &corral__backup_policy__descriptor);

@@ -82,6 +82,7 @@ int corral_cli_serve(struct corral_cli *cli)
     if ((r = corral_server_init(&server, cli->cwd, &cli->err)) < 0)
         return r;
     server.supervisor.strict_network = corral_cli_option(cli, CORRAL_OPTION_STRICT_NETWORK);
+    server.supervisor.no_audit = corral_cli_option(cli, CORRAL_OPTION_NO_AUDIT);
     r = path ? serve_socket(cli, &server, path) : serve_streams(cli, &server, in_fd, out_fd);
     corral_server_close(&server);
     return r;

@@ -10,6 +10,7 @@
 #include "tools/cli/job.h"
 #include "tools/cli/meter.h"
 #include "tools/cli/order.h"
+#include "tools/cli/provenance.h"
 #include "tools/cli/report.h"
 #include "tools/cli/session.h"
 
@@ -232,15 +233,16 @@ int corral_cli_session_exec(struct corral_cli *cli)
         r = corral_order_approver(&exec.link, cli->operands[0], &exec.approver);
 
     int status = corral_report_open(cli, CORRAL_OPTION_REPORT, NULL, exec.workspace, &report);
-    if (status == 0) {
-        if (r == 0)
-            r = execute(&exec, &process.loop);
-        if (r < 0 || !exec.result) {
-            corral_result_init_refused(&refusal, NULL, &cli->err);
-            exec.result = &refusal.record;
-        }
-        status = corral_report_finish(cli, &report, exec.result);
+    if (status == 0 && r == 0)
+        r = execute(&exec, &process.loop);
+    if (r < 0 || !exec.result) {
+        corral_result_init_refused(&refusal, NULL, &cli->err);
+        exec.result = &refusal.record;
     }
+    if (!exec.execution)
+        corral_cli_log_refusal(cli, 1, cli->operands[0], exec.workspace, &refusal);
+    if (status == 0)
+        status = corral_report_finish(cli, &report, exec.result);
 
     corral_job_close(&exec.job);
     corral_link_close(&exec.link);

@@ -1,0 +1,37 @@
+/*
+ * A policy that could not be read says nothing, so only --no-audit keeps its refusal out of the log.
+ */
+#include "tools/cli/provenance.h"
+
+#include <unistd.h>
+
+#include "session/supervisor.h"
+
+static void describe(const struct corral_cli *cli, struct corral_command *command)
+{
+    command->origin = corral_cli_option(cli, CORRAL_OPTION_ORIGIN) ?: "cli";
+    command->scope = corral_cli_option(cli, CORRAL_OPTION_SCOPE) ?: "";
+    if (cli->policy)
+        corral_trace_offer(&command->trace, (const char *const *)cli->policy->env,
+                           cli->policy->n_env);
+    corral_trace_offer(&command->trace, (const char *const *)environ, SIZE_MAX);
+}
+
+int corral_cli_provenance(struct corral_cli *cli, struct corral_command *command)
+{
+    describe(cli, command);
+    return corral_command_check_provenance(command, &cli->err);
+}
+
+void corral_cli_log_refusal(struct corral_cli *cli, size_t first, const char *session,
+                            const char *workspace, struct corral_result *refusal)
+{
+    struct corral_supervisor alone = {.no_audit = corral_cli_option(cli, CORRAL_OPTION_NO_AUDIT) ||
+                                                  (cli->policy && cli->policy->no_audit)};
+    struct corral_command command = {
+        .argv = cli->operands + first, .argc = cli->n_operands - first, .cwd = cli->cwd};
+
+    describe(cli, &command);
+    corral_chronicle_refusal(&alone, &command, session, workspace, refusal);
+    corral_log_close(&alone.log);
+}
