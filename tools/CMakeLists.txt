@@ -12,9 +12,9 @@ install(TARGETS corral)
 install(TARGETS corral-ferry DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/corral)
 
 if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
-    foreach(name opens race)
+    foreach(name opens race records)
         add_executable(corral-${name} benchmarks/${name}.c)
-        target_link_libraries(corral-${name} PRIVATE corral-base)
+        target_link_libraries(corral-${name} PRIVATE corral-audit)
         set_target_properties(corral-${name} PROPERTIES
             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
     endforeach()

@@ -51,7 +51,7 @@ static bool is_inherited(const struct corral_command *command, const struct corr
         !is_named_by_policy(plan, entry))
         return false;
     return !is_set_by(command->env, command->n_env, entry) && strncmp(entry, "PWD=", 4) != 0 &&
- !corral_trace_is_variable(entry);
+           !corral_trace_is_variable(entry);
 }
 
 static void add_environment(struct strings *strings, const struct corral_command *command,
@@ -72,7 +72,8 @@ static void add_environment(struct strings *strings, const struct corral_command
             !corral_trace_is_variable(command->env[i]))
             add(strings, command->env[i]);
     if (*command->trace.span)
-        add(strings, corral_arena_printf(&strings->arena, CORRAL_TRACE_VARIABLE "=%s", command->trace.span));
+        add(strings,
+            corral_arena_printf(&strings->arena, CORRAL_TRACE_VARIABLE "=%s", command->trace.span));
     if (!is_set_by(command->env, command->n_env, "PWD="))
         add(strings, corral_arena_printf(&strings->arena, "PWD=%s", command->cwd));
 }

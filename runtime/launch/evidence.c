@@ -409,10 +409,8 @@ void corral_evidence_on_ferry(struct corral_evidence *evidence, pid_t pid,
            "the network helper is not confined");
     if (*ready->proxy)
         caveat(evidence, OF(NETWORK),
-               corral_arena_printf(&evidence->arena,
-                                   "the proxy %.300s resolves names for itself, so the address "
-                                   "that it dials is not checked",
-                                   ready->proxy));
+               "the host's proxy resolves names for itself, so the address that it dials is not "
+               "checked");
 }
 
 int corral_evidence_conclude(struct corral_evidence *evidence, struct corral_error *err)

@@ -149,8 +149,8 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     effective->no_audit = policy->no_audit;
     CORRAL_EACH_IN (entry, policy->env, policy->n_env)
         if (!corral_trace_is_variable(*entry))
-        CORRAL_APPEND(&plan->arena, effective->env, effective->n_env,
-                      corral_arena_strdup(&plan->arena, *entry));
+            CORRAL_APPEND(&plan->arena, effective->env, effective->n_env,
+                          corral_arena_strdup(&plan->arena, *entry));
 
     if (!plan->arena.failed && !corral_plan_digest(effective, &plan->digest))
         plan->arena.failed = true;

@@ -231,14 +231,30 @@ static int handle(struct corral_call *call)
     return rule->run(call);
 }
 
+/* A Prepare that never reached its handler, perhaps for a field that this version does not know. */
+static void log_rejection(struct corral_call *call, const uint8_t *body, size_t size)
+{
+    const Corral__Request *request =
+        call->request
+            ?: corral_message_unpack(&call->arena, &corral__request__descriptor, body, size);
+    struct corral_result refusal;
+
+    if (!request || request->body_case != BODY(PREPARE))
+        return;
+    corral_result_init_refused(&refusal, NULL, &call->err);
+    corral_prepare_log_refusal(call, request->prepare, &refusal);
+}
+
 void corral_dispatch(struct corral_connection *connection, const uint8_t *body, size_t size,
                      const struct corral_fds *fds)
 {
     struct corral_call call = {.connection = connection, .server = connection->server, .fds = fds};
 
-    if (decode(&call, body, size) < 0 || handle(&call) < 0)
+    if (decode(&call, body, size) < 0 || handle(&call) < 0) {
+        log_rejection(&call, body, size);
         corral_reply_error(connection, corral_dispatch_error_id(connection, body, size), &call.err,
                            NULL);
+    }
 
     free(call.promise);
     corral_arena_free(&call.arena);

@@ -203,7 +203,7 @@ bool corral_hosted_is_open_to(const struct corral_hosted *hosted,
     return !hosted->owner || hosted->owner == connection;
 }
 
-static struct corral_hosted *find(const struct corral_server *server, const char *id)
+struct corral_hosted *corral_hosted_named(const struct corral_server *server, const char *id)
 {
     CORRAL_LIST_EACH (link, &server->sessions)
         if (corral_text_is(hosted_of(link)->id, id))
@@ -213,7 +213,7 @@ static struct corral_hosted *find(const struct corral_server *server, const char
 
 int corral_hosted_find(struct corral_call *call, const char *id, struct corral_hosted **ret_hosted)
 {
-    struct corral_hosted *hosted = find(call->server, id);
+    struct corral_hosted *hosted = corral_hosted_named(call->server, id);
 
     if (!hosted || !corral_hosted_is_open_to(hosted, call->connection))
         return CORRAL_FAIL(&call->err, NOT_FOUND, ENOENT, "it may have been closed; open a new one",
@@ -253,8 +253,8 @@ int corral_handle_open_session(struct corral_call *call)
     if ((r = corral_call_policy(call, &policy, request->context, &ambient)) < 0 ||
         (r = corral_call_duration(call, "idle_timeout_ms", request->idle_timeout_ms, &idle_us)) <
             0 ||
-        (r = corral_call_check_id(call, "session", request->id, find(call->server, request->id))) <
-            0 ||
+        (r = corral_call_check_id(call, "session", request->id,
+                                  corral_hosted_named(call->server, request->id))) < 0 ||
         (r = check_room(call, request->detached)) < 0 ||
         (r = corral_id_new(&random, &call->err)) < 0 ||
         (r = corral_plan_make(policy, &ambient, &plan, &call->err)) < 0)

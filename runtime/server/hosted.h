@@ -24,6 +24,8 @@ int corral_handle_close_session(struct corral_call *call);
 
 bool corral_hosted_is_open_to(const struct corral_hosted *hosted,
                               const struct corral_connection *connection);
+/* Whichever connection's it is, or NULL. */
+struct corral_hosted *corral_hosted_named(const struct corral_server *server, const char *id);
 int corral_hosted_find(struct corral_call *call, const char *id, struct corral_hosted **ret_hosted)
     CORRAL_MUST_CHECK;
 Corral__SessionInfo corral_hosted_describe(const struct corral_hosted *hosted);

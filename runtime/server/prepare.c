@@ -164,6 +164,26 @@ static int check_descriptors(struct corral_call *call)
     return 0;
 }
 
+static void read_provenance(const Corral__Prepare *request, const struct corral_server *server,
+                            struct corral_command *command)
+{
+    const Corral__Context *context = request->context;
+    const Corral__Policy *policy = request->policy;
+
+    if (request->command) {
+        command->origin = request->command->origin;
+        command->scope = request->command->scope;
+        corral_trace_offer(&command->trace, (const char *const *)request->command->env,
+                           request->command->n_env);
+    }
+    if (policy)
+        corral_trace_offer(&command->trace, (const char *const *)policy->env, policy->n_env);
+    if (context && context->n_env)
+        corral_trace_offer(&command->trace, (const char *const *)context->env, context->n_env);
+    else
+        corral_trace_offer(&command->trace, server->ambient.env, SIZE_MAX);
+}
+
 static int read_order(struct order *order)
 {
     const Corral__Prepare *request = order->request;
@@ -178,7 +198,9 @@ static int read_order(struct order *order)
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "use the profile \"read-only\"",
                            "read_only narrows a session, and none is named");
 
-    if ((r = read_arguments(order)) < 0 || (r = read_environment(order)) < 0 ||
+    read_provenance(request, call->server, command);
+    if ((r = corral_command_check_provenance(command, &call->err)) < 0 ||
+        (r = read_arguments(order)) < 0 || (r = read_environment(order)) < 0 ||
         (r = read_routes(order)) < 0 || (r = check_descriptors(call)) < 0 ||
         (r = read_terminal(order)) < 0 ||
         (r = corral_call_duration(call, "timeout_ms", request->command->timeout_ms,
@@ -315,6 +337,8 @@ static int start(struct order *order, struct corral_task *task)
         return r;
 
     struct corral_session *session = task->sandbox ? task->sandbox : task->hosted->session;
+    corral_trace_offer(&order->command.trace, (const char *const *)session->plan->env,
+                       session->plan->n_env);
     if ((r = check_terminal_environment(order, corral_session_policy(session))) < 0 ||
         (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0 ||
         (r = corral_execution_start(session, &order->command, task->sandbox != NULL,
@@ -350,6 +374,30 @@ static int prepare(struct order *order)
     return 0;
 }
 
+/* Nothing in the request need be valid. */
+void corral_prepare_log_refusal(struct corral_call *call, const Corral__Prepare *request,
+                                struct corral_result *refusal)
+{
+    static const Corral__Command none = CORRAL__COMMAND__INIT;
+    const Corral__Command *asked = request->command ?: &none;
+    const struct corral_hosted *hosted = corral_hosted_named(call->server, request->session);
+    const Corral__Policy *policy = hosted ? &hosted->session->plan->effective : request->policy;
+    struct corral_command command = {.unaudited = policy && policy->no_audit};
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    char **argv = NULL;
+
+    CORRAL_EACH_IN (word, asked->argv, CORRAL_MIN(asked->n_argv, CORRAL_LINE_MAX))
+        CORRAL_APPEND(&arena, argv, command.argc,
+                      word->len ? corral_arena_strndup(&arena, (char *)word->data, word->len) : "");
+    command.argv = argv;
+    command.cwd = *asked->cwd                                  ? asked->cwd
+                  : request->context && *request->context->cwd ? request->context->cwd
+                                                               : call->server->ambient.cwd;
+    read_provenance(request, call->server, &command);
+    corral_chronicle_refusal(&call->server->supervisor, &command, request->session,
+                             policy ? policy->workspace : NULL, refusal);
+}
+
 int corral_handle_prepare(struct corral_call *call)
 {
     const Corral__Prepare *request = call->request->prepare;
@@ -361,7 +409,8 @@ int corral_handle_prepare(struct corral_call *call)
 
     if (!refusal->record.outcome)
         corral_result_init_refused(refusal, NULL, &call->err);
-    corral_reply_error(call->connection, call->request->id, &call->err, &refusal->record);
+    corral_prepare_log_refusal(call, request, refusal);
+    corral_reply_error(call->connection, call->request->id, &refusal->error, &refusal->record);
     corral_arena_free(&refusal->arena);
     return 0;
 }

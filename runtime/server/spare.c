@@ -122,7 +122,8 @@ static ProtobufCBinaryData pack_recipe(struct corral_arena *arena, const Corral_
     Corral__Policy lasting = *policy;
 
     context.env = without_trace(arena, ambient->env, SIZE_MAX, &context.n_env);
-    lasting.env = without_trace(arena, (const char *const *)policy->env, policy->n_env, &lasting.n_env);
+    lasting.env =
+        without_trace(arena, (const char *const *)policy->env, policy->n_env, &lasting.n_env);
     context.cwd = (char *)(ambient->cwd ?: "");
     recipe.policy = &lasting;
     recipe.context = &context;

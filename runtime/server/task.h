@@ -49,6 +49,8 @@ struct corral_task {
 
 /* prepare.c */
 int corral_handle_prepare(struct corral_call *call);
+void corral_prepare_log_refusal(struct corral_call *call, const Corral__Prepare *request,
+                                struct corral_result *refusal);
 
 int corral_handle_commit(struct corral_call *call);
 int corral_handle_abort(struct corral_call *call);

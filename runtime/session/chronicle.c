@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "launch/state.h"
@@ -261,8 +262,9 @@ void corral_postscript_flush(struct corral_session *session)
     corral_timer_stop(&session->postscript.due);
 
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
-    Corral__AuditRecord record = describe(&arena, &(struct corral_command){0},
-                                          (session->wide ?: session)->name, session->plan->workspace);
+    Corral__AuditRecord record =
+        describe(&arena, &(struct corral_command){0}, (session->wide ?: session)->name,
+                 session->plan->workspace);
     record.kind = CORRAL_AUDIT(DECISIONS);
     record.policy_digest = copy(&arena, corral_session_policy(session)->digest.text);
     add_decisions(&arena, &record, &held->record);

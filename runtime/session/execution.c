@@ -381,7 +381,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
         (r = corral_result_init(&execution->result, corral_session_policy(session), err)) < 0 ||
         (r = corral_gate_open(&execution->gate, err)) < 0 ||
         (r = corral_spawn_start(execution, command, err)) < 0 ||
- (r = corral_chronicle_init(execution, command, err)) < 0) {
+        (r = corral_chronicle_init(execution, command, err)) < 0) {
         corral_execution_free(&execution);
         return r;
     }

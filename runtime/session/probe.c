@@ -251,7 +251,7 @@ static int launch(struct corral_probe *probe, struct corral_supervisor *supervis
     struct corral_command command = {.argv = (char *[]){CORRAL_SCAFFOLD_INIT},
                                      .argc = 1,
                                      .cwd = "/",
-.unaudited = true,
+                                     .unaudited = true,
                                      .gate_timeout_us = CORRAL_PROBE_TIMEOUT_US,
                                      .stream_fds = {-1, ends[1], -1}};
     probe->child_fd = ends[0];

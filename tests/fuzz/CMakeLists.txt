@@ -14,6 +14,7 @@ foreach(source ${sources})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
+target_link_libraries(audit_fuzz PRIVATE corral-audit)
 target_link_libraries(ferry_fuzz PRIVATE corral-network)
 target_link_libraries(inspector_fuzz PRIVATE corral-network)
 target_link_libraries(listing_fuzz PRIVATE corral-workspace)

@@ -74,6 +74,7 @@ void host_init(struct host *host, const char *workspace, void (*hear)(const Corr
     sigprocmask(SIG_SETMASK, &mask, NULL);
     host->hear = hear;
     host->server.has_aides = false;
+    host->server.supervisor.no_audit = true;
 }
 
 void host_connect(struct host *host)

@@ -42,6 +42,7 @@ static void set_up(void)
     root = scratch_enter();
     cr_assert(mkdir("work", 0755) == 0 && mkdir("home", 0755) == 0);
     ASSERT_OK(corral_supervisor_init(&supervisor, &err));
+    supervisor.no_audit = true;
 }
 
 static void tear_down(void)

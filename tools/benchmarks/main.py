@@ -7,6 +7,7 @@ import os
 import platform
 from pathlib import Path
 
+import audit
 import broker
 import hosts
 import launch
@@ -22,6 +23,7 @@ SUITES = {
     "undo": undo.figures,
     "terminal": terminal.figures,
     "network": network.figures,
+    "audit": audit.figures,
 }
 
 

@@ -57,7 +57,8 @@ static int read_moment(struct corral_cli *cli, enum corral_option_id id, uint64_
     }
     if (corral_cli_age(cli, id, &age_ms) < 0)
         return corral_cli_bad_value(
-            cli, id, "give an age, such as 90s, 12h or 30d, or a time, such as \"2031-05-04 13:30\"");
+            cli, id,
+            "give an age, such as 90s, 12h or 30d, or a time, such as \"2031-05-04 13:30\"");
     *ret_us = age_ms < now_us / 1000 ? now_us - age_ms * 1000 : 1;
     return 0;
 }
@@ -111,7 +112,8 @@ static const char *gap_word(const struct query *query, const Corral__AuditRecord
 static const char *outcome_of(const struct query *query, struct corral_arena *arena,
                               const Corral__AuditRecord *record)
 {
-    struct corral_word word = corral_schema_word(&corral__outcome__descriptor, (int)record->outcome);
+    struct corral_word word =
+        corral_schema_word(&corral__outcome__descriptor, (int)record->outcome);
 
     if (record->kind == CORRAL_AUDIT(START))
         return gap_word(query, record);
@@ -138,9 +140,10 @@ static void print_remarks(const Corral__AuditRecord *record)
 static void print_row(struct query *query, struct corral_arena *arena,
                       const Corral__AuditRecord *record)
 {
-    const char *duration = record->kind == CORRAL_AUDIT(END)
-                               ? corral_arena_printf(arena, "%.3fs", (double)record->duration_us / 1e6)
-                               : "-";
+    const char *duration =
+        record->kind == CORRAL_AUDIT(END)
+            ? corral_arena_printf(arena, "%.3fs", (double)record->duration_us / 1e6)
+            : "-";
     const char *subject =
         record->kind == CORRAL_AUDIT(DECISIONS)
             ? corral_arena_printf(arena, "[%" PRIu64 " decided in the session %s]",
@@ -289,5 +292,6 @@ int corral_cli_audit_prune(struct corral_cli *cli)
     uint64_t cap = 0;
 
     corral_log_init(&log, state_folder(cli));
-    return corral_cli_size(cli, CORRAL_OPTION_LOG_CAP, &cap) ?: corral_log_prune(&log, cap, &cli->err);
+    return corral_cli_size(cli, CORRAL_OPTION_LOG_CAP, &cap)
+               ?: corral_log_prune(&log, cap, &cli->err);
 }

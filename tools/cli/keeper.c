@@ -325,7 +325,8 @@ static void make_up_result(struct keeper *keeper)
         result->signal = SIGKILL;
     }
     if (!keeper->execution)
-        corral_cli_log_refusal(keeper->cli, 0, keeper->session, keeper->workspace, &keeper->failure);
+        corral_cli_log_refusal(keeper->cli, 0, keeper->session, keeper->workspace,
+                               &keeper->failure);
     keeper->result = result;
 }
 

@@ -20,8 +20,9 @@ static int describe_provenance(struct corral_cli *cli, Corral__Command *command)
     command->origin = corral_text_repair(&cli->arena, own.origin);
     command->scope = corral_text_repair(&cli->arena, own.scope);
     if (own.trace.settled)
-        CORRAL_APPEND(&cli->arena, command->env, command->n_env,
-                      corral_arena_printf(&cli->arena, CORRAL_TRACE_VARIABLE "=%s", own.trace.given));
+        CORRAL_APPEND(
+            &cli->arena, command->env, command->n_env,
+            corral_arena_printf(&cli->arena, CORRAL_TRACE_VARIABLE "=%s", own.trace.given));
     return r;
 }
 

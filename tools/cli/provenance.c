@@ -1,5 +1,6 @@
 /*
- * A policy that could not be read says nothing, so only --no-audit keeps its refusal out of the log.
+ * A policy that could not be read says nothing, so only --no-audit keeps its refusal out of the
+ * log.
  */
 #include "tools/cli/provenance.h"
 
@@ -28,8 +29,9 @@ void corral_cli_log_refusal(struct corral_cli *cli, size_t first, const char *se
 {
     struct corral_supervisor alone = {.no_audit = corral_cli_option(cli, CORRAL_OPTION_NO_AUDIT) ||
                                                   (cli->policy && cli->policy->no_audit)};
-    struct corral_command command = {
-        .argv = cli->operands + first, .argc = cli->n_operands - first, .cwd = cli->cwd};
+    struct corral_command command = {.argv = cli->operands + first,
+                                     .argc = cli->n_operands - first,
+                                     .cwd = corral_cli_option(cli, CORRAL_OPTION_CWD) ?: cli->cwd};
 
     describe(cli, &command);
     corral_chronicle_refusal(&alone, &command, session, workspace, refusal);

@@ -14,6 +14,7 @@
 #include "tools/cli/lesson.h"
 #include "tools/cli/meter.h"
 #include "tools/cli/policy_options.h"
+#include "tools/cli/provenance.h"
 #include "tools/cli/report.h"
 #include "tools/cli/txn_options.h"
 
@@ -207,6 +208,7 @@ static int describe_command(struct corral_cli *cli, const struct corral_plan *pl
     command->gate_timeout_us = CORRAL_SETUP_TIMEOUT_US;
     command->explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN) != NULL;
     if (corral_cli_duration(cli, CORRAL_OPTION_TIMEOUT, &command->timeout_us) < 0 ||
+        corral_cli_provenance(cli, command) < 0 ||
         corral_cli_txn_of_command(cli, plan->workspace, &asked) < 0)
         return corral_error_code(&cli->err);
 
@@ -228,10 +230,13 @@ static const Corral__Result *result_of(struct run *run, int code, const struct c
         return &execution->result.record;
     }
 
-    corral_result_init_refused(spare, run->session ? run->session->plan : plan, &run->cli->err);
+    plan = run->session ? run->session->plan : plan;
+    corral_result_init_refused(spare, plan, &run->cli->err);
     corral_result_add_admission(spare, run->command.admission);
     if (run->session && run->cli->err.step == CORRAL_STEP_EVIDENCE)
         spare->record.evidence = &run->session->evidence.record;
+    if (!execution || !execution->committed)
+        corral_cli_log_refusal(run->cli, 0, NULL, plan ? plan->workspace : NULL, spare);
     return &spare->record;
 }
 
@@ -321,6 +326,8 @@ static int run_command(struct corral_cli *cli, struct corral_lesson *lesson)
             corral_console_reset_display(&run.job.console);
         corral_job_close(&run.job);
         status = corral_report_finish(cli, &report, result_of(&run, r, plan, &spare));
+    } else {
+        result_of(&run, status, plan, &spare);
     }
     if (status >= 0 && r == 0 && lesson && run.execution->committed &&
         (r = write_lesson(&run, &output)) < 0)
