@@ -428,9 +428,9 @@ def test_a_rotation_can_be_cut_short_at_any_step(host, log, action):
         shutil.rmtree(log.folder)
         shutil.copytree(saved, log.folder)
         under = [program("mishap"), calls, step, action]
-        if not host.native(*under, program("corral-records"), log.folder.parent, 6).returncode:
-            if len((seen := calls.read_text()).splitlines()) < step:
-                break
+        host.native(*under, program("corral-records"), log.folder.parent, 6)
+        if len((seen := calls.read_text()).splitlines()) < step:
+            break
         assert log.verify()["intact"], step
         log.cap("4M")
         host.run("true", "x" * 120_000, "y" * 100_000)

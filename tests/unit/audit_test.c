@@ -146,11 +146,12 @@ Test(audit, a_reader_that_rotation_overtakes_goes_on_with_the_oldest_kept)
 Test(audit, starts_are_paired_with_ends_in_any_order)
 {
     Corral__AuditRecord start = record_of(CORRAL_AUDIT(START)), end = record_of(CORRAL_AUDIT(END));
+    static const uint64_t ended[] = {3, 1};
     struct corral_gaps gaps = {folder};
 
     for (int i = 0; i < 3; i++)
         ASSERT_OK(corral_log_append(&writer, &start, &err));
-    CORRAL_EACH (sequence, ((const uint64_t[]){3, 1})) {
+    CORRAL_EACH (sequence, ended) {
         end.start_sequence = *sequence;
         ASSERT_OK(corral_log_append(&writer, &end, &err));
     }

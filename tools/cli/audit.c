@@ -76,6 +76,7 @@ static int read_word(struct corral_cli *cli, enum corral_option_id id,
 
 static int read_filter(struct corral_cli *cli, Corral__AuditFilter *filter)
 {
+    static const char *const domains[] = {"", "file", "network", "command"};
     int outcome = 0, action = 0, r;
 
     if ((r = read_moment(cli, CORRAL_OPTION_SINCE, &filter->since_us)) < 0 ||
@@ -92,7 +93,7 @@ static int read_filter(struct corral_cli *cli, Corral__AuditFilter *filter)
     filter->domain = corral_cli_option(cli, CORRAL_OPTION_DOMAIN) ?: "";
     filter->dangerous = corral_cli_option(cli, CORRAL_OPTION_DANGEROUS) != NULL;
 
-    CORRAL_EACH (domain, ((const char *[]){"", "file", "network", "command"}))
+    CORRAL_EACH (domain, domains)
         if (corral_text_is(filter->domain, *domain))
             return 0;
     return corral_cli_bad_value(cli, CORRAL_OPTION_DOMAIN, "use one of: file, network, command");
