@@ -192,7 +192,9 @@ def test_a_home_folder_below_usr_is_private(host):
 
 @pytest.mark.parametrize("home", ["", "/", "/nonexistent", "/tmp", "/usr/sbin", "/dev/null", "x"])
 def test_an_unusable_home_folder_is_replaced(host, home):
-    done = host.sh('touch "$HOME/note" made', env={"HOME": home})
+    done = host.sh(
+        'touch "$HOME/note" made', env={"HOME": home, "XDG_STATE_HOME": str(host.outside)}
+    )
     assert (done.returncode, done.stderr) == (0, "")
 
 

@@ -404,6 +404,7 @@ def test_a_flood_of_requests_gets_one_reply_each(peer, asking, note):
 
 def test_connections_that_leave_things_open_cost_no_descriptor_or_thread(servers, note):
     stays = servers.connect()
+    assert stays.refusal(prepare={})  # That opens the audit log, which stays open.
     before = census(stays.server)
     for _ in range(3):
         leaves = servers.connect()

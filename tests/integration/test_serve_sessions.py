@@ -348,6 +348,6 @@ def test_mixed_work_leaves_no_descriptor_or_process_behind(servers):
         peer.close()
 
     server = servers.listen()
-    before = count()
+    before = count() + 1  # The audit log stays open.
     work()
     until(lambda: count() == before and not sandboxed(server))

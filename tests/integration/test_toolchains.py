@@ -248,11 +248,13 @@ def test_the_policy_passes_on_and_sets_variables(host):
 
 
 def test_a_host_with_no_environment_gets_a_working_one(host):
-    done = host.sh('touch "$HOME/note"; echo $PATH', under=["env", "-i"])
+    done = host.sh('touch "$HOME/note"; echo $PATH', flags=["--no-audit"], under=["env", "-i"])
     assert (done.stdout, done.stderr) == ("/usr/local/bin:/usr/bin:/bin\n", "")
 
 
 def test_temporary_files_work_when_the_hosts_tmpdir_is_not_mounted(host):
-    done = host.sh("mktemp && mkdir ~/.cache/tool", env={"TMPDIR": str(host.outside)})
+    done = host.sh(
+        "mktemp && mkdir ~/.cache/tool", flags=["--no-audit"], env={"TMPDIR": str(host.outside)}
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert (os.listdir(host.outside), os.listdir(host.home)) == ([], ["src"])

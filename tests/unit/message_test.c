@@ -17,7 +17,7 @@ Test(message, refuses_what_the_schema_does_not_describe)
         int errnum;
         const char *message;
     } cases[] = {
-        {BYTES("\112\0"), BYTES("\172\0"), ENOTSUP, "unknown field 15 in Policy"},
+        {BYTES("\112\0"), BYTES("\232\6\0"), ENOTSUP, "unknown field 99 in Policy"},
         {BYTES("\52\0\52\2\60\1"), BYTES("\52\0\52\2\170\1"), ENOTSUP,
          "files[1]: unknown field 15 in FileRule"},
         {BYTES("\12\3a-b"), BYTES("\12\3a\0b"), EBADMSG,
