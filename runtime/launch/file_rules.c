@@ -56,7 +56,7 @@ static int create(struct corral_draft *draft, struct corral_rule *rule, bool for
     const struct corral_identity *identity = &draft->plan->identity;
 
     if (!draft->ambient->launching) {
-        draft->plan->lacks_folders = true;
+        CORRAL_APPEND(draft->arena, draft->plan->unmade, draft->plan->n_unmade, rule->path);
         return 0;
     }
 

@@ -290,7 +290,7 @@ int corral_plan_make_folders(const Corral__Policy *policy, const struct corral_a
 {
     struct corral_ambient launching = *ambient;
 
-    if (!(*plan)->lacks_folders)
+    if (!(*plan)->n_unmade)
         return 0;
     corral_plan_free(plan);
     launching.launching = true;
@@ -361,6 +361,9 @@ static const char *cwd_fault(const struct corral_plan *plan, const struct corral
         return "it is outside the workspace";
     if (!corral_rules_allow(&plan->rules, CORRAL_READ, where->path))
         return "the policy hides it";
+    CORRAL_EACH_IN (folder, plan->unmade, plan->n_unmade)
+        if (where->errnum == ENOENT && corral_path_within(*folder, where->path))
+            return NULL;
     if (where->errnum)
         return strerror(where->errnum);
     return S_ISDIR(where->inode.mode) ? NULL : "it is not a folder";

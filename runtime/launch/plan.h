@@ -55,7 +55,8 @@ struct corral_plan {
     size_t n_vacancies;
     struct corral_lookup *lookups; /* All that planning looked up, if the policy has keep_ready. */
     size_t n_lookups;
-    bool lacks_folders; /* That would have been created, had it been made for launching. */
+    const char **unmade; /* Folders that would have been created, had it been made for launching. */
+    size_t n_unmade;
 
     bool brokered; /* Mounts alone cannot give what the rules allow. */
     /*

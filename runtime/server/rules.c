@@ -160,7 +160,7 @@ static int revise(struct corral_call *call, struct corral_session *session, stru
     /* A folder that a rule asks for is made only once the change is known to be accepted. */
     ambient.launching = false;
     int r = corral_plan_make(&policy, &ambient, &plan, &call->err);
-    if (r == 0 && apply && plan->lacks_folders &&
+    if (r == 0 && apply && plan->n_unmade &&
         (r = corral_session_revise(session, &plan, false, &call->err)) == 0) {
         corral_plan_free(&plan);
         ambient.launching = true;

@@ -83,7 +83,7 @@ static int build(struct spare *spare, struct corral_error *err)
     if (r < 0 || (r = corral_plan_make(recipe->policy, &ambient, &plan, err)) < 0)
         return r;
     /* What a glob matches can change in any folder, and no list of paths would show it. */
-    if (plan->lacks_folders || plan->rules.n_globs)
+    if (plan->n_unmade || plan->rules.n_globs)
         return -ENOENT;
     return corral_session_open(&spare->connection->server->supervisor, &plan, &events, spare,
                                &spare->session, err);

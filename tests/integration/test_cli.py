@@ -130,6 +130,13 @@ def test_any_other_working_directory_is_refused(host, folder, cause):
     assert refused(done, f"as the working directory: {cause}")
 
 
+def test_the_working_directory_may_be_one_that_the_launch_creates(host):
+    flags = ["--profile", "read-only", "--write", "new/", "--cwd"]
+    assert refused(host.run("pwd", flags=[*flags, "new/more"]), "as the working directory")
+    assert not (host.workspace / "new").exists()
+    assert host.run("pwd", flags=[*flags, "new"]).stdout == f"{host.workspace}/new\n"
+
+
 def test_a_deleted_current_directory_needs_a_named_workspace(host):
     under = ["sh", "-c", 'mkdir gone; cd gone; rmdir ../gone; exec "$@"', "sh"]
     assert refused(host.run("pwd", under=under), "name the workspace with --workspace")
