@@ -3,6 +3,7 @@
  */
 #include "policy/floor.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -17,11 +18,19 @@
 #define FIND_FLAGS \
     "-depth -d -xdev -mount -follow -noleaf -ignore_readdir_race -print -print0 -true -a -and"
 
+enum {
+    /* These keep the floor's work linear in the line's length. */
+    BRACES_SIZE_MAX = 128,
+    ALTERNATIVES_MAX = 32,
+    PARTNERS_MAX = 256,
+};
+
 /* A step under examination. */
 struct suspect {
     const struct corral_shell_paths *paths;
     const struct corral_shell_step *step;
     const char *program;
+    const struct corral_shell_step *before; /* In the text. Or NULL. */
 };
 
 static bool path_of(const struct suspect *suspect, const struct corral_shell_word *word,
@@ -50,7 +59,7 @@ static bool only_informs(const struct corral_shell_step *step)
 }
 
 /* What would be lost with all that a word names, as a deed. NULL if that is bearable. */
-static const char *loss_of(const struct suspect *suspect, const struct corral_shell_word *word)
+static const char *loss_of_path(const struct suspect *suspect, const struct corral_shell_word *word)
 {
     const struct corral_command_terms *terms = suspect->paths->terms;
     char path[PATH_MAX];
@@ -67,6 +76,51 @@ static const char *loss_of(const struct suspect *suspect, const struct corral_sh
     if (terms->workspace && corral_path_within(terms->workspace, path))
         return "delete the whole workspace";
     return NULL;
+}
+
+/* The same for each of a word's alternatives, as in {a,b}, while `budget` lasts. */
+static const char *loss_of_braces(const struct suspect *suspect, struct corral_shell_word word,
+                                  size_t *budget)
+{
+    const char *whole = word.text, *open = strrchr(whole, '{');
+    const char *close = open ? strchr(open, '}') : NULL, *loss = NULL;
+    char text[BRACES_SIZE_MAX];
+
+    if (!word.dynamic || word.single || !close || strlen(whole) >= sizeof(text) ||
+        !memchr(open, ',', (size_t)(close - open)))
+        return loss_of_path(suspect, &word);
+    for (const char *at = open + 1; at <= close && !loss && *budget; at += strcspn(at, ",}") + 1) {
+        snprintf(text, sizeof(text), "%.*s%.*s%s", (int)(open - whole), whole,
+                 (int)strcspn(at, ",}"), at, close + 1);
+        word.text = text;
+        word.dynamic = strpbrk(text, "$`{");
+        word.tilde |= open == whole && text[0] == '~';
+        --*budget;
+        loss = loss_of_braces(suspect, word, budget);
+        word.tilde &= open != whole;
+    }
+    return loss;
+}
+
+/* The same, with the value of a variable that the step before did nothing but set. */
+static const char *loss_of(const struct suspect *suspect, const struct corral_shell_word *word)
+{
+    const struct corral_shell_step *before = suspect->before;
+    struct corral_shell_word known = *word;
+    const char *rest = NULL;
+    char text[PATH_MAX];
+
+    if (word->dynamic && before && !before->n_words && before->value.text && before->n_assigned)
+        rest = corral_shell_after_variable(word->text, before->assigned[before->n_assigned - 1]);
+    if (rest && (!*rest || *rest == '/') && (*before->value.text || !strchr(word->text, ':')) &&
+        strnlen(before->value.text, sizeof(text)) + strlen(rest) < sizeof(text)) {
+        stpcpy(stpcpy(text, before->value.text), rest);
+        known.text = text;
+        known.tilde = before->value.tilde;
+        known.dynamic = before->value.dynamic || strpbrk(rest, "$`{");
+        known.glob |= before->value.glob && !word->single;
+    }
+    return loss_of_braces(suspect, known, &(size_t){ALTERNATIVES_MAX});
 }
 
 static const char *check_rm(const struct suspect *suspect)
@@ -222,15 +276,33 @@ static bool multiplies(const struct corral_shell_step *step,
     return step->piped_from == earlier || earlier->background;
 }
 
+/* Whether a function runs another twice at once, and that one calls it back. */
+static bool multiplies_by_partner(const struct corral_script *script,
+                                  const struct corral_shell_step *step,
+                                  const struct corral_shell_step *before, size_t *budget)
+{
+    if (!*budget || !step->function || step->n_words != 1 || !before || before->n_words != 1 ||
+        !corral_text_is(before->words[0].text, step->words[0].text) || !multiplies(step, before))
+        return false;
+    --*budget;
+    CORRAL_EACH_IN (item, script->steps, script->n_steps)
+        if ((*item)->function && (*item)->n_words &&
+            corral_text_is((*item)->function, step->words[0].text) &&
+            corral_text_is((*item)->words[0].text, step->function))
+            return true;
+    return false;
+}
+
 struct corral_catastrophe corral_floor_check(const struct corral_shell_paths *paths,
                                              const struct corral_script *script)
 {
     const struct corral_shell_step *recursion = NULL;
+    size_t budget = PARTNERS_MAX;
 
     CORRAL_EACH_IN (item, script->steps, script->n_steps) {
         const struct corral_shell_step *step = *item;
-        struct suspect suspect = {paths, step,
-                                  only_informs(step) ? "" : corral_shell_program(step)};
+        struct suspect suspect = {paths, step, only_informs(step) ? "" : corral_shell_program(step),
+                                  item > script->steps ? item[-1] : NULL};
         const char *deed;
 
         if ((deed = check_deletion(&suspect)))
@@ -240,12 +312,12 @@ struct corral_catastrophe corral_floor_check(const struct corral_shell_paths *pa
         if (writes_device(&suspect))
             return (struct corral_catastrophe){step, "write to a block device",
                                                "write to an image file in the workspace"};
-        if (!calls_itself(step))
-            continue;
-        if (multiplies(step, recursion))
+        if ((calls_itself(step) && multiplies(step, recursion)) ||
+            multiplies_by_partner(script, step, suspect.before, &budget))
             return (struct corral_catastrophe){step, "start processes without end (a fork bomb)",
                                                "use a loop with a bound"};
-        recursion = step;
+        if (calls_itself(step))
+            recursion = step;
     }
     return (struct corral_catastrophe){0};
 }

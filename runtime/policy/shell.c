@@ -108,6 +108,19 @@ void corral_shell_move(struct corral_shell_reader *reader, const struct corral_s
     reader->scope.moved = move;
 }
 
+const struct corral_shell_move *corral_shell_defer(struct corral_shell_reader *reader)
+{
+    corral_shell_move(reader, &(struct corral_shell_word){"."});
+    return reader->scope.moved;
+}
+
+void corral_shell_end_deferred(struct corral_shell_reader *reader,
+                               const struct corral_shell_move *entry)
+{
+    if (!reader->arena->failed)
+        reader->script.moves[entry->index]->until = reader->script.n_moves;
+}
+
 size_t corral_shell_name_length(const char *text)
 {
     size_t length = 0;
@@ -134,11 +147,16 @@ int corral_shell_read(struct corral_arena *arena, char *const *argv, size_t argc
 
     if (!step || !(step->words = corral_arena_alloc(arena, argc + 1, sizeof(*step->words))))
         return -ENOMEM;
-    for (; step->n_words < argc; step->n_words++)
+    for (; step->n_words < argc; step->n_words++) {
         step->words[step->n_words].text = argv[step->n_words];
+        /* What follows `sh -c TEXT` becomes its parameters. */
+        reader.absorbs |= step->n_words > 2 && strchr(argv[step->n_words], '[');
+    }
 
     reader.step = step;
     corral_shell_look_into(&reader, step);
+    if (reader.evaluates && reader.absorbs)
+        corral_shell_obscure(&reader, "its arithmetic or ${...} can run what a value holds");
     corral_buffer_free(&reader.pending);
     if (arena->failed)
         return -ENOMEM;

@@ -37,6 +37,8 @@ struct corral_shell_move {
     struct corral_shell_word to;
     const struct corral_shell_move *previous; /* Or NULL. */
     size_t index;                             /* In the script's `moves`. */
+    /* Or 0. It starts a function or a trap, and is unknown if a move from this index on follows. */
+    size_t until;
 };
 
 /* One simple command. It has no words if it only assigns or redirects, as around a compound one. */
@@ -45,6 +47,7 @@ struct corral_shell_step {
     size_t n_words;
     const char **assigned; /* The names of the variables that it sets, also through `env`. */
     size_t n_assigned;
+    struct corral_shell_word value; /* Of the last NAME=VALUE before its words. Or zeroed. */
     struct corral_shell_redirection *redirections;
     size_t n_redirections;
 

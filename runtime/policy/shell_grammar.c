@@ -200,6 +200,8 @@ static void read_test(struct corral_shell_reader *reader)
             reader->at++;
     }
     require(reader, take_keyword(reader, "]]"));
+    for (size_t i = 1; i + 1 < step->n_words; i++)
+        reader->evaluates |= corral_shell_listed("-eq -ne -lt -le -gt -ge", step->words[i].text);
     add_word(reader, step, (struct corral_shell_word){"]]"});
 }
 
@@ -209,13 +211,16 @@ static void read_body(struct corral_shell_reader *reader, const char *function)
 
     skip_lines(reader);
     reader->scope.function = function;
+
+    const struct corral_shell_move *entry = corral_shell_defer(reader);
     read_command(reader);
 
     /* Calls are not followed, so any later command may have moved. */
-    bool moves = reader->scope.moved != outer.moved;
+    bool moves = reader->scope.moved != entry;
     reader->scope = outer;
     if (moves)
         corral_shell_move(reader, NULL);
+    corral_shell_end_deferred(reader, entry);
 }
 
 static void read_function(struct corral_shell_reader *reader)
@@ -252,16 +257,25 @@ static void read_argument(struct corral_shell_reader *reader, struct corral_shel
     struct corral_shell_word word = corral_shell_read_word(reader);
     bool assigns = is_assignment(source, word.text);
 
-    reader->script.computes |= assigns && source[corral_shell_name_length(source)] == '[';
+    if (assigns && source[corral_shell_name_length(source)] == '[')
+        reader->script.computes = reader->evaluates = true;
     if (*source == '{' && (*reader->at == '<' || *reader->at == '>'))
         corral_shell_obscure(reader,
                              "shells differ on whether its {name} is part of a redirection");
     if (assigns && reader->at[-1] == '=' && corral_shell_take(reader, "("))
         read_array(reader);
-    if (assigns && !step->n_words)
+    if (assigns && !step->n_words) {
+        size_t name = corral_shell_name_length(source);
+
         corral_shell_assign(reader, step, word.text);
-    else
+        step->value = word;
+        step->value.text = source[name] == '=' && !reader->stopped && !reader->arena->failed
+                               ? word.text + name + 1
+                               : NULL;
+        step->value.tilde = step->value.text && source[name + 1] == '~';
+    } else {
         add_word(reader, step, word);
+    }
     /* Such as a keyword or an assignment that a line continuation has split. */
     if (!assigns && step->n_words == 1 && memmem(source, (size_t)(reader->at - source), "\\\n", 2))
         require(reader, !strchr(word.text, '=') && !corral_shell_listed("! {", word.text));
@@ -424,6 +438,7 @@ void corral_shell_read_substitution(struct corral_shell_reader *reader)
     struct corral_shell_documents documents = reader->documents;
     const struct corral_shell_step *within = reader->scope.within;
 
+    reader->absorbs = true;
     reader->documents = (struct corral_shell_documents){0};
     reader->scope.within = reader->step;
     read_subshell(reader);

@@ -11,8 +11,7 @@
 /* Later ones lead somewhere unknown, which bounds the memory for their paths. */
 enum { MOVES_MAX = 1024 };
 
-/* What follows a variable at the start of `text`, in any of its usual spellings, or NULL. */
-static const char *after_variable(const char *text, const char *name)
+const char *corral_shell_after_variable(const char *text, const char *name)
 {
     const char *rest = text[0] == '$' ? corral_text_after(text + 1 + (text[1] == '{'), name) : NULL;
 
@@ -31,12 +30,12 @@ static const char *after_home(const struct corral_shell_word *word, const char *
         return NULL;
     if (word->tilde)
         return corral_text_after(word->text + 1, corral_path_base(home)) ?: word->text + 1;
-    return after_variable(word->text, "HOME");
+    return corral_shell_after_variable(word->text, "HOME");
 }
 
 static const char *after_cwd(const char *text)
 {
-    return corral_text_after(text, "~+") ?: after_variable(text, "PWD") ?: corral_text_after(text, "$(pwd)") ?: corral_text_after(text, "`pwd`");
+    return corral_text_after(text, "~+") ?: corral_shell_after_variable(text, "PWD") ?: corral_text_after(text, "$(pwd)") ?: corral_text_after(text, "`pwd`");
 }
 
 /* The folder in which a word starts, or NULL. It moves `text` to the rest. */
@@ -87,12 +86,17 @@ int corral_shell_paths_make(struct corral_arena *arena, const struct corral_comm
 {
     struct corral_shell_paths paths = {terms};
     char path[PATH_MAX];
+    size_t last = 0; /* The index of the last move that goes anywhere. */
 
+    for (size_t i = 0; i < script->n_moves; i++)
+        last = script->moves[i]->until ? last : i;
     if (!(paths.folders = corral_arena_alloc(arena, script->n_moves + 1, sizeof(*paths.folders))))
         return -ENOMEM;
     for (size_t i = 0; i < script->n_moves && i < MOVES_MAX; i++) {
         const struct corral_shell_move *move = script->moves[i];
 
+        if (move->until && move->until <= last)
+            continue;
         if (!move->to.glob && corral_shell_path(&paths, move->previous, &move->to, path))
             paths.folders[i] = corral_arena_strdup(arena, path);
     }

@@ -34,6 +34,9 @@ struct corral_shell_reader {
     struct corral_buffer pending; /* The words being read, the innermost last. */
     size_t depth, text_spent, words_spent;
     bool stopped;
+    /* Bash runs the substitution in a value such as a[$(b)] when it takes that for a number. */
+    bool evaluates; /* Some value is taken for a number or a name. */
+    bool absorbs;   /* Some value may be such text: it is input, a file's name, or has a "[". */
 
     const char *at;
     struct corral_shell_scope scope;
@@ -63,6 +66,10 @@ bool corral_shell_descend(struct corral_shell_reader *reader);
 struct corral_shell_step *corral_shell_add_step(struct corral_shell_reader *reader);
 /* With NULL, to somewhere unknown. */
 void corral_shell_move(struct corral_shell_reader *reader, const struct corral_shell_word *to);
+/* Around commands that run later, and perhaps elsewhere: a function's body, or a trap. */
+const struct corral_shell_move *corral_shell_defer(struct corral_shell_reader *reader);
+void corral_shell_end_deferred(struct corral_shell_reader *reader,
+                               const struct corral_shell_move *entry);
 /* The length of the variable's name with which `text` starts. */
 size_t corral_shell_name_length(const char *text);
 void corral_shell_assign(struct corral_shell_reader *reader, struct corral_shell_step *step,

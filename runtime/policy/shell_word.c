@@ -11,6 +11,7 @@ struct draft {
     struct corral_shell_reader *reader;
     size_t start;
     bool dynamic, splits, glob;
+    bool subscript;                    /* It has a [ outside its expansions. */
     bool bracket, brace, alternatives; /* An unquoted [, a {, and a comma or ".." after that. */
 };
 
@@ -25,6 +26,7 @@ static void put(struct draft *draft, const char *text, size_t length)
 {
     struct corral_shell_reader *reader = draft->reader;
 
+    draft->subscript |= length && memchr(text, '[', length);
     if (length && corral_shell_spend(reader, length, 0) &&
         corral_buffer_append(&reader->pending, text, length) < 0)
         reader->arena->failed = true;
@@ -49,6 +51,7 @@ static struct corral_shell_word finish(struct draft *draft)
     /* A word that a limit cut short must not pass for a shorter one. */
     bool whole = corral_shell_spend(reader, 0, 1);
 
+    reader->absorbs |= draft->glob || (draft->subscript && length > 2);
     discard(draft);
     return (struct corral_shell_word){
         .text = whole ? corral_arena_strndup(reader->arena, text, length) : "$@",
@@ -183,6 +186,7 @@ static void read_backquotes(struct corral_shell_reader *reader, bool quoted)
             reader->at++;
     expect(reader, "`");
 
+    reader->absorbs = true;
     reader->scope.within = reader->step;
     corral_shell_read_text(reader, finish(&inner).text);
     reader->scope = outer;
@@ -199,6 +203,23 @@ static bool is_plain_parameter(const char *text)
     return *after == ':' ? after[1] == '-' || after[1] == '+' : strchr("}#%/-+", *after) != NULL;
 }
 
+/* After "${": indirection, or a subscript or an offset that is more than digits. */
+static bool evaluates_parameter(const char *text)
+{
+    const char *name = text + (*text == '#' || *text == '!');
+    const char *after = name + (corral_shell_name_length(name) ?: strspn(name, "0123456789@*"));
+
+    if (*after == '[') {
+        after += 1 + strspn(after + 1, "0123456789@*-");
+        if (*after++ != ']')
+            return true;
+    } else if (*text == '!' && after > name) {
+        return true;
+    }
+    return *after == ':' && !strchr("-+?=", after[1]) &&
+           after[strspn(after, "0123456789:- ")] != '}';
+}
+
 /* After "${". */
 static void read_parameter(struct corral_shell_reader *reader, bool quoted)
 {
@@ -206,6 +227,7 @@ static void read_parameter(struct corral_shell_reader *reader, bool quoted)
     struct draft inner = begin(reader);
 
     reader->script.computes |= !is_plain_parameter(reader->at);
+    reader->evaluates |= evaluates_parameter(reader->at);
     if (after[*after == ':'] == '=' && reader->step)
         corral_shell_assign(reader, reader->step, reader->at);
     if (strchr(" \t\n|(", *reader->at) || strncmp(after, "@P", 2) == 0)
@@ -223,6 +245,7 @@ static void read_parameter(struct corral_shell_reader *reader, bool quoted)
         else if ((quoted && c == '\'') || !read_special(&inner))
             reader->at++;
     }
+    reader->absorbs |= inner.subscript;
     discard(&inner);
     expect(reader, "}");
 }
@@ -232,6 +255,7 @@ bool corral_shell_read_arithmetic(struct corral_shell_reader *reader)
     const char *start = reader->at;
     struct draft inner = begin(reader);
     size_t open = 0;
+    bool has_value = false;
 
     if (!corral_shell_take(reader, "(("))
         return false;
@@ -243,6 +267,7 @@ bool corral_shell_read_arithmetic(struct corral_shell_reader *reader)
         if (name && after[0] == '=' && after[1] != '=' && reader->step &&
             corral_shell_spend(reader, name, 1))
             corral_shell_assign(reader, reader->step, reader->at);
+        has_value |= name || c == '$' || c == '`';
         open = open + (c == '(') - (c == ')');
         if (c == '$' || c == '`')
             read_expansion(&inner, true);
@@ -250,8 +275,10 @@ bool corral_shell_read_arithmetic(struct corral_shell_reader *reader)
             reader->at += name ?: 1;
     }
     discard(&inner);
-    if (corral_shell_take(reader, "))"))
+    if (corral_shell_take(reader, "))")) {
+        reader->evaluates |= has_value;
         return true;
+    }
 
     /* What is read twice is paid for twice, which keeps the whole linear. */
     corral_shell_spend(reader, (size_t)(reader->at - start), 0);
@@ -286,7 +313,7 @@ static void read_expansion(struct draft *draft, bool quoted)
 {
     struct corral_shell_reader *reader = draft->reader;
     const char *start = reader->at;
-    bool expands = true;
+    bool expands = true, subscript = draft->subscript;
 
     if (!corral_shell_descend(reader))
         return;
@@ -298,6 +325,7 @@ static void read_expansion(struct draft *draft, bool quoted)
 
     size_t length = expands ? (size_t)(reader->at - start) : 1;
     put(draft, start, length);
+    draft->subscript = subscript;
     draft->dynamic |= expands;
     draft->splits |= expands && (!quoted || (start[1] != '(' && memchr(start, '@', length)));
 }

@@ -8,6 +8,10 @@
 #include "policy/shell_reader.h"
 
 #define EXPORTS "export declare typeset local readonly"
+/* They run a command too, but their arguments do not fit a `struct wrapper`. */
+#define LAUNCHERS                                                                                \
+    "bwrap capsh csh faketime firejail fish gdb lldb newgrp numactl parallel perf pkexec proot " \
+    "run0 runcon screen script setarch sg systemd-run tcsh tmux xvfb-run"
 
 /* Each list is as for corral_shell_listed(). */
 struct wrapper {
@@ -17,6 +21,7 @@ struct wrapper {
     bool builtin;    /* The command runs in this shell, so a `cd` lasts. */
     bool joins;      /* The words are joined and given to a shell. */
     bool appends;    /* The command gets more words, from the input. */
+    bool prompts;    /* With no command, it starts a shell. */
 
     /* Options with no value, unless it follows "=". */
     const char *flags;
@@ -255,7 +260,7 @@ static void look_into_wrapper(struct call *call)
 
     read_preamble(call);
     apply_assignments(call->reader, call->step);
-    if (!call->idle && (call->next < call->end || call->shell)) {
+    if (!call->idle && (call->next < call->end || call->shell || call->wrapper->prompts)) {
         call->step->wraps = !call->writes;
         run_wrapped(call);
     }
@@ -331,7 +336,10 @@ static void look_into_trap(struct call *call)
     if (call->next == call->end || next_is(call, "- -l -p"))
         return;
     call->step->wraps = true;
+
+    const struct corral_shell_move *entry = corral_shell_defer(call->reader);
     corral_shell_read_script(call->reader, call->next);
+    corral_shell_end_deferred(call->reader, entry);
     call->reader->scope = outer;
 }
 
@@ -388,6 +396,22 @@ static void look_into_source(struct call *call)
     corral_shell_obscure(call->reader, "it reads commands from a file");
 }
 
+static void look_into_launcher(struct call *call)
+{
+    if (!next_is(call, "--help --version"))
+        corral_shell_obscure(call->reader, "it runs a command in a way that is not understood");
+}
+
+static void look_into_let(struct call *call)
+{
+    call->reader->evaluates = true;
+}
+
+static void look_into_read(struct call *call)
+{
+    call->reader->absorbs = true;
+}
+
 static void look_into_alias(struct call *call)
 {
     for (; call->next < call->end; call->next++)
@@ -397,6 +421,7 @@ static void look_into_alias(struct call *call)
 
 static void look_into_export(struct call *call)
 {
+    call->reader->evaluates |= next_is(call, "-i* -n*");
     for (; call->next < call->end; call->next++)
         if (strchr(call->next->text, '='))
             corral_shell_assign(call->reader, call->step, call->next->text);
@@ -413,7 +438,8 @@ void corral_shell_look_into(struct corral_shell_reader *reader, struct corral_sh
         {"trap", look_into_trap},         {"su runuser", look_into_su},
         {"find", look_into_find},         {"cd pushd popd", look_into_cd},
         {". source", look_into_source},   {"alias hash enable", look_into_alias},
-        {EXPORTS, look_into_export},
+        {EXPORTS, look_into_export},      {LAUNCHERS, look_into_launcher},
+        {"let", look_into_let},           {"read readarray mapfile", look_into_read},
     };
     const char *program = corral_shell_program(step);
     bool was_rehomed = reader->scope.rehomed;

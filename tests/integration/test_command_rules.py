@@ -213,6 +213,14 @@ def test_a_copy_of_a_forbidden_program_is_refused(host, tools):
     assert deep(host, script, {"forbidden": ["other"]})[0].stdout == "a\nb\nc\nd\n"
 
 
+def test_a_program_off_the_path_is_forbidden_by_its_path(host, tools):
+    for name in ("local", "copy"):
+        shutil.copy(tools / "tool", host.workspace / name)
+    script = "./local a; ./copy b"
+    assert deep(host, script, {"forbidden": [f"{host.workspace}/local"]})[0].stdout == ""
+    assert deep(host, script, {"forbidden": ["local"]})[0].stdout == "b\n"
+
+
 def test_forbidding_one_applet_leaves_the_others(host, tools):
     for name in ("one", "two"):
         (tools / name).symlink_to("tool")
