@@ -3,8 +3,10 @@
  */
 #include "base/child.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -62,4 +64,22 @@ void corral_child_stop(pid_t *pid)
     kill(*pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
     *pid = 0;
+}
+
+int corral_child_limit_memory(size_t size)
+{
+#ifdef CORRAL_SANITIZE
+    /* The sanitizers reserve terabytes. */
+    (void)size;
+    return 0;
+#else
+    struct rlimit limit;
+
+    /* Out of memory, malloc() would try a second arena, whose upkeep opens a file. */
+    mallopt(M_ARENA_MAX, 1);
+    if (getrlimit(RLIMIT_AS, &limit) < 0)
+        return -errno;
+    limit.rlim_cur = limit.rlim_max = CORRAL_MIN(limit.rlim_cur, size);
+    return corral_check(setrlimit(RLIMIT_AS, &limit));
+#endif
 }

@@ -16,3 +16,6 @@ int corral_child_start(const char *path, char *const argv[], const int *fds, siz
 
 /* Kills and reaps it, and leaves 0 behind. Until it is reaped its pid cannot be another's. */
 void corral_child_stop(pid_t *pid);
+
+/* For the child itself: caps its address space for good. Returns 0 or a negative errno. */
+int corral_child_limit_memory(size_t size) CORRAL_MUST_CHECK;

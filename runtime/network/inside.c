@@ -124,15 +124,17 @@ int corral_inside_probe(struct corral_inside *inside, int type, const struct cor
     return fd < 0 ? fd : 0;
 }
 
-static uint16_t checksum(const uint8_t *data, size_t size)
+static uint16_t checksum(const void *data, size_t size)
 {
+    uint16_t words[32] = {0};
     uint32_t sum = 0;
 
-    for (size_t i = 0; i < size; i++)
-        sum += (uint32_t)data[i] << (i % 2 ? 0 : 8);
+    memcpy(words, data, CORRAL_MIN(size, sizeof(words)));
+    CORRAL_EACH (word, words)
+        sum += *word;
     while (sum >> 16)
         sum = (sum & 0xffff) + (sum >> 16);
-    return htons((uint16_t)~sum);
+    return (uint16_t)~sum;
 }
 
 /* The message quotes the headers of the datagram that was refused. */
@@ -160,7 +162,7 @@ void corral_inside_bounce(const struct corral_inside *inside, const struct corra
     if (corral_address_is_v4(&to->address)) {
         memcpy(&v4.ip.saddr, from->address.bytes + 12, sizeof(v4.ip.saddr));
         memcpy(&v4.ip.daddr, to->address.bytes + 12, sizeof(v4.ip.daddr));
-        v4.icmp.checksum = checksum((uint8_t *)&v4, sizeof(v4));
+        v4.icmp.checksum = checksum(&v4, sizeof(v4));
         sendto(inside->icmp_fds[0], &v4, sizeof(v4), 0, (struct sockaddr *)&name, size);
     } else {
         memcpy(&v6.ip.ip6_src, &from->address, sizeof(v6.ip.ip6_src));

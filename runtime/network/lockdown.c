@@ -9,16 +9,15 @@
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <linux/securebits.h>
-#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/child.h"
 #include "base/compat.h"
 #include "base/embed.h"
 #include "base/fd.h"
@@ -59,22 +58,6 @@ static int empty_bounding_set(void)
     for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
         capability++;
     return errno == EINVAL ? 0 : -errno;
-}
-
-static int limit_memory(void)
-{
-#ifdef CORRAL_SANITIZE
-    /* The sanitizers reserve terabytes. */
-    return 0;
-#else
-    struct rlimit limit;
-
-    mallopt(M_ARENA_MAX, 1);
-    if (getrlimit(RLIMIT_AS, &limit) < 0)
-        return -errno;
-    limit.rlim_cur = limit.rlim_max = CORRAL_MIN(limit.rlim_cur, CORRAL_FERRY_MEMORY_MAX);
-    return corral_check(setrlimit(RLIMIT_AS, &limit));
-#endif
 }
 
 /* c-ares has read its settings by now. Without Landlock, the filter still forbids all writing. */
@@ -121,7 +104,8 @@ int corral_lockdown_begin(int pidfd, uid_t uid, gid_t gid, struct corral_error *
     if ((r = become(uid, gid)) < 0 || (r = corral_check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))) < 0 ||
         (r = corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0))) < 0 ||
         (r = corral_check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))) < 0 ||
-        (r = empty_bounding_set()) < 0 || (r = limit_memory()) < 0 || (r = give_up_files()) < 0)
+        (r = empty_bounding_set()) < 0 ||
+        (r = corral_child_limit_memory(CORRAL_FERRY_MEMORY_MAX)) < 0 || (r = give_up_files()) < 0)
         return fail(r, err);
     return CORRAL_TAKE_FD(fd);
 }

@@ -275,12 +275,12 @@ static int flow_for(struct corral_deck *deck, const Corral__SocketCall *call,
     getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)});
 
     struct flow *flow = find(&deck->udp, &from, to);
+    if (!flow && is_served_inside(deck, to))
+        return 0;
     if (flow && flow->cookie != cookie && !has_queued(flow)) {
         end(flow, ENETDOWN);
         flow = NULL;
     }
-    if (!flow && is_served_inside(deck, to))
-        return 0;
 
     /* Some protocols send from the port that they send to, which our socket has to share. */
     if (!flow && from.port == to->port)

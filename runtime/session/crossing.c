@@ -205,7 +205,7 @@ static Corral__Caller caller_of(const struct corral_socket_call *call, char *pro
 
     /* A process may call itself anything, and the ferry has to be able to say it back. */
     for (size_t i = 0; i < size; i++)
-        program[i] = call->program[i] & 0x80 ? '?' : call->program[i];
+        program[i] = (char)(call->program[i] & 0x80 ? '?' : call->program[i]);
     caller.tag = call->tag;
     caller.pid = (uint32_t)call->pid;
     caller.program = program;

@@ -6,12 +6,11 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/child.h"
 #include "base/embed.h"
 #include "base/fd.h"
 #include "terminal/aide.h"
@@ -20,23 +19,6 @@ extern const struct sock_filter corral_aide_filter[];
 extern const uint32_t corral_aide_filter_size;
 
 CORRAL_EMBED(corral_aide_filter, CORRAL_FILTERS "/aide.bpf");
-
-static int limit_memory(void)
-{
-#ifdef CORRAL_SANITIZE
-    /* The sanitizers reserve terabytes. */
-    return 0;
-#else
-    struct rlimit limit;
-
-    /* Out of memory, malloc() would try a second arena, whose upkeep opens a file. */
-    mallopt(M_ARENA_MAX, 1);
-    if (getrlimit(RLIMIT_AS, &limit) < 0)
-        return -1;
-    limit.rlim_cur = limit.rlim_max = CORRAL_MIN(limit.rlim_cur, CORRAL_AIDE_MEMORY_MAX);
-    return setrlimit(RLIMIT_AS, &limit);
-#endif
-}
 
 static long drop_capabilities(void)
 {
@@ -53,9 +35,9 @@ int corral_seclude(struct corral_error *err)
         .filter = (struct sock_filter *)corral_aide_filter,
     };
 
-    if (syscall(SYS_close_range, CORRAL_AIDE_FEED_FD + 1, ~0U, 0) < 0 || limit_memory() < 0 ||
-        drop_capabilities() < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
-        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
+    if (syscall(SYS_close_range, CORRAL_AIDE_FEED_FD + 1, ~0U, 0) < 0 ||
+        corral_child_limit_memory(CORRAL_AIDE_MEMORY_MAX) < 0 || drop_capabilities() < 0 ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
         return CORRAL_FAIL_SYSTEM(err, errno, "cannot confine the keeper of a terminal's screen");

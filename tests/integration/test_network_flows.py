@@ -10,8 +10,11 @@ import threading
 from pathlib import Path
 
 import pytest
+import wire
 from harness import HANG, IS_ROOT, wait_readable
 from internet import NAME_SERVER, OTHER, PRIVATE, PUBLIC, PUBLIC6, SILENT
+
+servers = wire.servers
 
 NAME, DENIED = "service.example.test", "denied.example.test"
 A, TXT, AAAA, HTTPS = 1, 16, 28, 65
@@ -422,6 +425,39 @@ client.sendall(rest(client).upper())"""
         client.sendall(b"hello")
         client.shutdown(socket.SHUT_WR)
         assert (client.recv(9), client.recv(9), run.wait(HANG)) == (b"HELLO", b"", 0)
+
+
+@pytest.mark.parametrize(
+    ("added", "expected"),
+    [
+        ({"host": "other.test", "action": "ACTION_DENY"}, "ok ok"),
+        ({"host": NAME, "action": "ACTION_DENY"}, "ECONNRESET ECONNREFUSED"),
+        ({"host": PUBLIC, "action": "ACTION_DENY"}, "ECONNRESET ECONNREFUSED"),
+        ({"host": NAME, "action": "ACTION_ALLOW", "http": [{"path": "/a"}]}, "ECONNRESET"),
+    ],
+)
+def test_a_change_of_rules_closes_the_flows_that_it_forbids(internet, servers, added, expected):
+    peer, opened, changed = servers.spawn(), threading.Event(), threading.Event()
+    cue = internet.tcp(lambda connection: (opened.set(), changed.wait(HANG)), OTHER)
+    source = f"""
+flows = [socket(), socket(AF_INET, SOCK_DGRAM)]
+ports = {internet.tcp(echo).port}, {internet.udp(bytes.upper).port}
+def use(flow):
+    flow.send(b"\\0")
+    assert flow.recv(1)
+for flow, port in zip(flows, ports):
+    flow.connect((NAME, port))
+    use(flow)
+rest(create_connection(({OTHER!r}, {cue.port})))
+print(*[outcome(use, flow) for flow in flows])"""
+    rules = [{"host": each, "action": "ACTION_ALLOW"} for each in ("*.example.test", OTHER)]
+    policy = {"network": {"rules": rules}, "live": ["RULE_KIND_NETWORK"]}
+    scope = {"session": peer.open_session(policy=policy)}
+    execution = peer.start(wire.command("python3", "-c", PRELUDE + source), **scope)
+    assert opened.wait(HANG)
+    assert peer.call(change_rules={"scope": scope, "add_network": [added]}).HasField("rules")
+    changed.set()
+    assert peer.finish(execution)[1].decode().startswith(expected)
 
 
 def test_explaining_starts_a_ferry_in_a_running_sandbox(host, internet):
