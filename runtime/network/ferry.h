@@ -1,11 +1,11 @@
 /*
  * The ferry: the program `corral-ferry`, which carries one sandbox's traffic across the edge of its
- * network namespace. It parses all network data, so it is confined, and it decides nothing: for each
- * name, flow and request it inquires of the supervisor (ferry.proto).
+ * network namespace. It parses all network data, so it is confined, and it decides nothing: for
+ * each name, flow and request it inquires of the supervisor (ferry.proto).
  *
- * The sandbox has only loopback, on which the ferry makes every address local. A target's own socket
- * is connected to one of the ferry's that has the destination's address, so the target never holds a
- * socket of the host's, and a call that is not trapped reaches nothing.
+ * The sandbox has only loopback, on which the ferry makes every address local. A target's own
+ * socket is connected to one of the ferry's that has the destination's address, so the target never
+ * holds a socket of the host's, and a call that is not trapped reaches nothing.
  */
 #pragma once
 
@@ -22,5 +22,4 @@ enum {
     CORRAL_FERRY_PACKET_MAX = 64 << 10,
     CORRAL_FERRY_FLOWS_MAX = 4096, /* TCP connections. There may be as many UDP flows besides. */
     CORRAL_FERRY_ADDRESSES_MAX = 32,
-    CORRAL_FERRY_PATH_MAX = 8 << 10,
 };

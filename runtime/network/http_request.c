@@ -7,8 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "network/ferry.h"
-#include "network/http_path.h"
+#include "policy/http_path.h"
 
 enum { METHOD_MAX = 32 };
 
@@ -111,7 +110,7 @@ static const char *find_paths(struct corral_http_head *head, struct corral_http_
 
     if (strlen(head->method) > METHOD_MAX)
         return "has a method of more than 32 letters";
-    if (strlen(path.normal) >= CORRAL_FERRY_PATH_MAX)
+    if (strlen(path.normal) >= CORRAL_HTTP_PATH_MAX)
         return "has a path of 8 KiB or more";
     request->paths[0] = path.normal;
     if (!narrowed)

@@ -173,16 +173,6 @@ void corral_network_rules_spell(const struct corral_network_rules *rules,
             CORRAL_APPEND(arena, effective->rules, effective->n_rules, &rule->spelled);
 }
 
-bool corral_network_rule_equal(const Corral__NetworkRule *a, const Corral__NetworkRule *b)
-{
-    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
-    struct corral_network_rule left, right;
-    struct corral_error ignored;
-
-    return a->action == b->action && make_rule(&arena, a, &left, &ignored) == 0 &&
-           make_rule(&arena, b, &right, &ignored) == 0 && compare_rules(&left, &right) == 0;
-}
-
 int corral_network_split(struct corral_arena *arena, const char *text, char **ret_host,
                          uint16_t *ret_port, struct corral_error *err)
 {

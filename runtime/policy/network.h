@@ -27,11 +27,8 @@ int corral_network_rules_make(struct corral_arena *arena, const Corral__NetworkP
     CORRAL_MUST_CHECK;
 
 /* Fills in `rules` and `unlisted` in canonical form and order, for the effective policy. */
-void corral_network_rules_spell(const struct corral_network_rules *rules, struct corral_arena *arena,
-                                Corral__NetworkPolicy *effective);
-
-/* Whether two valid rules are the same, however they are spelled. */
-bool corral_network_rule_equal(const Corral__NetworkRule *a, const Corral__NetworkRule *b);
+void corral_network_rules_spell(const struct corral_network_rules *rules,
+                                struct corral_arena *arena, Corral__NetworkPolicy *effective);
 
 /* Reads HOST[:PORT], where an IPv6 host with a port is in brackets. The port is 0 if there is none.
  */
@@ -41,16 +38,19 @@ int corral_network_split(struct corral_arena *arena, const char *text, char **re
 /* All that a decision rests on. */
 struct corral_network_terms {
     const struct corral_network_rules *rules;
-    const struct corral_threats *threats[2]; /* The policy's and the server's. Either may be NULL. */
-    bool strict;                             /* Nothing unlisted is asked about. */
-    const struct corral_address *own;        /* The host's own addresses. */
+    const struct corral_threats
+        *threats[2];                  /* The policy's and the server's. Either may be NULL. */
+    bool strict;                      /* Nothing unlisted is asked about. */
+    const struct corral_address *own; /* The host's own addresses. */
     size_t n_own;
 };
 
 struct corral_network_ruling {
-    /* Its action may be "ask". It has all that `corral decide` prints, and a denial has a remedy. */
+    /* Its action may be "ask". It has all that `corral decide` prints, and a denial has a remedy.
+     */
     Corral__Decision decision;
-    /* As it would be if the action, or the answer, were yes. `id`, `allowed` and `reason` are unset.
+    /* As it would be if the action, or the answer, were yes. `id`, `allowed` and `reason` are
+     * unset.
      */
     Corral__Permit permit;
     /* What an answer for the session would grant: NAME, HOST:PORT or METHOD HOST:PORT/PATH. */

@@ -31,3 +31,6 @@ struct corral_http_match {
 
 void corral_http_match_offer(struct corral_http_match *best, const Corral__HttpRule *rule,
                              const char *method, const char *path, struct corral_arena *arena);
+
+/* Whether a rule could name it. */
+bool corral_http_is_method(const char *text);

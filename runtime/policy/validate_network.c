@@ -63,17 +63,21 @@ static int check_http_path(const char *path, const struct corral_place *place,
     return 0;
 }
 
+bool corral_http_is_method(const char *text)
+{
+    size_t length = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_");
+
+    return length > 0 && length <= METHOD_MAX && !text[length];
+}
+
 static int check_http(const Corral__HttpRule *rule, const struct corral_place *place,
                       struct corral_error *err)
 {
-    for (size_t i = 0; i < rule->n_methods; i++) {
-        size_t length = strspn(rule->methods[i], "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_");
-
-        if (length == 0 || length > METHOD_MAX || rule->methods[i][length])
+    for (size_t i = 0; i < rule->n_methods; i++)
+        if (!corral_http_is_method(rule->methods[i]))
             return corral_check_invalid(
                 CORRAL_ITEM(place, "methods", i), "this is not a method in capitals",
                 "write one such as GET, or leave the list out for all", err);
-    }
     return corral_check_count(CORRAL_PLACE(place, "methods"), rule->n_methods,
                               CORRAL_POLICY_WORDS_MAX, err)
                ?: check_http_path(rule->path, CORRAL_PLACE(place, "path"), err);

@@ -83,7 +83,7 @@ def test_options_add_to_a_policy_file(host):
         ("decide network", "expected `network` and a host"),
         ("decide network 192.0.2.1", "the port is missing"),
         ("decide network *.test:443", "not a pattern or a range"),
-        ("decide network a.test:80 --request GET", "give a method and a normalised path"),
+        ("decide network a.test:80 --request GET", "give a method and a path"),
         ("decide file read x --udp", "are about the network"),
     ],
 )
@@ -107,6 +107,36 @@ def test_decide_answers_and_looks_nothing_up(host, internet):
         "deny connect b.test:443: no rule allows it; to allow it: --allow-host b.test:443"
     )
     assert internet.looked_up == []
+
+
+@pytest.mark.parametrize(
+    ("path", "action"),
+    [
+        ("/v2/..//v1/%61", "allow"),
+        ("/v1/a%2fb", "allow"),
+        ("/v1/../v2", "deny"),
+        ("/v1/admin%2Fusers", "deny"),
+        ("/v1/admin;x", "deny"),
+        ("/v1/..%2Fv1", "deny"),
+    ],
+)
+def test_decide_judges_a_path_as_a_run_does(host, internet, path, action):
+    server = internet.web("a.test")
+    http = [{"path": "/v1"}, {"path": "/v1/admin", "action": "deny"}]
+    flags = host.policy(
+        {"network": {"rules": [{"host": "a.test", "action": "allow", "http": http}]}}
+    )
+    request = ["network", "a.test:80", "--request", f"GET {path}"]
+
+    host.run("curl", "--path-as-is", f"http://a.test{path}", flags=flags)
+    assert len(server.requests) == (action == "allow")
+    assert decide(host, *flags, *request).startswith(action)
+    assert decide(host, "--allow-host", "a.test", *request).startswith("allow")
+
+
+def test_decide_does_not_allow_a_request_to_a_host_that_is_asked_about(host):
+    request = ["network", "a.test:80", "--request", "GET /"]
+    assert decide(host, "--ask-host", "a.test", *request).startswith("ask connect a.test:80: ")
 
 
 def test_decide_knows_threats_own_addresses_and_a_shared_network(host, internet):

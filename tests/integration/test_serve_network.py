@@ -278,6 +278,7 @@ def test_a_policy_is_judged_with_no_sandbox(peer):
     assert decide(peer, "api.test", 0, op="NETWORK_OP_RESOLVE", **given) == "allow"
     assert decide(peer, "api.test", path="/v1/models", **given) == "allow"
     assert decide(peer, "api.test", method="POST", path="/v1", **given) == "deny"
+    assert decide(peer, "api.test", path="/v1/../v2?a", **given) == "deny"
     assert decide(peer, "ask.test", path="/", **given) == "ask"
     assert [decide(peer, "::ffff:10.0.0.1", port, **given) for port in (22, 23)] == [
         "allow",
@@ -294,7 +295,7 @@ def test_a_policy_is_judged_with_no_sandbox(peer):
         {"host": "*.test", "port": 1},
         {"port": 1},
         {"host": "192.0.2.1", "op": "NETWORK_OP_RESOLVE"},
-        {"host": "a.test", "port": 1, "path": "/a/../b"},
+        {"host": "a.test", "port": 1, "path": "a"},
         {"host": "a.test", "port": 1, "method": "GET", "op": "NETWORK_OP_SENDTO"},
     ],
 )

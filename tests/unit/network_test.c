@@ -433,8 +433,10 @@ Test(network, rules_are_equal_however_they_are_spelled)
          ALLOW("A.test.", ", 'ports': [2, 1, 2]" HTTP("{'path': '/a/'}, {}")) ALLOW(
              "a.test", ", 'ports': [1, 2]" HTTP("{'path': '/'}, {'path': '/a', 'action': 'allow'}"))
              ALLOW("a.test", ", 'ports': [1, 2]"));
-    cr_expect(corral_network_rule_equal(policy->network->rules[0], policy->network->rules[1]));
-    cr_expect_not(corral_network_rule_equal(policy->network->rules[1], policy->network->rules[2]));
+
+    Corral__NetworkPolicy effective = CORRAL__NETWORK_POLICY__INIT;
+    corral_network_rules_spell(terms.rules, &arena, &effective);
+    cr_expect_eq(effective.n_rules, 2);
 }
 
 Test(network, the_servers_rules_are_named_as_such)

@@ -10,9 +10,9 @@
 #include "launch/locality.h"
 #include "policy/commands.h"
 #include "policy/host_name.h"
+#include "policy/network_query.h"
 #include "tools/cli/policy_options.h"
 
-#define KIND(name) CORRAL__INQUIRY_KIND__INQUIRY_KIND_##name
 #define OP(name) CORRAL__NETWORK_OP__NETWORK_OP_##name
 
 static int misuse(struct corral_cli *cli, const char *problem)
@@ -55,87 +55,58 @@ static int decide_file(struct corral_cli *cli)
     return announce(cli, &decision);
 }
 
-static int read_host(struct corral_cli *cli, Corral__Inquiry *inquiry)
-{
-    struct corral_address *address = corral_arena_alloc(&cli->arena, 1, sizeof(*address));
-    uint16_t port;
-    char *host;
-
-    if (!address)
-        return CORRAL_FAIL_MEMORY(&cli->err);
-    if (corral_network_split(&cli->arena, cli->operands[1], &host, &port, &cli->err) < 0)
-        return corral_error_code(&cli->err);
-
-    inquiry->port = port;
-    if (corral_host_name_is_canonical(host))
-        inquiry->name = host;
-    else if (!corral_address_parse(host, address))
-        return misuse(cli, "expected one host, and not a pattern or a range");
-    else
-        CORRAL_APPEND(&cli->arena, inquiry->addresses, inquiry->n_addresses,
-                      (ProtobufCBinaryData){sizeof(*address), address->bytes});
-    return corral_arena_check(&cli->arena, &cli->err);
-}
-
-/* The path has to be normal already: only the ferry has the code that would make it so. */
-static int read_request(struct corral_cli *cli, const char *text, Corral__Inquiry *inquiry)
-{
-    const char *space = strchrnul(text, ' '), *path = space + strspn(space, " ");
-    Corral__NetworkRule rule = CORRAL__NETWORK_RULE__INIT;
-    Corral__HttpRule http = CORRAL__HTTP_RULE__INIT;
-
-    inquiry->kind = KIND(REQUEST);
-    inquiry->method = corral_arena_strndup(&cli->arena, text, (size_t)(space - text));
-    inquiry->path = corral_arena_strndup(&cli->arena, path, strcspn(path, "?"));
-
-    http.methods = &inquiry->method;
-    http.n_methods = rule.n_http = 1;
-    http.path = inquiry->path;
-    rule.host = "*";
-    rule.action = CORRAL_ALLOW;
-    rule.http = &(Corral__HttpRule *){&http};
-    if (!*inquiry->path || corral_policy_check_network_rule(&rule, &cli->err) < 0)
-        return corral_cli_bad_value(cli, CORRAL_OPTION_REQUEST,
-                                    "give a method and a normalised path, as in 'GET /v1/models'");
-    return 0;
-}
-
-static int read_inquiry(struct corral_cli *cli, Corral__Inquiry *inquiry)
+static int read_query(struct corral_cli *cli, struct corral_network_query *ret_query)
 {
     const char *request = corral_cli_option(cli, CORRAL_OPTION_REQUEST);
     bool udp = corral_cli_option(cli, CORRAL_OPTION_UDP);
+    Corral__NetworkQuery given = CORRAL__NETWORK_QUERY__INIT;
+    uint16_t port;
 
     if (cli->n_operands != 2)
         return misuse(cli, "expected `network` and a host");
-    if (read_host(cli, inquiry) < 0)
+    if (corral_network_split(&cli->arena, cli->operands[1], &given.host, &port, &cli->err) < 0)
         return corral_error_code(&cli->err);
-    if (!inquiry->port && (udp || request || !*inquiry->name))
+    if (strpbrk(given.host, "*/"))
+        return misuse(cli, "expected one host, and not a pattern or a range");
+    if (!port && (udp || request || !corral_host_name_is_canonical(given.host)))
         return misuse(cli, "the port is missing");
     if (udp && request)
         return misuse(cli, "--request cannot go with --udp");
 
-    inquiry->kind = inquiry->port ? KIND(REACH) : KIND(RESOLVE);
-    inquiry->op = !inquiry->port ? OP(RESOLVE) : udp ? OP(SENDTO) : OP(CONNECT);
-    return request ? read_request(cli, request, inquiry) : 0;
+    given.port = port;
+    given.op = !port ? OP(RESOLVE) : udp ? OP(SENDTO) : OP(CONNECT);
+    if (request) {
+        const char *space = strchrnul(request, ' ');
+
+        given.method = corral_arena_strndup(&cli->arena, request, (size_t)(space - request));
+        given.path = corral_arena_strdup(&cli->arena, space + strspn(space, " "));
+        if (!*given.path)
+            return corral_cli_bad_value(cli, CORRAL_OPTION_REQUEST,
+                                        "give a method and a path, as in 'GET /v1/models'");
+    }
+    return corral_network_query_read(&cli->arena, &given, ret_query, &cli->err);
 }
 
 static int decide_network(struct corral_cli *cli)
 {
     __attribute__((cleanup(corral_threats_free))) struct corral_threats *threats = NULL;
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
-    Corral__Inquiry inquiry = CORRAL__INQUIRY__INIT;
+    struct corral_network_query query;
     struct corral_network_ruling ruling;
     struct corral_addresses own;
     int r;
 
-    if ((r = read_inquiry(cli, &inquiry)) < 0 || (r = corral_cli_plan(cli, &plan)) < 0 ||
+    if ((r = read_query(cli, &query)) < 0 || (r = corral_cli_plan(cli, &plan)) < 0 ||
         (r = corral_network_load_threats(plan, &threats, &cli->err)) < 0 ||
         (r = corral_locality_addresses(&cli->arena, &own, &cli->err)) < 0)
         return r;
 
     struct corral_network_terms terms = {
         &plan->network.rules, {threats}, false, own.items, own.count};
-    if ((r = corral_network_judge(&terms, &inquiry, &cli->arena, &ruling)) < 0)
+    do
+        r = corral_network_judge(&terms, &query.inquiry, &cli->arena, &ruling);
+    while (r == 0 && corral_network_query_advance(&query, &ruling));
+    if (r < 0)
         return CORRAL_FAIL_SYSTEM(&cli->err, -r, "cannot decide about %s", cli->operands[1]);
     corral_describe_overrule(plan, &ruling.decision);
     return announce(cli, &ruling.decision);

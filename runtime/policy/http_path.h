@@ -9,6 +9,8 @@
 
 #include "base/arena.h"
 
+enum { CORRAL_HTTP_PATH_MAX = 8 << 10 };
+
 struct corral_http_path {
     /*
      * What is sent. Unreserved characters are decoded, other escapes are in capitals, what a URL

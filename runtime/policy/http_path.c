@@ -1,7 +1,7 @@
 /*
  * The normal form is that of RFC 3986, section 6.2.2, with empty segments dropped as well.
  */
-#include "network/http_path.h"
+#include "policy/http_path.h"
 
 #include <ctype.h>
 #include <stdlib.h>
