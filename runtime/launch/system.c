@@ -147,6 +147,8 @@ static void add_names(struct corral_draft *draft)
     generate(draft, "/etc/hosts",
              "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " CORRAL_HOSTNAME "\n");
     generate(draft, "/etc/resolv.conf", "nameserver " CORRAL_RESOLVER "\n");
+    /* getaddrinfo() looks for it, which would be a denial in every explanation. */
+    generate(draft, "/etc/gai.conf", "\n");
 }
 
 static void add_private(struct corral_draft *draft, const char *path, bool is_home)

@@ -1,6 +1,7 @@
 /*
  * Those who want the same thing share one search, and its finding is kept for a moment, since a
- * connection usually follows a query. c-ares cannot cancel one search, so each outlives its waiters.
+ * connection usually follows a query. c-ares cannot cancel one search, so each outlives its
+ * waiters.
  */
 #include "network/lookup.h"
 
@@ -22,7 +23,7 @@ struct corral_search {
     struct corral_link link, waiters;
     struct corral_lookups *lookups;
     struct corral_host_name name;
-    uint16_t type;
+    int type;
     uint64_t kept_until_us; /* 0 while it is going on. */
     struct corral_finding finding;
 };
@@ -92,12 +93,14 @@ int corral_lookups_open(struct corral_lookups *lookups, struct corral_loop *loop
 {
     struct ares_options options = {.timeout = FIRST_TRY_MS,
                                    .tries = TRIES,
+                                   .lookups = "fb", /* The hosts file, and then DNS. */
                                    .sock_state_cb = on_socket_state,
                                    .sock_state_cb_data = lookups};
 
     *lookups = (struct corral_lookups){.loop = loop};
     int status = ares_init_options(&lookups->channel, &options,
-                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
+                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS |
+                                       ARES_OPT_SOCK_STATE_CB);
     if (status != ARES_SUCCESS)
         return CORRAL_FAIL(err, SYSTEM, EIO, "check /etc/resolv.conf",
                            "cannot read the host's settings for DNS: %s", ares_strerror(status));
@@ -165,7 +168,7 @@ static void on_message(void *context, int status, int timeouts, unsigned char *d
 }
 
 /* On the way, drops the findings that are stale, and the oldest if there is no room. */
-static struct corral_search *find(struct corral_lookups *lookups, const char *name, uint16_t type)
+static struct corral_search *find(struct corral_lookups *lookups, const char *name, int type)
 {
     uint64_t now = corral_now_us();
 
@@ -185,7 +188,17 @@ static struct corral_search *find(struct corral_lookups *lookups, const char *na
     return NULL;
 }
 
-static struct corral_search *begin(struct corral_lookups *lookups, const char *name, uint16_t type)
+static bool is_in_hosts_file(struct corral_lookups *lookups, const char *name)
+{
+    struct hostent *entry;
+
+    if (ares_gethostbyname_file(lookups->channel, name, AF_UNSPEC, &entry) != ARES_SUCCESS)
+        return false;
+    ares_free_hostent(entry);
+    return true;
+}
+
+static struct corral_search *begin(struct corral_lookups *lookups, const char *name, int type)
 {
     struct ares_addrinfo_hints hints = {.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
     struct corral_search *search =
@@ -199,7 +212,13 @@ static struct corral_search *begin(struct corral_lookups *lookups, const char *n
     corral_list_insert_before(&lookups->searches, &search->link);
     lookups->n_searches++;
 
-    if (type)
+    /* A final dot keeps search domains off, but matches nothing in the hosts file. */
+    char rooted[sizeof(search->name.text) + 1];
+    snprintf(rooted, sizeof(rooted), "%s.", name);
+    if (type == 0 && !is_in_hosts_file(lookups, name))
+        name = rooted;
+
+    if (type != 0 && type != CORRAL_LOOKUP_PROXY)
         ares_query(lookups->channel, name, ns_c_in, type, on_message, search);
     else
         ares_getaddrinfo(lookups->channel, name, NULL, &hints, on_addresses, search);
@@ -208,7 +227,7 @@ static struct corral_search *begin(struct corral_lookups *lookups, const char *n
 }
 
 void corral_lookup_start(struct corral_lookups *lookups, struct corral_lookup *lookup,
-                         const char *name, uint16_t type,
+                         const char *name, int type,
                          void (*found)(struct corral_lookup *, const struct corral_finding *))
 {
     corral_lookup_stop(lookup);

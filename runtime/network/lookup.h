@@ -44,11 +44,14 @@ struct corral_lookup {
 int corral_lookups_open(struct corral_lookups *lookups, struct corral_loop *loop,
                         struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* Addresses, with the host's search domains. Those make other names, which no rule has allowed. */
+enum { CORRAL_LOOKUP_PROXY = 1 << 16 };
+
 /*
- * `type` is a DNS type, or 0 for the addresses of both families. `found` comes from the event loop,
- * and the finding lasts until it returns or starts another lookup.
+ * `type` is a DNS type, 0 for the addresses of both families, or CORRAL_LOOKUP_PROXY. `found` comes
+ * from the event loop, and the finding lasts until it returns or starts another lookup.
  */
 void corral_lookup_start(struct corral_lookups *lookups, struct corral_lookup *lookup,
-                         const char *name, uint16_t type,
+                         const char *name, int type,
                          void (*found)(struct corral_lookup *, const struct corral_finding *));
 void corral_lookup_stop(struct corral_lookup *lookup);

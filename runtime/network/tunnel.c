@@ -96,11 +96,12 @@ void corral_tunnel_start(struct corral_tunnel *tunnel, struct corral_lookups *lo
 {
     struct corral_dial *dial = &tunnel->dial;
 
-    *dial =
-        (struct corral_dial){.loop = lookups->loop, .port = tunnel->proxy->port, .ended = on_dialled};
+    *dial = (struct corral_dial){
+        .loop = lookups->loop, .port = tunnel->proxy->port, .ended = on_dialled};
     dial->addresses.count = corral_address_parse(tunnel->proxy->host, dial->addresses.items);
     if (dial->addresses.count > 0)
         corral_dial_start(dial);
     else
-        corral_lookup_start(lookups, &tunnel->lookup, tunnel->proxy->host, 0, on_found);
+        corral_lookup_start(lookups, &tunnel->lookup, tunnel->proxy->host, CORRAL_LOOKUP_PROXY,
+                            on_found);
 }

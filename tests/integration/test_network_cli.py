@@ -5,8 +5,8 @@ import json
 import socket
 
 import pytest
-from harness import CORRAL, HANG, write
-from internet import OWN, PUBLIC
+from harness import CORRAL, HANG, IS_ROOT, write
+from internet import NAME_SERVER, OTHER, OWN, PRIVATE, PUBLIC, PUBLIC6
 from test_ask import Approver
 from test_cli import refused
 from wire import Servers, word
@@ -194,6 +194,39 @@ def test_learned_hosts_let_the_command_pass_and_nothing_else(host, internet):
     }
     done = host.python(CONNECT, *places, "a.test:82", flags=host.policy(policy))
     assert done.stdout == "ok\n" * 4 + "failed\n"
+
+
+def test_learning_explains_what_it_cannot_ask_about(host, internet):
+    internet.web("a.test", PRIVATE)
+    done = host.corral(
+        "policy", "learn", "--auto-grant", "--", "python3", "-c", CONNECT, "a.test:80"
+    )
+    assert f"to allow it: --allow-host {PRIVATE}:80" in done.stderr
+
+
+def test_the_resolvers_own_files_are_no_denial(host):
+    source = "import socket; socket.getaddrinfo('localhost', 80)"
+    assert host.python(source, flags=["--explain"]).stderr == ""
+
+
+def test_search_domains_complete_only_the_proxys_name(host, internet):
+    server = internet.web("db.corp.test")
+    internet.names["listed.corp.test"] = [OTHER]
+    settings = {
+        "resolv.conf": f"nameserver {NAME_SERVER}\nsearch corp.test\n",
+        "hosts": f"{PUBLIC} listed\n{PUBLIC6} six\n",
+    }
+    internet.web(address=PUBLIC6)
+    binds = [f"mount --bind {write(host.outside / k, v)} /etc/{k}" for k, v in settings.items()]
+    under = ["unshare", "-m" if IS_ROOT else "-Urm", "sh", "-ec", "; ".join([*binds, '"$@"']), "-"]
+    options = {"flags": ["--allow-host", "*", "--deny-host", "*.corp.test"], "under": under}
+
+    done = host.python(CONNECT, "db:80", "a.test:80", "listed:80", "six:80", **options)
+    assert done.stdout.split() == ["failed", "failed", "ok", "ok"], done.stderr
+    assert {name for name, _ in internet.looked_up} == {"db", "a.test"}
+
+    host.python(CONNECT, "a.test:443", env={"HTTPS_PROXY": "http://db:80"}, **options)
+    assert server.requests == ["CONNECT a.test:443 a.test:443"]
 
 
 @pytest.mark.parametrize(("flags", "action"), [([], "ask"), (["--strict-network"], "deny")])

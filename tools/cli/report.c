@@ -242,6 +242,13 @@ static bool is_failed_backup(const Corral__Decision *denial)
     return denial->decided_by == CORRAL__DECIDER__DECIDER_MODIFIER && *denial->reason;
 }
 
+/* Such as that of a name's private address: what `policy learn` writes would still deny it. */
+static bool raised_no_question(const Corral__Decision *denial)
+{
+    return corral_text_is(denial->domain, "network") &&
+           denial->decided_by == CORRAL__DECIDER__DECIDER_RULE;
+}
+
 static const char *describe_denial(struct corral_cli *cli, const Corral__Decision *denial)
 {
     const char *link = *denial->remedy ? "; to allow it: " : "";
@@ -279,6 +286,7 @@ static void explain_commands(struct corral_cli *cli, const Corral__Result *resul
 static void explain_denials(struct corral_cli *cli, const Corral__Result *result)
 {
     bool explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN);
+    bool learns = cli->verb->run == corral_cli_policy_learn;
     const char *unasked = NULL;
     size_t unsaved = 0;
 
@@ -291,7 +299,7 @@ static void explain_denials(struct corral_cli *cli, const Corral__Result *result
             unasked = corral_text_is(denial->domain, "network") ? "host" : "file";
         if (is_failed_backup(denial) && (explain || unsaved++ < UNSAVED_SAID_MAX))
             corral_cli_say(denial->reason, denial->remedy);
-        else if (explain)
+        else if (explain || (learns && raised_no_question(denial)))
             corral_cli_say(describe_denial(cli, denial), NULL);
     }
     if (unsaved > UNSAVED_SAID_MAX)
