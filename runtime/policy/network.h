@@ -38,20 +38,17 @@ int corral_network_split(struct corral_arena *arena, const char *text, char **re
 /* All that a decision rests on. */
 struct corral_network_terms {
     const struct corral_network_rules *rules;
-    const struct corral_threats
-        *threats[2];                  /* The policy's and the server's. Either may be NULL. */
+    /* The policy's and the server's. Either may be NULL. */
+    const struct corral_threats *threats[2];
     bool strict;                      /* Nothing unlisted is asked about. */
     const struct corral_address *own; /* The host's own addresses. */
     size_t n_own;
 };
 
 struct corral_network_ruling {
-    /* Its action may be "ask". It has all that `corral decide` prints, and a denial has a remedy.
-     */
+    /* Its action may be "ask". It has all that `corral decide` prints. A denial has a remedy. */
     Corral__Decision decision;
-    /* As it would be if the action, or the answer, were yes. `id`, `allowed` and `reason` are
-     * unset.
-     */
+    /* As if the action, or the answer, were yes. `id`, `allowed` and `reason` are unset. */
     Corral__Permit permit;
     /* What an answer for the session would grant: NAME, HOST:PORT or METHOD HOST:PORT/PATH. */
     const char *scope;

@@ -435,7 +435,7 @@ Test(network, rules_are_equal_however_they_are_spelled)
              ALLOW("a.test", ", 'ports': [1, 2]"));
 
     Corral__NetworkPolicy effective = CORRAL__NETWORK_POLICY__INIT;
-    corral_network_rules_spell(terms.rules, &arena, &effective);
+    corral_network_rules_spell(orders, &arena, &effective);
     cr_expect_eq(effective.n_rules, 2);
 }
 
