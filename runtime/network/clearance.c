@@ -5,6 +5,7 @@
 #include "network/clearance.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "network/deck.h"
@@ -53,6 +54,13 @@ static void inquire(struct corral_clearance *clearance, Corral__InquiryKind kind
     inquiry.kind = kind;
     inquiry.recheck = ticket == &clearance->recheck;
     inquiry.was_asked = inquiry.recheck && clearance->was_asked;
+    if (kind == CORRAL_INQUIRY(CLAIM))
+        inquiry.claimed = clearance->claimed;
+    if (kind == CORRAL_INQUIRY(REQUEST)) {
+        inquiry.method = clearance->method;
+        inquiry.path = clearance->path;
+        inquiry.was_asked = clearance->request_waits || clearance->request_was_asked;
+    }
     corral_clearance_inquire(clearance, inquiry, ticket, answered);
 }
 
@@ -139,6 +147,31 @@ void corral_clearance_start(struct corral_clearance *clearance)
     inquire(clearance, CORRAL_INQUIRY(REACH), &clearance->ticket, on_reach);
 }
 
+static void keep(struct corral_clearance *clearance, char **kept, const char *text)
+{
+    free(*kept);
+    *kept = strdup(text);
+    clearance->has_forgotten |= !*kept;
+}
+
+void corral_clearance_remember(struct corral_clearance *clearance, const Corral__Inquiry *inquiry)
+{
+    if (inquiry->kind == CORRAL_INQUIRY(CLAIM))
+        keep(clearance, &clearance->claimed, inquiry->claimed);
+    if (inquiry->kind == CORRAL_INQUIRY(REQUEST)) {
+        keep(clearance, &clearance->method, inquiry->method);
+        keep(clearance, &clearance->path, inquiry->path);
+        clearance->request_waits = true;
+    }
+}
+
+void corral_clearance_on_permit(struct corral_clearance *clearance, const Corral__Permit *permit)
+{
+    if (clearance->request_waits)
+        clearance->request_was_asked = permit->was_asked;
+    clearance->request_waits = false;
+}
+
 static void report_rechecked(struct corral_clearances *all)
 {
     if (all->n_rechecking > 0 || all->recheck == 0)
@@ -161,7 +194,48 @@ void corral_clearance_stop(struct corral_clearance *clearance)
     corral_ticket_withdraw(&clearance->recheck);
     corral_lookup_stop(&clearance->lookup);
     corral_timer_stop(&clearance->patience);
+    free(clearance->claimed);
+    free(clearance->method);
+    free(clearance->path);
     end_recheck(clearance);
+}
+
+static void on_request_again(struct corral_ticket *ticket, const Corral__Permit *permit)
+{
+    struct corral_clearance *clearance = CORRAL_OWNER(ticket, struct corral_clearance, recheck);
+
+    if (permit->allowed)
+        end_recheck(clearance);
+    else
+        clearance->events->denied(clearance, EACCES);
+}
+
+static void recheck_request(struct corral_clearance *clearance)
+{
+    if (clearance->has_forgotten)
+        clearance->events->denied(clearance, ENOBUFS);
+    else if (clearance->method)
+        inquire(clearance, CORRAL_INQUIRY(REQUEST), &clearance->recheck, on_request_again);
+    else
+        end_recheck(clearance);
+}
+
+static void on_claim_again(struct corral_ticket *ticket, const Corral__Permit *permit)
+{
+    struct corral_clearance *clearance = CORRAL_OWNER(ticket, struct corral_clearance, recheck);
+
+    if (permit->allowed)
+        recheck_request(clearance);
+    else
+        clearance->events->denied(clearance, EACCES);
+}
+
+static void recheck_claim(struct corral_clearance *clearance)
+{
+    if (clearance->claimed)
+        inquire(clearance, CORRAL_INQUIRY(CLAIM), &clearance->recheck, on_claim_again);
+    else
+        recheck_request(clearance);
 }
 
 static bool lists(const Corral__Permit *permit, const struct corral_address *address)
@@ -180,7 +254,7 @@ static void on_addresses_again(struct corral_ticket *ticket, const Corral__Permi
     CORRAL_EACH_IN (address, clearance->addresses.items, clearance->addresses.count)
         allowed = allowed && lists(permit, address);
     if (allowed)
-        end_recheck(clearance);
+        recheck_claim(clearance);
     else
         clearance->events->denied(clearance, EACCES);
 }
@@ -196,7 +270,7 @@ static void on_reach_again(struct corral_ticket *ticket, const Corral__Permit *p
     else if (clearance->is_cleared && *clearance->name.text && clearance->addresses.count > 0)
         inquire(clearance, CORRAL_INQUIRY(ADDRESSES), ticket, on_addresses_again);
     else
-        end_recheck(clearance);
+        recheck_claim(clearance);
 }
 
 void corral_clearances_recheck(struct corral_deck *deck, uint32_t number)

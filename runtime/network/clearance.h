@@ -40,6 +40,10 @@ struct corral_clearance {
     struct corral_address_set addresses; /* The owner leaves only the one that it came to use. */
     bool was_asked, narrowed, intercept;
 
+    /* The latest of each. A request can last as long as its connection, as a WebSocket does. */
+    char *claimed, *method, *path;
+    bool request_waits, request_was_asked, has_forgotten;
+
     struct corral_link link;
     struct corral_ticket ticket, recheck;
     struct corral_lookup lookup;
@@ -57,5 +61,9 @@ void corral_clearance_stop(struct corral_clearance *clearance);
 void corral_clearance_inquire(struct corral_clearance *clearance, Corral__Inquiry inquiry,
                               struct corral_ticket *ticket,
                               void (*answered)(struct corral_ticket *, const Corral__Permit *));
+
+/* An inspector's inquiry, and then its permit. It is made again when the rules change. */
+void corral_clearance_remember(struct corral_clearance *clearance, const Corral__Inquiry *inquiry);
+void corral_clearance_on_permit(struct corral_clearance *clearance, const Corral__Permit *permit);
 
 void corral_clearances_recheck(struct corral_deck *deck, uint32_t number);

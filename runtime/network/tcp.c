@@ -103,6 +103,7 @@ static void on_permit(struct corral_ticket *ticket, const Corral__Permit *permit
     struct stream *stream = STREAM_OF(ticket, ticket);
 
     stream->conduit.awaits_permit = false;
+    corral_clearance_on_permit(&stream->clearance, permit);
     corral_inspector_permit(stream->conduit.inspector, permit);
     corral_conduit_advance(&stream->conduit);
 }
@@ -113,6 +114,7 @@ static void inquire(void *context, Corral__Inquiry *inquiry)
     bool waits = inquiry->kind != CORRAL_INQUIRY(REFUSAL);
 
     stream->conduit.awaits_permit |= waits;
+    corral_clearance_remember(&stream->clearance, inquiry);
     corral_clearance_inquire(&stream->clearance, *inquiry, waits ? &stream->ticket : NULL,
                              on_permit);
 }

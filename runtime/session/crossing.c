@@ -12,7 +12,12 @@
 #include "network/ferry.h"
 #include "session/session.h"
 
-enum { CALLS_MAX = CORRAL_FERRY_FLOWS_MAX, ERRNO_MAX = 255, DRAIN_US = 2000000 };
+enum {
+    CALLS_MAX = CORRAL_FERRY_FLOWS_MAX,
+    ERRNO_MAX = 255,
+    DRAIN_US = 2000000,
+    SILENCE_US = 5000000
+};
 
 struct passed_call {
     struct corral_link link;
@@ -81,6 +86,45 @@ static void announce_rechecked(struct corral_session *session)
         audience->rechecked(session);
 }
 
+static void on_silence(struct corral_timer *timer)
+{
+    struct corral_crossing *crossing = CORRAL_OWNER(timer, struct corral_crossing, silence);
+
+    /* It may be this process that was held up. Any news starts the timer again. */
+    corral_ferry_link_flush(&crossing->ferry);
+    if (corral_crossing_is_rechecking(crossing) && !timer->link.next)
+        corral_ferry_link_lose(&crossing->ferry, ETIMEDOUT, "did not follow a change of the rules");
+}
+
+static void await_recheck(struct corral_session *session)
+{
+    corral_timer_start(&session->supervisor->loop, &session->crossing.silence, SILENCE_US,
+                       on_silence);
+}
+
+/* Only one is under way at a time, since each queues a permit for every flow. */
+static void order_recheck(struct corral_session *session)
+{
+    struct corral_crossing *crossing = &session->crossing;
+
+    corral_ferry_link_order(&crossing->ferry,
+                            CORRAL_FERRY_ORDER(RECHECK, recheck, crossing->last_recheck), -1);
+    await_recheck(session);
+}
+
+static bool hear_rechecked(struct corral_session *session, uint32_t number)
+{
+    struct corral_crossing *crossing = &session->crossing;
+
+    crossing->rechecked = number;
+    corral_timer_stop(&crossing->silence);
+    if (corral_crossing_is_rechecking(crossing))
+        order_recheck(session);
+    else
+        announce_rechecked(session);
+    return true;
+}
+
 static void on_drained(struct corral_timer *timer)
 {
     struct corral_session *session = CORRAL_OWNER(timer, struct corral_session, crossing.drain);
@@ -99,6 +143,9 @@ static bool on_heard(struct corral_ferry_link *link, const Corral__FerryNews *ne
 {
     struct corral_session *session = session_of(link);
 
+    if (corral_crossing_is_rechecking(&session->crossing))
+        await_recheck(session);
+
     switch (news->body_case) {
     case CORRAL__FERRY_NEWS__BODY_READY:
         return hear_ready(session, news->ready);
@@ -107,9 +154,7 @@ static bool on_heard(struct corral_ferry_link *link, const Corral__FerryNews *ne
     case CORRAL__FERRY_NEWS__BODY_INQUIRY:
         return corral_customs_inquire(session, news->inquiry);
     case CORRAL__FERRY_NEWS__BODY_RECHECKED:
-        session->crossing.rechecked = news->rechecked;
-        announce_rechecked(session);
-        return true;
+        return hear_rechecked(session, news->rechecked);
     case CORRAL__FERRY_NEWS__BODY_DRAINED:
         return end_drain(session);
     default:
@@ -122,6 +167,7 @@ static void on_lost(struct corral_ferry_link *link, const struct corral_error *w
 {
     corral_session_close(session_of(link), why);
     end_drain(session_of(link));
+    announce_rechecked(session_of(link));
 }
 
 static void close_published(struct descriptors *fds)
@@ -304,9 +350,9 @@ void corral_crossing_recheck(struct corral_session *session)
     struct corral_crossing *crossing = &session->crossing;
 
     /* Before the sandbox is ready there is no flow, and the ferry may not have had its start. */
-    if (crossing->ferry.pid && session->state == CORRAL_SESSION_READY)
-        corral_ferry_link_order(&crossing->ferry,
-                                CORRAL_FERRY_ORDER(RECHECK, recheck, ++crossing->last_recheck), -1);
+    if (crossing->ferry.pid && session->state == CORRAL_SESSION_READY &&
+        crossing->last_recheck++ == crossing->rechecked)
+        order_recheck(session);
 }
 
 bool corral_crossing_drain(struct corral_session *session, void (*drained)(struct corral_session *))
@@ -336,6 +382,7 @@ void corral_crossing_stop(struct corral_session *session)
     bool was_rechecking = corral_crossing_is_rechecking(crossing);
 
     corral_timer_stop(&crossing->drain);
+    corral_timer_stop(&crossing->silence);
     corral_ferry_link_close(&crossing->ferry);
     corral_customs_close(session);
     CORRAL_LIST_EACH (link, &crossing->calls)

@@ -26,6 +26,7 @@ struct corral_crossing {
     struct corral_link calls; /* That the ferry has. */
     size_t n_calls;
     uint32_t last_call, last_recheck, rechecked;
+    struct corral_timer silence; /* Of a ferry that owes a recheck. */
     struct corral_timer drain;
     void (*drained)(struct corral_session *session);
 
@@ -52,7 +53,10 @@ void corral_crossing_on_built(struct corral_session *session);
 /* Takes the call. */
 void corral_crossing_on_call(struct corral_session *session, struct corral_socket_call *call);
 
-/* The rules or the threats have changed. The audience hears when denied flows have been closed. */
+/*
+ * The rules or the threats have changed. The audience hears when denied flows have been closed. A
+ * ferry that says nothing for five seconds meanwhile is killed, which closes them all.
+ */
 void corral_crossing_recheck(struct corral_session *session);
 static inline bool corral_crossing_is_rechecking(const struct corral_crossing *crossing)
 {

@@ -46,7 +46,7 @@ void corral_ferry_link_close(struct corral_ferry_link *link)
         drop(link, packet_of(packet));
 }
 
-static void lose(struct corral_ferry_link *link, int errnum, const char *cause)
+void corral_ferry_link_lose(struct corral_ferry_link *link, int errnum, const char *cause)
 {
     struct corral_error why;
 
@@ -114,9 +114,9 @@ static bool hear(struct corral_ferry_link *link)
         news = corral_message_unpack(&arena, type, data, (size_t)n);
 
     if (n <= 0)
-        lose(link, ESRCH, "is gone");
+        corral_ferry_link_lose(link, ESRCH, "is gone");
     else if (!news || !link->events->heard(link, news))
-        lose(link, EBADMSG, "said something that makes no sense");
+        corral_ferry_link_lose(link, EBADMSG, "said something that makes no sense");
     return link->pid != 0;
 }
 

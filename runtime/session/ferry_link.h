@@ -45,5 +45,8 @@ void corral_ferry_link_order(struct corral_ferry_link *link, Corral__FerryOrder 
 /* Hears all that it has said so far. */
 void corral_ferry_link_flush(struct corral_ferry_link *link);
 
+/* Kills the ferry and reports it lost. `cause` follows "the helper", as in "is gone". */
+void corral_ferry_link_lose(struct corral_ferry_link *link, int errnum, const char *cause);
+
 /* Kills the ferry, which resets its connections. No event follows. */
 void corral_ferry_link_close(struct corral_ferry_link *link);
