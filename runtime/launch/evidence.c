@@ -405,7 +405,8 @@ void corral_evidence_on_ferry(struct corral_evidence *evidence, pid_t pid,
            corral_status_read(AT_FDCWD, "/proc/self/status", &own) == 0 &&
                corral_status_read(AT_FDCWD, path, &ferry) == 0 && ferry.capabilities == 0 &&
                ferry.no_new_privs == 1 && ferry.seccomp_filters > own.seccomp_filters,
-           "the only way out is a helper that has no capabilities and a filter of its own",
+           "the only way out is a helper that has a filter of its own, and no capability outside "
+           "the sandbox",
            "the network helper is not confined");
     if (*ready->proxy)
         caveat(evidence, OF(NETWORK),
