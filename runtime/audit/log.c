@@ -6,6 +6,7 @@
 
 #include <string.h>
 #include <sys/file.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 
 #include "audit/fit.h"
@@ -104,18 +105,26 @@ static void unlock(struct corral_log *log)
         flock(log->fd, LOCK_UN);
 }
 
+/* It asks for no times, or the kernel would journal a finer one at the next write. */
+static bool is_current(struct corral_log *log)
+{
+    struct statx now;
+
+    if (statx(AT_FDCWD, log->current, 0, STATX_INO | STATX_SIZE, &now) < 0 ||
+        now.stx_ino != log->status.st_ino ||
+        makedev(now.stx_dev_major, now.stx_dev_minor) != log->status.st_dev)
+        return false;
+    log->status.st_size = (off_t)now.stx_size;
+    return true;
+}
+
 static int lock(struct corral_log *log, struct corral_error *err)
 {
     uint64_t deadline_us = corral_now_us() + (log->stuck ? BRIEF_US : PATIENCE_US);
-    struct stat now;
     int r;
 
     while ((r = corral_log_open(log, err)) == 0 &&
-           (r = wait_for_lock(log, deadline_us, err)) == 0) {
-        if (stat(log->current, &now) == 0 && corral_segment_is(&now, &log->status)) {
-            log->status = now;
-            break;
-        }
+           (r = wait_for_lock(log, deadline_us, err)) == 0 && !is_current(log)) {
         /* It has been rotated since we opened it. */
         unlock(log);
         corral_fd_close(&log->fd);
