@@ -7,7 +7,7 @@ import json
 import pytest
 import wire
 from harness import write
-from wire import command, ending, failure, rule, until
+from wire import command, ending, failure, rule, until, word
 
 servers, peer = wire.servers, wire.peer
 
@@ -141,6 +141,21 @@ def test_a_subscriber_gets_the_new_records_that_match(peer, log):
     peer.done(subscribe={"audit": True})
     log.append(scope="b")
     assert audited(peer, 1)[0].sequence == 2007
+
+
+def test_a_subscriber_hears_of_what_any_process_runs(host, peer):
+    peer.done(subscribe={"audit": True})
+    host.run("true")
+    result, *_ = peer.finish(peer.start(command("false", origin="agent")))
+    heard = audited(peer, 4)
+    assert [(word(each, "kind"), each.origin, *each.command) for each in heard] == [
+        ("start", "cli", "true"),
+        ("end", "cli", "true"),
+        ("start", "agent", "false"),
+        ("end", "agent", "false"),
+    ]
+    assert list(pages(peer, filter={"id": result.id})[0].records) == heard[2:]
+    assert (verdict(peer).intact, verdict(peer).head) == (True, heard[-1].hash)
 
 
 def test_a_slow_subscriber_loses_no_record_and_holds_up_nobody(servers, log):
