@@ -8,6 +8,23 @@
 #include "base/schema.h"
 #include "base/text.h"
 
+int corral_filter_check(const Corral__AuditFilter *filter, struct corral_error *err)
+{
+    static const char *const domains[] = {"", "file", "network", "command"};
+
+    if (!filter)
+        return 0;
+    if (filter->action == CORRAL__ACTION__ACTION_ASK)
+        return CORRAL_FAIL(err, USAGE, EINVAL,
+                           "use allow or deny: a question is logged with the answer that it got",
+                           "action cannot be \"ask\"");
+    CORRAL_EACH (domain, domains)
+        if (corral_text_is(filter->domain, *domain))
+            return 0;
+    return CORRAL_FAIL(err, USAGE, EINVAL, "use one of: file, network, command",
+                       "domain cannot be \"%.80s\"", filter->domain);
+}
+
 static bool is_of_kind(const Corral__AuditFilter *filter, Corral__AuditKind kind)
 {
     return filter && filter->kind ? kind == filter->kind : kind != CORRAL_AUDIT(ROTATION);

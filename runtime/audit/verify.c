@@ -99,6 +99,9 @@ static char *fault_at_ends(const struct walk *walk, const struct corral_segments
 {
     if (segments->count && segments->items[segments->count - 1].first != UINT64_MAX)
         return CORRAL_CURRENT_SEGMENT " was removed";
+    if (walk->verdict.first_sequence == walk->oldest_kept + 1)
+        return corral_arena_printf(
+            walk->arena, "record %" PRIu64 " was removed, and not by rotation", walk->oldest_kept);
     if (walk->verdict.first_sequence > walk->oldest_kept)
         return corral_arena_printf(
             walk->arena, "records %" PRIu64 " to %" PRIu64 " were removed, and not by rotation",

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "audit/filter.h"
 #include "audit/trail.h"
 #include "base/message.h"
 #include "server/job.h"
@@ -103,7 +104,8 @@ int corral_handle_query_audit(struct corral_call *call)
         return CORRAL_FAIL(&call->err, LIMIT, ERANGE, "ask for one page after another",
                            "a page of %" PRIu32 " records is over the limit of %d", limit,
                            RECORDS_MAX);
-    return corral_job_start(call, &kind);
+    return corral_filter_check(call->request->query_audit->filter, &call->err)
+               ?: corral_job_start(call, &kind);
 }
 
 int corral_handle_verify_audit(struct corral_call *call)

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "audit/filter.h"
 #include "server/follower.h"
 #include "server/monitor.h"
 #include "session/execution.h"
@@ -58,6 +59,8 @@ int corral_handle_subscribe(struct corral_call *call)
     if (request->filter && !request->audit)
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "set audit, or leave the filter out",
                            "the filter is for records of the audit log");
+    if (corral_filter_check(request->filter, &call->err) < 0)
+        return corral_error_code(&call->err);
     if (!connection->subscription &&
         !(connection->subscription = calloc(1, sizeof(*connection->subscription))))
         return CORRAL_FAIL_MEMORY(&call->err);

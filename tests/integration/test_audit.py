@@ -339,7 +339,8 @@ TAMPERINGS = {
     "edit of the last": (lambda a, b, c: [a, b, c.replace("true", "TRUE")], "record 3 was edited"),
     "resealed edit": (lambda a, b, c: [a, resealed(b.replace("true", "TRUE")), c], "replaced"),
     "removal": (lambda a, b, c: [a, c], "record 3 follows record 1"),
-    "removal of the first": (lambda a, b, c: [b, c], "records 1 to 1 were removed"),
+    "removal of the first": (lambda a, b, c: [b, c], "record 1 was removed"),
+    "removal of the first two": (lambda a, b, c: [c], "records 1 to 2 were removed"),
     "removal as a tear": (lambda a, b, c: [a, b[:40] + "\n", c], "line 2: it is not a record"),
     "removal as a joined tear": (lambda a, b, c: [a, b[:40], c], "record 3 was edited"),
     "reordering": (lambda a, b, c: [a, c, b], "record 3 follows record 1"),
@@ -460,9 +461,25 @@ def test_each_filter_finds_its_own(host, log, session):
     assert programs("--session", session) == ["false"]
     assert programs("--outcome", "exec_failed") == ["missing"]
     assert programs("--id", log.records()[0]["id"]) == ["true"]
-    for flag in "--since", "--outcome", "--domain", "--action":
-        done = host.corral("audit", "query", flag, "soon")
-        assert done.returncode == 125 and flag in done.stderr and "remedy" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("since", "1h", "soon"),
+        ("since", "2032-02-29", "2031-02-29"),
+        ("until", "2031-05-04", "31-05-04"),
+        ("outcome", "exited", "soon"),
+        ("domain", "file", "files"),
+        ("action", "allow", "soon"),
+        ("action", "deny", "ask"),
+    ],
+)
+def test_a_mistaken_filter_is_refused(host, log, name, good, bad):
+    assert log.query(f"--{name}", good) == []
+    done = host.corral("audit", "query", f"--{name}", bad)
+    assert done.returncode == 125
+    assert all(part in done.stderr for part in (name, bad, "remedy"))
 
 
 def test_dangers_and_denied_commands_can_be_found(host, log):

@@ -143,6 +143,14 @@ def test_a_subscriber_gets_the_new_records_that_match(peer, log):
     assert audited(peer, 1)[0].sequence == 2007
 
 
+@pytest.mark.parametrize("mistake", [{"domain": "files"}, {"action": "ACTION_ASK"}])
+def test_a_filter_that_no_record_can_match_is_refused(peer, mistake):
+    sound = {"domain": "file", "action": "ACTION_DENY"}
+    for name, rest in ("query_audit", {}), ("subscribe", {"audit": True}):
+        assert failure(peer.call(**{name: {**rest, "filter": sound}})) is None
+        assert failure(peer.call(**{name: {**rest, "filter": mistake}})) == ("usage", errno.EINVAL)
+
+
 def test_a_subscriber_hears_of_what_any_process_runs(host, peer):
     peer.done(subscribe={"audit": True})
     host.run("true")

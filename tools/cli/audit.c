@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "audit/filter.h"
 #include "audit/gaps.h"
 #include "audit/log.h"
 #include "audit/trail.h"
@@ -34,6 +35,14 @@ static const char *state_folder(struct corral_cli *cli)
     return corral_state_path(&cli->arena, (const char *const *)environ);
 }
 
+/* strptime takes 26-05-04 for the year 26, and 31 February for a day in March. */
+static bool is_real_date(const struct tm *parts)
+{
+    struct tm day = {.tm_year = parts->tm_year, .tm_mon = parts->tm_mon, .tm_mday = parts->tm_mday};
+
+    return timegm(&day) >= 0 && day.tm_mday == parts->tm_mday;
+}
+
 /* A time is local, as the table's are, unless it names its zone. */
 static int read_moment(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_us)
 {
@@ -48,7 +57,7 @@ static int read_moment(struct corral_cli *cli, enum corral_option_id id, uint64_
         const char *rest = strptime(text, *form, &parts);
         long offset = parts.tm_gmtoff;
 
-        if (rest && !*rest) {
+        if (rest && !*rest && is_real_date(&parts)) {
             time_t seconds = strchr(*form, 'z') ? timegm(&parts) - offset : mktime(&parts);
 
             *ret_us = seconds > 0 ? (uint64_t)seconds * 1000000 : 1;
@@ -76,7 +85,6 @@ static int read_word(struct corral_cli *cli, enum corral_option_id id,
 
 static int read_filter(struct corral_cli *cli, Corral__AuditFilter *filter)
 {
-    static const char *const domains[] = {"", "file", "network", "command"};
     int outcome = 0, action = 0, r;
 
     if ((r = read_moment(cli, CORRAL_OPTION_SINCE, &filter->since_us)) < 0 ||
@@ -92,11 +100,7 @@ static int read_filter(struct corral_cli *cli, Corral__AuditFilter *filter)
     filter->scope = corral_cli_option(cli, CORRAL_OPTION_OF_SCOPE) ?: "";
     filter->domain = corral_cli_option(cli, CORRAL_OPTION_DOMAIN) ?: "";
     filter->dangerous = corral_cli_option(cli, CORRAL_OPTION_DANGEROUS) != NULL;
-
-    CORRAL_EACH (domain, domains)
-        if (corral_text_is(filter->domain, *domain))
-            return 0;
-    return corral_cli_bad_value(cli, CORRAL_OPTION_DOMAIN, "use one of: file, network, command");
+    return corral_filter_check(filter, &cli->err);
 }
 
 static const char *gap_word(const struct query *query, const Corral__AuditRecord *start)
