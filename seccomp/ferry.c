@@ -10,12 +10,12 @@
 
 #include "seccomp/allowance.h"
 
-#define SOCKET(family, type, protocol)                                 \
-    {                                                                  \
-        "socket", 3,                                                   \
-        {                                                              \
-            IS(0, family), MASKED(1, 0xf, type), IS(2, protocol)       \
-        }                                                              \
+#define SOCKET(family, type, protocol)                           \
+    {                                                            \
+        "socket", 3,                                             \
+        {                                                        \
+            IS(0, family), MASKED(1, 0xf, type), IS(2, protocol) \
+        }                                                        \
     }
 
 static const struct corral_allowance allowances[] = {

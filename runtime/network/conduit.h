@@ -1,7 +1,7 @@
 /*
  * Carries a TCP connection between a socket inside and one outside, through an inspector if there
- * is one. An end of file is passed on as an end of file, and a reset as a reset, each after the data
- * that came before it. While it is idle it holds no buffer.
+ * is one. An end of file is passed on as an end of file, and a reset as a reset, each after the
+ * data that came before it. While it is idle it holds no buffer.
  */
 #pragma once
 

@@ -77,7 +77,8 @@ static struct corral_address take_next(struct corral_dial *dial)
 /* With none free, one that has been slow gives way. */
 static struct corral_dial_attempt *free_attempt(struct corral_dial *dial)
 {
-    struct corral_dial_attempt *slow = &dial->attempts[dial->n_tried % CORRAL_COUNT(dial->attempts)];
+    struct corral_dial_attempt *slow =
+        &dial->attempts[dial->n_tried % CORRAL_COUNT(dial->attempts)];
 
     CORRAL_EACH (attempt, dial->attempts)
         if (!attempt->dial)

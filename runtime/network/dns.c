@@ -114,8 +114,8 @@ static int reply_record(const struct corral_dns_query *query, const void *data, 
                         struct corral_buffer *out)
 {
     /* Its name is a pointer to the question's. */
-    uint16_t fields[] = {NS_CMPRSFLGS << 8 | NS_HFIXEDSZ, query->type, ns_c_in, 0, TTL_SECONDS,
-                         (uint16_t)size};
+    uint16_t fields[] = {
+        NS_CMPRSFLGS << 8 | NS_HFIXEDSZ, query->type, ns_c_in, 0, TTL_SECONDS, (uint16_t)size};
     int r;
 
     CORRAL_EACH (field, fields)

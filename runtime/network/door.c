@@ -32,6 +32,7 @@ static void on_knock(struct corral_watch *watch, uint32_t events)
 int corral_door_open(struct corral_door *door, struct corral_loop *loop, int fd,
                      void (*entered)(struct corral_door *, int))
 {
-    *door = (struct corral_door){.watch = corral_watch_make(loop, fd, on_knock), .entered = entered};
+    *door =
+        (struct corral_door){.watch = corral_watch_make(loop, fd, on_knock), .entered = entered};
     return corral_watch_for(&door->watch, EPOLLIN);
 }

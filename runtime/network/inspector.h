@@ -2,8 +2,8 @@
  * Looks into one TCP connection: checks the name that TLS or HTTP claims, has each request judged,
  * and intercepts TLS where that is switched on. It trusts neither end.
  *
- * It has no descriptors and no clock. Whoever owns the sockets fills and empties the lanes, so it can
- * be fuzzed.
+ * It has no descriptors and no clock. Whoever owns the sockets fills and empties the lanes, so it
+ * can be fuzzed.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "corral/ferry.pb-c.h"
 
-/* The owner stops filling `in` at this size, and the inspector stops filling `out` soon after it. */
+/* The owner stops filling `in` at this size, and the inspector `out` soon after it. */
 enum { CORRAL_LANE_MAX = 64 << 10 };
 
 /* One direction. It starts zeroed, and its owner frees the buffers. */
@@ -46,8 +46,8 @@ struct corral_inspection {
     struct corral_lane *up, *down;      /* From the target, and to it. */
 
     /*
-     * The inquiry is a CLAIM, a REQUEST or a REFUSAL, with only that kind's own fields, and lasts for
-     * the call. For the first two, `up` waits until corral_inspector_permit().
+     * The inquiry is a CLAIM, a REQUEST or a REFUSAL, with only that kind's own fields, and lasts
+     * for the call. For the first two, `up` waits until corral_inspector_permit().
      */
     void (*inquire)(void *context, Corral__Inquiry *inquiry);
     void *context;

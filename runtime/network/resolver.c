@@ -175,8 +175,8 @@ static void on_permit(struct corral_ticket *ticket, const Corral__Permit *permit
 static bool is_asked_outside(uint16_t type)
 {
     enum { SSHFP = 44, TLSA = 52, CAA = 257 };
-    static const uint16_t types[] = {ns_t_a,   ns_t_aaaa, ns_t_ns,    ns_t_cname, ns_t_soa,
-                                     ns_t_ptr, ns_t_mx,   ns_t_txt,   ns_t_srv,   ns_t_naptr,
+    static const uint16_t types[] = {ns_t_a,   ns_t_aaaa, ns_t_ns,  ns_t_cname, ns_t_soa,
+                                     ns_t_ptr, ns_t_mx,   ns_t_txt, ns_t_srv,   ns_t_naptr,
                                      SSHFP,    TLSA,      CAA};
 
     CORRAL_EACH (known, types)

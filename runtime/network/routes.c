@@ -1,5 +1,5 @@
 /*
- * Two netlink requests: `ip route add local default dev lo src ...` and `ip address add ... dev lo`.
+ * Two netlink requests, for loopback: `ip route add local default` and `ip address add`.
  */
 #include "network/routes.h"
 

@@ -1,7 +1,7 @@
 /*
  * The addresses that stand for names inside the sandbox: 198.19.0.0/16, which is set aside for
- * benchmarks, and fdc0:44a1:5eed::/112. A name has the same number in both. Since no two names share
- * an address, the address that a target connects to says which name it meant.
+ * benchmarks, and fdc0:44a1:5eed::/112. A name has the same number in both. Since no two names
+ * share an address, the address that a target connects to says which name it meant.
  */
 #pragma once
 

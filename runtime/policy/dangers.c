@@ -101,7 +101,8 @@ static bool runs_download(const struct corral_shell_step *step)
     for (int i = 0; source && i < PIPELINE_MAX; i++, source = source->piped_from)
         if (runs_one_of(source, DOWNLOADERS))
             return true;
-    return step->within && runs_one_of(step, DOWNLOADERS) && runs_one_of(step->within, INTERPRETERS);
+    return step->within && runs_one_of(step, DOWNLOADERS) &&
+           runs_one_of(step->within, INTERPRETERS);
 }
 
 /* A refspec that starts with + forces, and one that starts with : deletes. */
