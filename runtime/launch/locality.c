@@ -58,7 +58,7 @@ static bool is_listed(int proc_fd, const char *table, bool datagram, uint16_t po
 
     if (!file)
         return false;
-    fd = -1;
+    (void)CORRAL_TAKE_FD(fd);
     while (!found && fgets(line, sizeof(line), file)) {
         if (sscanf(line, "%*s %32[0-9A-F]:%4s %*s %2s", address, own_port, state) != 3)
             continue;
