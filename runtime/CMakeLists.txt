@@ -42,3 +42,8 @@ set_source_files_properties(terminal/seclusion.c PROPERTIES
 file(RELATIVE_PATH libexec ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/corral)
 set_source_files_properties(session/ferry_link.c PROPERTIES
     COMPILE_DEFINITIONS "CORRAL_LIBEXEC_FROM_BIN=\"${libexec}\"")
+
+# A launch runs through these once, so their cost is the pages that they fill.
+foreach(name launch session)
+    target_compile_options(corral-${name} PRIVATE ${CORRAL_COMPACT})
+endforeach()

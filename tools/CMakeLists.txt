@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(corral ${sources})
 target_link_libraries(corral PRIVATE corral-server)
+target_compile_options(corral PRIVATE ${CORRAL_COMPACT})
 
 add_executable(corral-ferry ferry/main.c)
 target_link_libraries(corral-ferry PRIVATE corral-network)

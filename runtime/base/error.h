@@ -45,10 +45,11 @@ struct corral_error {
     char remedy[512]; /* Empty when there is no useful advice. */
 };
 
-void corral_error_fill(struct corral_error *err, enum corral_error_kind kind, int errnum,
-                       const char *remedy, const char *format, ...) CORRAL_PRINTF(5, 6);
-void corral_error_fill_system(struct corral_error *err, int errnum, const char *format, ...)
-    CORRAL_PRINTF(3, 4);
+CORRAL_RARE void corral_error_fill(struct corral_error *err, enum corral_error_kind kind,
+                                   int errnum, const char *remedy, const char *format, ...)
+    CORRAL_PRINTF(5, 6);
+CORRAL_RARE void corral_error_fill_system(struct corral_error *err, int errnum, const char *format,
+                                          ...) CORRAL_PRINTF(3, 4);
 
 /* A lost errno must not turn a failed isolation step into a success, so this is always < 0. */
 static inline int corral_error_code(const struct corral_error *err)

@@ -4,6 +4,8 @@
 #pragma once
 
 #define CORRAL_MUST_CHECK __attribute__((warn_unused_result))
+/* Keeps the paths that call it out of the pages that a launch touches. */
+#define CORRAL_RARE __attribute__((cold))
 #define CORRAL_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
 #define CORRAL_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -72,6 +72,18 @@ int corral_claim_refuse(const char *id, const char *held, const char *wanted,
 }
 
 /* Sweeps them all. With `own`, it also refuses the first that overlaps that. */
+/* A draft lasts for a moment, so an old one is what a crash has left. */
+static void drop_if_abandoned(int dir_fd, const char *name)
+{
+    enum { DRAFT_SECONDS = 3600 };
+    struct stat status;
+
+    if (corral_text_after(name, CORRAL_DRAFT_PREFIX) &&
+        fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (uint64_t)status.st_mtime + DRAFT_SECONDS < corral_wall_us() / 1000000)
+        unlinkat(dir_fd, name, 0);
+}
+
 static int review(int dir_fd, const Corral__Claim *own, struct corral_error *err)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
@@ -83,6 +95,7 @@ static int review(int dir_fd, const Corral__Claim *own, struct corral_error *err
     CORRAL_EACH_IN (name, names.items, names.count) {
         Corral__Claim *claim = NULL;
 
+        drop_if_abandoned(dir_fd, *name);
         if (!corral_is_id(*name) || (own && corral_text_is(*name, own->transaction)))
             continue;
         if ((r = read_claim(dir_fd, *name, &arena, &claim, err)) < 0)
@@ -165,8 +178,6 @@ int corral_claims_meet(Corral__Presence *sandbox, struct corral_arena *sandbox_a
     /* Nobody can have staked a claim in a registry that is missing, or is not ours. */
     if (r < 0 && r != -ENOENT && r != -EPERM && r != -EACCES)
         return corral_registry_explain(err, r);
-    for (size_t i = 0; names.count && i < sandbox->n_places; i++)
-        corral_place_trace(sandbox_arena, sandbox->places[i]);
 
     CORRAL_EACH_IN (name, names.items, names.count) {
         CORRAL_AUTO_CLOSE int lookout_fd =
@@ -176,6 +187,8 @@ int corral_claims_meet(Corral__Presence *sandbox, struct corral_arena *sandbox_a
         if ((lookout_fd >= 0 || corral_is_id(*name)) &&
             (r = read_claim(dir_fd, *name, arena, &claim, err)) < 0)
             return r;
+        for (size_t i = 0; claim && i < sandbox->n_places; i++)
+            corral_place_trace(sandbox_arena, sandbox->places[i]);
         if (!claim || !corral_place_is_reached(claim->place, sandbox, lookout_fd >= 0))
             continue;
         if (lookout_fd < 0)
