@@ -64,6 +64,8 @@ static const struct corral_allowance allowances[] = {
     {"futex"},
     {"getrandom"},
     {"getpid"},
+    {"sched_getaffinity", 1, {IS(0, 0)}},
+    {"sched_setaffinity", 1, {IS(0, 0)}},
     {"clock_gettime"},
     {"gettimeofday"},
     {"restart_syscall"},

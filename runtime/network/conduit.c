@@ -11,9 +11,12 @@
 #include "network/endpoint.h"
 
 enum {
-    PIPE_SIZE = 256 << 10,
+    PIPE_SIZE = 1 << 20,
     SPLICE_MIN = CORRAL_LANE_MAX,
-    SPLICE_MAX = 512 << 10,
+    SPLICE_MAX = PIPE_SIZE,
+    BULK_STREAK = 4 << 20,
+    BULK_PIECE = PIPE_SIZE,
+    BULK_PAUSE_US = 1000,
     KEEPALIVE_SECONDS = 60,
     LAST_WORDS_US = 5000000, /* How long a connection that is broken or refused may take to end. */
 };
@@ -75,6 +78,27 @@ static int empty_sluice(struct corral_sluice *sluice, struct corral_buffer *out,
     return -ENOMEM;
 }
 
+static void on_pause(struct corral_timer *timer)
+{
+    struct corral_conduit_end *end = CORRAL_OWNER(timer, struct corral_conduit_end, pause);
+
+    end->streak = 0;
+    corral_option_set(end->watch.fd, SOL_SOCKET, SO_RCVLOWAT, 1);
+    corral_escort_leave(&end->conduit->sluice->escort, end);
+}
+
+/* Waking for each segment costs more than moving it, so a long transfer is left to gather. */
+static void gather(struct corral_conduit_end *end, size_t size)
+{
+    other(end)->streak = 0;
+    if ((end->streak += size) < BULK_STREAK)
+        return;
+    if (!end->pause.link.next)
+        corral_option_set(end->watch.fd, SOL_SOCKET, SO_RCVLOWAT, BULK_PIECE);
+    corral_escort_follow(&end->conduit->sluice->escort, end, end->watch.fd);
+    corral_timer_start(end->watch.loop, &end->pause, BULK_PAUSE_US, on_pause);
+}
+
 /* Returns 1 if it moved something. It stops at urgent data, which only recv() gets past. */
 static int splice_from(struct corral_conduit_end *end)
 {
@@ -88,6 +112,7 @@ static int splice_from(struct corral_conduit_end *end)
     if (n <= 0)
         return 0;
     pass_unseen(&end->lane, (size_t)n);
+    gather(end, (size_t)n);
 
     int sent =
         corral_check(splice(sluice->fds[0], NULL, to_fd, NULL, (size_t)n, SPLICE_F_NONBLOCK));
@@ -293,6 +318,9 @@ void corral_conduit_close(struct corral_conduit *conduit)
     if (conduit->inspector)
         corral_inspector_free(&conduit->inspector);
     CORRAL_EACH (end, conduit->ends) {
+        if (end->pause.link.next)
+            corral_escort_leave(&conduit->sluice->escort, end);
+        corral_timer_stop(&end->pause);
         if (end->conduit)
             corral_watch_close(&end->watch);
         corral_buffer_free(&end->lane.in);

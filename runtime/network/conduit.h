@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "network/escort.h"
 #include "network/inspector.h"
 
 enum { CORRAL_INNER, CORRAL_OUTER };
@@ -14,6 +15,7 @@ enum { CORRAL_INNER, CORRAL_OUTER };
 struct corral_sluice {
     bool is_open;
     int fds[2];
+    struct corral_escort escort;
 };
 
 /* Starts zeroed, inside its owner, who sets the first four. */
@@ -29,6 +31,8 @@ struct corral_conduit {
         struct corral_lane lane; /* What comes from this end. */
         int error;
         bool exhausted, shut, hung_up;
+        size_t streak; /* Spliced from it since it last paused, or the other end spoke. */
+        struct corral_timer pause; /* Runs while it is read only in large pieces. */
     } ends[2];
     bool refused, flushing;
     struct corral_timer deadline;

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from measure import Bench, Figure, children, memory_kb
 
 TRUE = "/usr/bin/true"
+MEMORY_ROUNDS = 21
 
 
 def bubblewrap_like(bench: Bench) -> list[str]:
@@ -37,7 +38,7 @@ def bubblewrap_like(bench: Bench) -> list[str]:
     return [*options, "--remount-ro", "/", "--chdir", str(bench.workspace)]
 
 
-def memory(bench: Bench) -> Figure:
+def resident_kb(bench: Bench) -> tuple[int, int]:
     with subprocess.Popen(
         [bench.corral, "run", "--", "sh", "-c", "echo; exec cat"],
         cwd=bench.workspace,
@@ -50,11 +51,18 @@ def memory(bench: Bench) -> Figure:
         supervisor, trampoline = (
             memory_kb(pid, "status", "VmHWM") for pid in (run.pid, *children(run.pid))
         )
+    return supervisor, trampoline
+
+
+def memory(bench: Bench) -> Figure:
+    """How many pages come with each fault depends on where the libraries land, so it varies."""
+    runs = sorted((resident_kb(bench) for _ in range(MEMORY_ROUNDS)), key=sum)
+    supervisor, trampoline = runs[MEMORY_ROUNDS // 2]
     return Figure(
         "supervisor and trampoline, peak RSS in MB",
         (supervisor + trampoline) * 1024 / 1e6,
         4,
-        f"{supervisor} KiB and {trampoline} KiB",
+        f"{supervisor} KiB and {trampoline} KiB; {sum(runs[0])} to {sum(runs[-1])} KiB in all",
     )
 
 
