@@ -242,7 +242,10 @@ class Peer:
     def start_ready(self, script, **fields):
         """Starts a script that takes input from messages, and waits for its first line."""
         execution = self.start(shell(script, stdin_route="ROUTE_MESSAGES"), **fields)
-        assert self.event("output", execution).data == b"ready\n"
+        line = b""
+        while not line.endswith(b"\n"):
+            line += self.event("output", execution).data
+        assert line == b"ready\n"
         return execution
 
     def finish(self, execution):
