@@ -73,6 +73,8 @@ int corral_log_open(struct corral_log *log, struct corral_error *err)
                                       O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0 || fstat(fd, &log->status) < 0)
         return fail(log, -errno, err);
+    if (S_ISREG(log->status.st_mode) && log->status.st_size == 0)
+        fchmod(fd, 0600); /* The umask may have taken our own rights. */
     if (!S_ISREG(log->status.st_mode))
         return CORRAL_FAIL(err, USAGE, EINVAL, "remove it", "%s is not a file", log->current);
     log->fd = CORRAL_TAKE_FD(fd);

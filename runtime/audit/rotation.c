@@ -55,7 +55,7 @@ static int write_draft(int folder_fd, const void *data, size_t size)
     CORRAL_AUTO_CLOSE int fd =
         corral_check(openat(folder_fd, DRAFT_FILE,
                             O_RDWR | O_APPEND | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
-    int r = fd < 0 ? fd : corral_fd_write_all(fd, data, size);
+    int r = fd < 0 ? fd : corral_check(fchmod(fd, 0600)) ?: corral_fd_write_all(fd, data, size);
 
     return r < 0 ? r : CORRAL_TAKE_FD(fd);
 }

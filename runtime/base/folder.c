@@ -9,14 +9,23 @@
 #include "base/fd.h"
 #include "base/path.h"
 
+/* Whatever the umask is, which a target inherits and so is left alone. */
+int corral_make_private_folder(int dir_fd, const char *path)
+{
+    int r = corral_check(mkdirat(dir_fd, path, 0700));
+
+    if (r == 0)
+        (void)!fchmodat(dir_fd, path, 0700, AT_SYMLINK_NOFOLLOW);
+    return r;
+}
+
 int corral_make_folders(struct corral_arena *arena, const char *path)
 {
-    int r = mkdir(path, 0700);
+    int r = corral_make_private_folder(AT_FDCWD, path);
 
-    if (r < 0 && errno == ENOENT && *path &&
-        corral_make_folders(arena, corral_path_parent(arena, path)) == 0)
-        r = mkdir(path, 0700);
-    return r < 0 && errno != EEXIST ? -errno : 0;
+    if (r == -ENOENT && *path && corral_make_folders(arena, corral_path_parent(arena, path)) == 0)
+        r = corral_make_private_folder(AT_FDCWD, path);
+    return r == -EEXIST ? 0 : r;
 }
 
 int corral_open_private_folder(const char *path, bool create, struct corral_error *err)

@@ -21,3 +21,6 @@ struct corral_registry_path {
 };
 
 struct corral_registry_path corral_registry_path(void);
+
+/* One folder, of mode 0700. */
+int corral_make_private_folder(int dir_fd, const char *path) CORRAL_MUST_CHECK;

@@ -13,6 +13,7 @@
 #include <time.h>
 
 #include "base/fd.h"
+#include "base/folder.h"
 #include "base/loop.h"
 #include "base/message.h"
 #include "base/text.h"
@@ -151,8 +152,10 @@ int corral_disk_folder(int dir_fd, const char *name, bool create)
 
     if (fd != -ENOENT || !create)
         return fd;
-    if ((mkdirat(dir_fd, name, 0700) < 0 && errno != EEXIST) || fsync(dir_fd) < 0)
-        return corral_check(-1);
+
+    int r = corral_make_private_folder(dir_fd, name);
+    if ((r < 0 && r != -EEXIST) || (r = corral_check(fsync(dir_fd))) < 0)
+        return r;
     return corral_disk_folder(dir_fd, name, false);
 }
 

@@ -17,10 +17,11 @@ int corral_registry_open(const char *name, bool create)
     CORRAL_AUTO_CLOSE int fd = corral_disk_folder(AT_FDCWD, path.text, false);
     struct stat status;
 
-    if (fd == -ENOENT && create)
-        fd = mkdir(path.text, 0700) < 0 && errno != EEXIST
-                 ? corral_check(-1)
-                 : corral_disk_folder(AT_FDCWD, path.text, false);
+    if (fd == -ENOENT && create) {
+        int r = corral_make_private_folder(AT_FDCWD, path.text);
+
+        fd = r < 0 && r != -EEXIST ? r : corral_disk_folder(AT_FDCWD, path.text, false);
+    }
     if (fd < 0)
         return fd == -EACCES || fd == -ELOOP || fd == -ENOTDIR ? -EPERM : fd;
     if (fstat(fd, &status) < 0 || status.st_uid != geteuid() || status.st_mode & 077)

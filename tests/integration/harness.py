@@ -5,6 +5,7 @@ CORRAL_BIN names the folder that holds `corral` and the programs from tests/prog
 
 import json
 import os
+import re
 import select
 import subprocess
 from pathlib import Path
@@ -17,6 +18,8 @@ IS_ROOT = os.geteuid() == 0
 
 # A timeout only turns a hang into a failure.
 HANG = 60
+
+KILLED_IN_CHECK = r"(==\d+==Unable to get registers from thread \d+\.\n)+"
 
 only_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 only_ordinary = pytest.mark.skipif(IS_ROOT, reason="needs an ordinary user")
@@ -113,4 +116,6 @@ class Host:
             process.kill()
             process.wait(HANG)
         findings = [log.read_text() for log in self.root.glob("sanitizer.*")]
+        # That is all that LeakSanitizer says of a process that was killed during its check.
+        findings = [text for text in findings if not re.fullmatch(KILLED_IN_CHECK, text)]
         assert not findings, "\n".join(findings)

@@ -561,3 +561,9 @@ def test_the_manual_s_script_checks_the_chain(host, log):
     assert host.native("sh", "-c", script).stdout.strip() == log.verify()["head"]
     log.current.write_text(log.text().replace("printf", "PRINTF"))
     assert host.native("sh", "-c", script).returncode == 1
+
+
+def test_a_umask_does_not_shut_corral_out_of_its_log(host):
+    for _ in range(2):
+        assert host.run("true", under=["sh", "-c", 'umask 777; exec "$@"', "sh"]).returncode == 0
+    assert host.corral("audit", "verify").returncode == 0

@@ -143,11 +143,12 @@ def test_npm_installs_a_package(host, internet, flags):
 
 
 def test_ssh_runs_a_command_on_the_allowed_port(host, internet):
-    for name in host.workspace / "key", host.outside / "host_key":
-        assert host.native("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", name).returncode == 0
+    # In a sandbox, where even a user with no account has a name.
+    for name in "key", "host_key":
+        assert host.run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", name).returncode == 0
     accounts = write(host.outside / "passwd", "guest:x:1234:1234::/:/bin/sh\n")
     settings = [f"AuthorizedKeysFile={host.workspace}/key.pub", "StrictModes=no", "UsePAM=no"]
-    sshd = ["/usr/sbin/sshd", "-if", os.devnull, "-h", host.outside / "host_key"]
+    sshd = ["/usr/sbin/sshd", "-if", os.devnull, "-h", host.workspace / "host_key"]
 
     def serve(connection):
         """The server gets an account of its own to log in to, whoever runs the tests."""
