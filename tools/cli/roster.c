@@ -63,6 +63,12 @@ static int find_holder(struct corral_roster *roster, const char *id,
     return -ENOENT;
 }
 
+/* A server with no work left still has its socket for a moment, and greets nobody on it. */
+static bool is_on_its_way_out(int greeting)
+{
+    return greeting == -ECONNRESET || greeting == -ESHUTDOWN;
+}
+
 int corral_roster_connect(struct corral_roster *roster, const char *id,
                           struct corral_server_link *link)
 {
@@ -75,11 +81,12 @@ int corral_roster_connect(struct corral_roster *roster, const char *id,
     if (roster->dir_fd >= 0 && !strchr(id, '/')) {
         int fd = corral_socket_connect(roster->dir_fd, id);
 
-        if (fd >= 0)
-            return corral_link_open(link, fd);
+        if (fd >= 0 && !is_on_its_way_out(r = corral_link_open(link, fd)))
+            return r;
         if ((r = know_self(roster)) < 0)
             return r;
-        if (find_holder(roster, id, &holder) == 0 && holder.liveness == CORRAL_LIVENESS(UNVERIFIED))
+        if (fd < 0 && find_holder(roster, id, &holder) == 0 &&
+            holder.liveness == CORRAL_LIVENESS(UNVERIFIED))
             return CORRAL_FAIL(err, STATE, -fd, "use it where it was started",
                                "the %s %s is on another machine or in another container (%s)",
                                noun(roster), id,
