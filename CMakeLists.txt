@@ -73,6 +73,7 @@ corral_find_library(libzstd zstd)
 corral_find_library(zlib z)
 corral_find_library(vterm vterm)
 corral_find_library(libpcre2-8 pcre2-8)
+corral_find_library(libsodium sodium)
 
 add_subdirectory(proto)
 add_subdirectory(seccomp)

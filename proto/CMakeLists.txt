@@ -2,7 +2,7 @@ find_program(PROTOC_C protoc-c REQUIRED)
 
 set(released corral/audit.proto corral/backup.proto corral/data.proto
     corral/policy.proto corral/protocol.proto corral/records.proto
-    corral/store.proto corral/terminal.proto corral/undo.proto)
+    corral/secrets.proto corral/store.proto corral/terminal.proto corral/undo.proto)
 set(schemas ${released} corral/aide.proto corral/ferry.proto)
 list(TRANSFORM schemas REPLACE "\\.proto$" ".pb-c.c" OUTPUT_VARIABLE sources)
 list(TRANSFORM schemas REPLACE "\\.proto$" ".pb-c.h" OUTPUT_VARIABLE headers)

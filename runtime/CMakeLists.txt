@@ -13,7 +13,9 @@ corral_room(broker corral-policy)
 corral_room(network corral-policy PkgConfig::CARES PkgConfig::OPENSSL ${HTTP_PARSER})
 corral_room(workspace corral-policy External::z External::zstd)
 corral_room(audit corral-policy)
-corral_room(session corral-audit corral-broker corral-launch corral-terminal corral-workspace)
+corral_room(secrets corral-policy External::pcre2-8 External::sodium)
+corral_room(session
+    corral-audit corral-broker corral-launch corral-secrets corral-terminal corral-workspace)
 corral_room(server corral-session)
 add_subdirectory(client)
 

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-enum { FIELDS_MAX = 64 };
+enum { FIELDS_MAX = 96 };
 
 static const char upgrade[] = "upgrade Corral, or leave it out of the request";
 

@@ -21,6 +21,7 @@ RuleKind = Literal[
     "files",
     "network",
     "commands",
+    "secrets",
 ]
 Action = Literal[
     "allow",
@@ -110,6 +111,25 @@ class BackupPolicy(TypedDict, total=False):
     exclude: Sequence[str]
 
 
+class SecretUse(TypedDict, total=False):
+    name: str
+    variable: str
+    hosts: Sequence[str]
+    ask: bool
+
+
+class SecretFile(TypedDict, total=False):
+    path: str
+    hosts: Sequence[str]
+    optional: bool
+
+
+class SecretPolicy(TypedDict, total=False):
+    use: Sequence[SecretUse]
+    files: Sequence[SecretFile]
+    detect: bool
+
+
 class Policy(TypedDict, total=False):
     profile: str
     workspace: str
@@ -126,6 +146,7 @@ class Policy(TypedDict, total=False):
     unlisted_files: Action
     backup: BackupPolicy
     no_audit: bool
+    secrets: SecretPolicy
 
 
 class Coverage(TypedDict, total=False):

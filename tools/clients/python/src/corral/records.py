@@ -90,6 +90,7 @@ Consent = Literal[
     "no",
     "once",
     "session",
+    "stand_ins",
 ]
 FileFailure = Literal[
     "already_exists",
@@ -404,6 +405,7 @@ class Question(Record):
     timeout_ms: int
     origin: str
     reason: str
+    secret_kinds: tuple[str, ...]
 
 
 @dataclass(frozen=True)
