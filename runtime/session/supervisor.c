@@ -29,5 +29,6 @@ void corral_supervisor_close(struct corral_supervisor *supervisor)
 {
     corral_launcher_stop(&supervisor->launcher);
     corral_log_close(&supervisor->log);
+    corral_safe_free(&supervisor->vault_key.bytes);
     corral_loop_close(&supervisor->loop);
 }

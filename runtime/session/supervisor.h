@@ -9,6 +9,7 @@
 #include "launch/launcher.h"
 #include "launch/libmount.h"
 #include "policy/threats.h"
+#include "secrets/vault.h"
 
 struct corral_execution;
 struct corral_session;
@@ -39,6 +40,8 @@ struct corral_supervisor {
 
     struct corral_threats *threats; /* For every sandbox. May be NULL. */
     bool strict_network;            /* No unlisted host is asked about, whatever a policy says. */
+
+    struct corral_vault_key vault_key; /* For corral_vault_open(), on the loop's thread. */
 };
 
 /*
