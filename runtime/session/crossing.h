@@ -64,6 +64,15 @@ static inline bool corral_crossing_is_rechecking(const struct corral_crossing *c
 }
 
 /*
+ * Call it from the loop, with the keyring not held, after a key was added or retired. Requests go
+ * by the keyring as it is, so this only resets the flows that are too far along to be looked into.
+ */
+static inline void corral_crossing_on_keyring_changed(struct corral_session *session)
+{
+    corral_crossing_recheck(session);
+}
+
+/*
  * The sandbox has ended, but the last that it wrote may still be on its way through the ferry.
  * Returns true, once at most, if `drained` will follow: when that has left, or after two seconds.
  */
