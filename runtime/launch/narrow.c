@@ -59,6 +59,7 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
                                  .required = wide->required,
                                  .identity = wide->identity,
                                  .execs = {.live = wide->execs.live, .bans = wide->execs.bans},
+                                 .secrets = {wide->secrets.effective, .live = wide->secrets.live},
                                  .no_audit = wide->no_audit};
 
     struct corral_draft draft = {.plan = plan, .arena = &plan->arena};

@@ -181,6 +181,7 @@ int corral_draft_network(struct corral_draft *draft)
         return CORRAL_FAIL_MEMORY(draft->err);
 
     network->closed = policy->shared || policy->forbid_sockets;
+    policy->authority |= !network->closed && corral_policy_sends_secrets(draft->policy);
     if ((policy->shared && (r = check_shared(draft)) < 0) ||
         (!draft->ambient->revising && (r = resolve(draft, policy)) < 0) ||
         (r = settle(network, policy,

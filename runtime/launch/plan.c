@@ -16,6 +16,7 @@
 #define BOUNDARY(name) CORRAL_BIT(CORRAL__BOUNDARY__BOUNDARY_##name)
 #define LIVE_COMMANDS CORRAL__RULE_KIND__RULE_KIND_COMMANDS
 #define LIVE_FILES CORRAL__RULE_KIND__RULE_KIND_FILES
+#define LIVE_SECRETS CORRAL__RULE_KIND__RULE_KIND_SECRETS
 
 static unsigned required_by(const Corral__Policy *policy)
 {
@@ -140,6 +141,9 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
                       CORRAL__RULE_KIND__RULE_KIND_NETWORK);
     if (plan->execs.live)
         CORRAL_APPEND(&plan->arena, effective->live, effective->n_live, LIVE_COMMANDS);
+    if (plan->secrets.live)
+        CORRAL_APPEND(&plan->arena, effective->live, effective->n_live, LIVE_SECRETS);
+    effective->secrets = plan->secrets.effective;
     effective->network = plan->network.effective;
     if (policy->backup)
         spell_backups(plan, policy->backup);
@@ -227,7 +231,8 @@ static int run_stages(struct corral_draft *draft)
     if ((r = corral_draft_workspace(draft)) < 0 || (r = corral_draft_file_rules(draft)) < 0 ||
         (r = corral_draft_protected(draft)) < 0 || (r = corral_draft_network(draft)) < 0 ||
         (r = corral_execs_settle(draft->plan, draft->policy->commands, draft->ambient->commands,
-                                 draft->err)) < 0)
+                                 draft->err)) < 0 ||
+        (draft->policy->secrets && (r = corral_draft_secrets(draft)) < 0))
         return r;
     corral_draft_system(draft);
     corral_draft_environment(draft);
@@ -269,6 +274,7 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
     plan->profile = corral_profile_find(policy->profile);
     plan->required = required_by(policy);
     plan->execs.live = corral_draft_is_live(policy, LIVE_COMMANDS);
+    plan->secrets.live = corral_draft_is_live(policy, LIVE_SECRETS);
     plan->no_audit = policy->no_audit;
 
     /* Running out of memory explains any other failure, and spoils any success. */
@@ -300,6 +306,7 @@ int corral_plan_make_folders(const Corral__Policy *policy, const struct corral_a
 void corral_plan_free(struct corral_plan **plan)
 {
     if (*plan) {
+        corral_secret_plan_forget_values(&(*plan)->secrets);
         corral_arena_free(&(*plan)->network.arena);
         corral_arena_free(&(*plan)->execs.arena);
         corral_arena_free(&(*plan)->arena);

@@ -11,6 +11,7 @@
 #include "launch/execs.h"
 #include "launch/network.h"
 #include "launch/resolve.h"
+#include "launch/secrets.h"
 #include "policy/policy.h"
 
 /* What a plan takes from the host besides the policy. */
@@ -69,6 +70,7 @@ struct corral_plan {
     struct corral_network_plan network;
     struct corral_command_rules commands; /* With the server's. */
     struct corral_exec_plan execs;
+    struct corral_secret_plan secrets;
     bool no_audit;
     struct corral_blueprint *blueprint;
     Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */

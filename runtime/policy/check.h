@@ -17,9 +17,14 @@ int corral_check_count(const struct corral_place *place, size_t count, size_t mo
 /* A list of an enum's values. */
 int corral_check_words(const struct corral_place *place, const void *words, size_t count,
                        struct corral_error *err);
-/* A list of paths that are not patterns. */
+/* A path that is not a pattern, and a list of them. */
+int corral_check_path(const struct corral_place *place, const char *path, struct corral_error *err);
 int corral_check_paths(const struct corral_place *outer, const char *key, char *const *paths,
                        size_t count, size_t most, struct corral_error *err);
 
+int corral_check_secret_hosts(const struct corral_place *outer, char *const *hosts, size_t count,
+                              struct corral_error *err);
+
+int corral_check_secrets(const Corral__Policy *policy, struct corral_error *err);
 int corral_check_network(const Corral__Policy *policy, struct corral_error *err);
 int corral_check_commands(const Corral__Policy *policy, struct corral_error *err);

@@ -23,6 +23,7 @@ enum {
     CORRAL_POLICY_PREFIX_MAX = 32, /* Words. */
     CORRAL_POLICY_REASON_SIZE_MAX = 500,
     CORRAL_POLICY_ASK_TIMEOUT_MS_MAX = 24 * 3600 * 1000,
+    CORRAL_POLICY_SECRETS_MAX = 64, /* In `use`, and in `files`. */
     CORRAL_POLICY_ENV_MAX = 1024,
     CORRAL_POLICY_ENV_SIZE_MAX = (128 << 10) - 1, /* What execve() allows for one string. */
     CORRAL_POLICY_WORDS_MAX = 64,                 /* In `require`, `live` or a rule's `ops`. */
@@ -50,6 +51,9 @@ int corral_policy_from_wire(struct corral_arena *arena, const void *data, size_t
 /* Refuses a policy that is malformed, or that asks for what this version cannot enforce. */
 int corral_policy_validate(const Corral__Policy *policy, struct corral_error *err)
     CORRAL_MUST_CHECK;
+
+/* Whether a secret's value may come to be put into a request. */
+bool corral_policy_sends_secrets(const Corral__Policy *policy);
 
 /* Whether a rule for this path has to be marked `literal`. */
 bool corral_policy_is_pattern(const char *path);

@@ -167,17 +167,22 @@ int corral_policy_check_variable(const char *entry, struct corral_error *err)
     return 0;
 }
 
+int corral_check_path(const struct corral_place *place, const char *path, struct corral_error *err)
+{
+    if (check_path(path, err) < 0)
+        return corral_schema_blame(err, place);
+    if (corral_policy_is_pattern(path))
+        return corral_check_invalid(place, "this is a path, and takes no glob or variable",
+                                    "name each one", err);
+    return 0;
+}
+
 int corral_check_paths(const struct corral_place *outer, const char *key, char *const *paths,
                        size_t count, size_t most, struct corral_error *err)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (check_path(paths[i], err) < 0)
-            return corral_schema_blame(err, CORRAL_ITEM(outer, key, i));
-        if (corral_policy_is_pattern(paths[i]))
-            return corral_check_invalid(CORRAL_ITEM(outer, key, i),
-                                        "this is a path, and takes no glob or variable",
-                                        "name each one", err);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (corral_check_path(CORRAL_ITEM(outer, key, i), paths[i], err) < 0)
+            return corral_error_code(err);
     return corral_check_count(CORRAL_PLACE(outer, key), count, most, err);
 }
 
@@ -229,5 +234,8 @@ int corral_policy_validate(const Corral__Policy *policy, struct corral_error *er
         corral_check_paths(CORRAL_PLACE(NULL, "backup"), "exclude", policy->backup->exclude,
                            policy->backup->n_exclude, CORRAL_POLICY_EXCLUSIONS_MAX, err) < 0)
         return corral_error_code(err);
-    return corral_check_network(policy, err) ?: corral_check_commands(policy, err) ?: check_features(policy, err);
+    if (corral_check_network(policy, err) < 0 || corral_check_commands(policy, err) < 0 ||
+        corral_check_secrets(policy, err) < 0)
+        return corral_error_code(err);
+    return check_features(policy, err);
 }

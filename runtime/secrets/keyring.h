@@ -23,7 +23,7 @@ struct corral_key {
     /* One that was found in a file is named after that file, and may have no hosts. */
     Corral__Secret *secret;
     struct corral_safe value;
-    const char *stand_in; /* As long as the value. */
+    const char *stand_in; /* As long as the value. A retired key may share it with its heir. */
     const char *variable; /* The one that holds the stand-in, or NULL. */
     bool retired;
 };
@@ -35,6 +35,9 @@ struct corral_keyring {
     size_t n_keys;
     uint64_t revision; /* Moves with every change. */
 };
+
+int corral_secret_check_value(const char *name, const void *value, size_t size,
+                              struct corral_error *err) CORRAL_MUST_CHECK;
 
 /* `CORRAL_HOLD_KEYRING(keyring);` holds it until the end of the block. */
 #define CORRAL_HOLD_KEYRING(keyring)                                                              \
@@ -49,6 +52,15 @@ void corral_keyring_let_go(struct corral_keyring **keyring);
 int corral_keyring_add(struct corral_keyring *keyring, const Corral__Secret *secret,
                        const void *value, size_t size, struct corral_key **ret_key,
                        struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Retires `old`. If the sizes match, its stand-in now stands for the new value. */
+int corral_keyring_replace(struct corral_keyring *keyring, struct corral_key *old,
+                           const Corral__Secret *secret, const void *value, size_t size,
+                           struct corral_key **ret_key, struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* A copy of the text with a stand-in for each value in it, or NULL if it holds none. */
+char *corral_keyring_disguise(const struct corral_keyring *keyring, struct corral_arena *arena,
+                              const char *text);
 
 /* Neither finds a retired key. */
 struct corral_key *corral_keyring_find(const struct corral_keyring *keyring, const char *name);

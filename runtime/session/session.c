@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "launch/diagnosis.h"
 #include "session/execution.h"
+#include "session/secrets.h"
 
 static struct corral_execution *execution_of(struct corral_link *link)
 {
@@ -179,8 +180,7 @@ static void on_deadline(struct corral_timer *timer)
     corral_session_close(CORRAL_OWNER(timer, struct corral_session, deadline), &err);
 }
 
-static int start(struct corral_session *session, const struct corral_plan *plan,
-                 struct corral_error *err)
+static int start(struct corral_session *session, struct corral_plan *plan, struct corral_error *err)
 {
     const struct corral_sandbox *joined = session->wide ? &session->wide->sandbox : NULL;
     struct corral_loop *loop = &session->supervisor->loop;
@@ -188,6 +188,9 @@ static int start(struct corral_session *session, const struct corral_plan *plan,
 
     corral_evidence_init(&session->evidence, plan, &session->sandbox);
     corral_protection_init(&session->protection, loop, plan, &session->sandbox, on_unprotected);
+
+    if (!joined && plan->secrets.effective && (r = corral_secrets_load(session, plan, err)) < 0)
+        return r;
 
     /* All but the first are done while the child builds its mounts. */
     if ((r = corral_sandbox_start(&session->supervisor->launcher, plan->blueprint, joined,
@@ -265,6 +268,7 @@ void corral_session_free(struct corral_session **session)
     corral_presence_close(&(*session)->presence);
     corral_protection_free(&(*session)->protection);
     corral_evidence_free(&(*session)->evidence);
+    corral_keyring_free(&(*session)->keyring);
     corral_plan_free(&(*session)->plan);
     free(*session);
     *session = NULL;

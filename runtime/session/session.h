@@ -7,6 +7,7 @@
 #pragma once
 
 #include "launch/evidence.h"
+#include "secrets/keyring.h"
 #include "session/binding.h"
 #include "session/brokerage.h"
 #include "session/chronicle.h"
@@ -48,6 +49,8 @@ struct corral_session {
     struct corral_protection protection;
     struct corral_brokerage brokerage;
     struct corral_crossing crossing;
+    struct corral_keyring
+        keyring; /* Empty if it has joined another: see corral_session_keyring(). */
     struct corral_presence presence;
     struct corral_postscript postscript;
     struct corral_link executions; /* Those that have no outcome yet. */
@@ -60,6 +63,11 @@ struct corral_session {
     struct corral_watch control, exit; /* These borrow the sandbox's descriptors. */
     struct corral_timer deadline;
 };
+
+static inline struct corral_keyring *corral_session_keyring(struct corral_session *session)
+{
+    return &(session->wide ?: session)->keyring;
+}
 
 /* Takes the plan if it succeeds. */
 int corral_session_open(struct corral_supervisor *supervisor, struct corral_plan **plan,

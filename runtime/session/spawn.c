@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "session/execution.h"
+#include "session/secrets.h"
 
 static int open_pty(struct corral_execution *execution, struct corral_error *err)
 {
@@ -54,11 +55,20 @@ static int send_order(struct corral_execution *execution, int command_fd, const 
     return 0;
 }
 
+static int pack(struct corral_session *session, struct corral_command command,
+                struct corral_error *err)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+
+    return corral_secrets_disguise(session, &command, &arena, err)
+               ?: corral_command_pack(&command, session->plan, err);
+}
+
 int corral_spawn_start(struct corral_execution *execution, const struct corral_command *command,
                        struct corral_error *err)
 {
     struct corral_spawn *spawn = &execution->spawn;
-    CORRAL_AUTO_CLOSE int command_fd = corral_command_pack(command, execution->session->plan, err);
+    CORRAL_AUTO_CLOSE int command_fd = pack(execution->session, *command, err);
 
     if (command_fd < 0)
         return command_fd;
