@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "policy/shell.h"
 #include "tools/cli/network.h"
+#include "tools/cli/secret_options.h"
 
 int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
 {
@@ -126,6 +127,8 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
         return add_forbidden(cli, policy->commands, use->value);
     case CORRAL_OPTION_DENY_COMMAND ... CORRAL_OPTION_ALLOW_COMMAND:
         return add_command_rule(cli, policy->commands, use);
+    case CORRAL_OPTION_SECRET ... CORRAL_OPTION_DETECT_SECRETS:
+        return corral_cli_secret_option(cli, policy, use);
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;
