@@ -28,8 +28,9 @@ int corral_rulebook_new(Corral__DetectionRule *const *rules, size_t n_rules,
 /* Here and below, a rulebook of NULL is the built-in one. */
 struct corral_rulebook *corral_rulebook_ref(struct corral_rulebook *rulebook);
 void corral_rulebook_unref(struct corral_rulebook **rulebook);
-Corral__DetectionRule *const *corral_rulebook_rules(const struct corral_rulebook *rulebook,
-                                                    size_t *ret_count);
+/* Appends copies of its rules to those of `detection`. The caller checks the arena. */
+void corral_rulebook_list(const struct corral_rulebook *rulebook, struct corral_arena *arena,
+                          Corral__Detection *detection);
 
 struct corral_detector;
 
@@ -61,6 +62,7 @@ int corral_detector_scan(struct corral_detector *detector, const void *text, siz
 
 /*
  * For a stream. Returns the offset from which more text could still make a find, or change one, or
- * `size` if there is none. A scan that is resumed from there finds what a scan of the whole would.
+ * `size` if there is none. Scans of what is before it, and of the rest with whatever follows, find
+ * what a scan of the whole would. It is never more than CORRAL_MATCH_SIZE_MAX from the end.
  */
 size_t corral_detector_unsettled(struct corral_detector *detector, const void *text, size_t size);

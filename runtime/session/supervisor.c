@@ -29,6 +29,7 @@ void corral_supervisor_close(struct corral_supervisor *supervisor)
 {
     corral_launcher_stop(&supervisor->launcher);
     corral_log_close(&supervisor->log);
+    corral_rulebook_unref(&supervisor->rulebook);
     corral_safe_free(&supervisor->vault_key.bytes);
     corral_loop_close(&supervisor->loop);
 }

@@ -9,6 +9,7 @@
 #include "launch/launcher.h"
 #include "launch/libmount.h"
 #include "policy/threats.h"
+#include "secrets/detector.h"
 #include "secrets/vault.h"
 
 struct corral_execution;
@@ -40,6 +41,9 @@ struct corral_supervisor {
 
     struct corral_threats *threats; /* For every sandbox. May be NULL. */
     bool strict_network;            /* No unlisted host is asked about, whatever a policy says. */
+
+    struct corral_rulebook *rulebook; /* NULL for the built-in rules. */
+    bool detects;                     /* Brokered reads are scanned, whatever a policy says. */
 
     struct corral_vault_key vault_key; /* For corral_vault_open(), on the loop's thread. */
 };
