@@ -185,24 +185,22 @@ static void wait_for_room(struct corral_channel *channel)
     }
 }
 
-static int send_frame(struct corral_channel *channel, struct corral_buffer *frame,
+static int send_frame(struct corral_channel *channel, const struct corral_buffer *frame,
                       const struct corral_fds *fds)
 {
     CORRAL_HOLD(&channel->sending);
-    bool begun = false;
-
-    while (corral_buffer_size(frame) > 0) {
-        ssize_t n = corral_fd_send(channel->fd, corral_buffer_front(frame),
-                                   corral_buffer_size(frame), begun ? NULL : fds, MSG_DONTWAIT);
+    for (size_t sent = 0; sent < corral_buffer_size(frame);) {
+        ssize_t n =
+            corral_fd_send(channel->fd, corral_buffer_front(frame) + sent,
+                           corral_buffer_size(frame) - sent, sent ? NULL : fds, MSG_DONTWAIT);
 
         if (n >= 0) {
-            corral_buffer_consume(frame, (size_t)n);
-            begun = true;
+            sent += (size_t)n;
         } else if (n == -EAGAIN) {
             wait_for_room(channel);
         } else {
             /* Nothing can follow half a frame. What has been sent to us can still be read. */
-            if (begun)
+            if (sent > 0)
                 shutdown(channel->fd, SHUT_WR);
             return (int)n;
         }
@@ -216,6 +214,9 @@ int corral_channel_send(struct corral_channel *channel, const ProtobufCMessage *
     __attribute__((cleanup(corral_buffer_free))) struct corral_buffer frame = {0};
     int r = corral_frame_put(&frame, message) ? send_frame(channel, &frame, fds) : -ENOMEM;
 
+    /* It may hold a secret, a key, or a password that is typed. */
+    if (frame.data)
+        explicit_bzero(frame.data, frame.end);
     if (r == -EPIPE || r == -ECONNRESET)
         return hung_up(err);
     if (r == -EBADF && fds && fds->count > 0)

@@ -53,22 +53,13 @@ int corral_client_set_strict_network(struct corral_client *client, int strict,
                                ret_request, failure);
 }
 
-static size_t length_of(const char *const *list)
-{
-    size_t length = 0;
-
-    while (list && list[length])
-        length++;
-    return length;
-}
-
 int corral_client_load_threats(struct corral_client *client, const char *const *paths,
                                struct corral_request **ret_request, struct corral_failure *failure)
 {
     Corral__LoadThreats body = CORRAL__LOAD_THREATS__INIT;
 
     body.paths = (char **)paths;
-    body.n_paths = length_of(paths);
+    body.n_paths = corral_spec_length(paths);
     return corral_request_make(client, CORRAL_MESSAGE(LOAD_THREATS, load_threats, &body),
                                ret_request, failure);
 }
@@ -106,7 +97,7 @@ int corral_client_get_threats(struct corral_client *client, const char *const *n
     Corral__GetThreats body = CORRAL__GET_THREATS__INIT;
 
     body.names = (char **)names;
-    body.n_names = length_of(names);
+    body.n_names = corral_spec_length(names);
     return corral_request_make(client, CORRAL_MESSAGE(GET_THREATS, get_threats, &body), ret_request,
                                failure);
 }

@@ -88,6 +88,7 @@ static void fill_command(const struct corral_spec *spec, Corral__Command *comman
     command->changes = CORRAL_VALUE(spec, CHANGES)->number != 0;
     command->origin = CORRAL_VALUE(spec, ORIGIN)->text ?: "";
     command->scope = CORRAL_VALUE(spec, SCOPE)->text ?: "";
+    command->redact = CORRAL_VALUE(spec, REDACT)->number != 0;
     command->stdin_route = route(CORRAL_VALUE(spec, STDIN), fds);
     command->stdout_route = route(CORRAL_VALUE(spec, STDOUT), fds);
     command->stderr_route = route(CORRAL_VALUE(spec, STDERR), fds);
@@ -132,6 +133,7 @@ int corral_order_execution(const struct corral_spec *spec, struct corral_order *
     prepare->command = &order->command;
     prepare->read_only = CORRAL_VALUE(spec, READ_ONLY)->number != 0;
     prepare->gate_timeout_ms = (uint64_t)CORRAL_VALUE(spec, GATE_TIMEOUT_MS)->number;
+    prepare->secrets = corral_spec_secrets(spec, &prepare->n_secrets);
 
     order->request.body_case = CORRAL__REQUEST__BODY_PREPARE;
     order->request.prepare = prepare;
@@ -154,6 +156,7 @@ int corral_order_session(const struct corral_spec *spec, struct corral_order *or
     session->idle_timeout_ms = (uint64_t)CORRAL_VALUE(spec, IDLE_TIMEOUT_MS)->number;
     session->detached = CORRAL_VALUE(spec, DETACHED)->number != 0;
     session->watch_decisions = CORRAL_VALUE(spec, WATCH_DECISIONS)->number != 0;
+    session->secrets = corral_spec_secrets(spec, &session->n_secrets);
     if (session->detached && (session->watch_decisions || order->extras.takes_questions))
         return CORRAL_FAIL(err, USAGE, EINVAL, "ask for questions and decisions in its executions",
                            "a detached session has no events");

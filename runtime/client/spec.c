@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/safe.h"
 
 #define SETTING(name, type, uses) [CORRAL_SPEC_##name] = {"CORRAL_SPEC_" #name, type, uses}
 #define FOR(use) CORRAL_USE_##use
@@ -71,10 +72,20 @@ static const struct setting {
     SETTING(EXIT, NUMBER, FOR(WAIT)),
     SETTING(ORIGIN, TEXT, FOR(EXECUTION)),
     SETTING(SCOPE, TEXT, FOR(EXECUTION)),
+    SETTING(REDACT, NUMBER, FOR(EXECUTION)),
+};
+
+struct kept_secret {
+    Corral__SecretValue message;
+    Corral__Secret secret;
+    struct corral_safe value;
 };
 
 struct corral_spec {
     struct corral_value values[CORRAL_COUNT(settings)];
+    struct corral_arena arena;     /* For the secrets, all but their values. */
+    Corral__SecretValue **secrets; /* Each is that of a kept_secret. */
+    size_t n_secrets;
     struct corral_error mistake;
 };
 
@@ -89,6 +100,9 @@ void corral_spec_free(struct corral_spec *spec)
         return;
     CORRAL_EACH (value, spec->values)
         corral_arena_free(&value->arena);
+    CORRAL_EACH_IN (secret, spec->secrets, spec->n_secrets)
+        corral_safe_free(&CORRAL_OWNER(*secret, struct kept_secret, message)->value);
+    corral_arena_free(&spec->arena);
     free(spec);
 }
 
@@ -167,6 +181,15 @@ void corral_spec_set_text(struct corral_spec *spec, enum corral_setting setting,
         slot->text = corral_arena_strdup(&slot->arena, value);
 }
 
+size_t corral_spec_length(const char *const *list)
+{
+    size_t length = 0;
+
+    while (list && list[length])
+        length++;
+    return length;
+}
+
 void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
                           const char *const *value)
 {
@@ -175,8 +198,7 @@ void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
     if (!slot || !value)
         return;
     slot->is_set = true;
-    while (value[slot->count])
-        slot->count++;
+    slot->count = corral_spec_length(value);
 
     slot->list = corral_arena_alloc(&slot->arena, slot->count, sizeof(*slot->list));
     slot->words = corral_arena_alloc(&slot->arena, slot->count, sizeof(*slot->words));
@@ -184,6 +206,40 @@ void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
         slot->list[i] = corral_arena_strdup(&slot->arena, value[i]);
         slot->words[i] = (ProtobufCBinaryData){strlen(slot->list[i]), (uint8_t *)slot->list[i]};
     }
+}
+
+void corral_spec_add_secret(struct corral_spec *spec, const char *name, const char *const *hosts,
+                            const void *value, size_t size, unsigned flags)
+{
+    if (!spec || spec->mistake.kind ||
+        corral_failure_check_flags(flags, CORRAL_SECRET_ASK, &spec->mistake) < 0)
+        return;
+
+    struct corral_arena *arena = &spec->arena;
+    struct kept_secret *kept = corral_arena_alloc(arena, 1, sizeof(*kept));
+    if (!kept)
+        return;
+
+    corral__secret__init(&kept->secret);
+    kept->secret.name = corral_arena_strdup(arena, name ?: "");
+    kept->secret.ask = (flags & CORRAL_SECRET_ASK) != 0;
+    for (; hosts && *hosts; hosts++) {
+        char *host = corral_arena_strdup(arena, *hosts);
+
+        CORRAL_APPEND(arena, kept->secret.hosts, kept->secret.n_hosts, host);
+    }
+
+    corral__secret_value__init(&kept->message);
+    kept->message.secret = &kept->secret;
+    CORRAL_APPEND(arena, spec->secrets, spec->n_secrets, &kept->message);
+    if (!arena->failed && value && corral_safe_new(value, size, &kept->value, &spec->mistake) == 0)
+        kept->message.value = (ProtobufCBinaryData){size, kept->value.data};
+}
+
+Corral__SecretValue **corral_spec_secrets(const struct corral_spec *spec, size_t *ret_count)
+{
+    *ret_count = spec->n_secrets;
+    return spec->secrets;
 }
 
 int corral_spec_check(const struct corral_spec *spec, enum corral_use use, struct corral_error *err)
@@ -216,7 +272,10 @@ int corral_spec_check(const struct corral_spec *spec, enum corral_use use, struc
         if (corral_arena_check(&spec->values[i].arena, err) < 0)
             return corral_error_code(err);
     }
-    return 0;
+    if (spec->n_secrets > 0 && !(use & (FOR(EXECUTION) | FOR(SESSION))))
+        return CORRAL_FAIL(err, USAGE, EINVAL, "use one spec for each purpose",
+                           "a secret does not apply to %s", names[use]);
+    return corral_arena_check(&spec->arena, err);
 }
 
 const struct corral_value *corral_spec_value(const struct corral_spec *spec,

@@ -45,6 +45,12 @@ int corral_spec_check(const struct corral_spec *spec, enum corral_use use, struc
 const struct corral_value *corral_spec_value(const struct corral_spec *spec,
                                              enum corral_setting setting);
 
+/* They stay the spec's. */
+Corral__SecretValue **corral_spec_secrets(const struct corral_spec *spec, size_t *ret_count);
+
+/* Of a list that ends with NULL, or is NULL. */
+size_t corral_spec_length(const char *const *list);
+
 /* Reads a policy, or a part of one. What is wrong with it is a failure of that kind. */
 int corral_spec_read_json(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
                           const char *json, ProtobufCMessage **ret_message,

@@ -100,12 +100,13 @@ int corral_client_diff(struct corral_client *client, const char *id, unsigned fl
 {
     Corral__GetDiff body = CORRAL__GET_DIFF__INIT;
     struct corral_error err;
-    int r = corral_failure_check_flags(flags, CORRAL_DIFF_PATCH, &err);
+    int r = corral_failure_check_flags(flags, CORRAL_DIFF_PATCH | CORRAL_DIFF_REDACT, &err);
 
     if (r < 0)
         return corral_failure_report(r, &err, failure);
     body.id = (char *)(id ?: "");
     body.patch = (flags & CORRAL_DIFF_PATCH) != 0;
+    body.redact = (flags & CORRAL_DIFF_REDACT) != 0;
     body.skip = skip;
     return send_body(client, BODY(GET_DIFF), &body, ret_request, failure);
 }

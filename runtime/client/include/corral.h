@@ -198,7 +198,10 @@ enum corral_setting {
 
     /* Text of up to 256 bytes, for an execution's records in the audit log. */
     CORRAL_SPEC_ORIGIN = 51, /* Who wants it run, such as "agent". */
-    CORRAL_SPEC_SCOPE = 52   /* What it is part of, such as a conversation. */
+    CORRAL_SPEC_SCOPE = 52,  /* What it is part of, such as a conversation. */
+
+    /* Number, 0 or 1, for an execution: masks secrets in its output, and in its terminal. */
+    CORRAL_SPEC_REDACT = 53
 };
 
 /* What the standard output of an execution with a terminal carries. By default it is nothing. */
@@ -229,6 +232,18 @@ void corral_spec_set_text(struct corral_spec *spec, enum corral_setting setting,
 void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
                           const char *const *value);
 void corral_spec_free(struct corral_spec *spec);
+
+enum {
+    CORRAL_SECRET_ASK = 1 << 0,        /* Its use with a host is a question. */
+    CORRAL_SECRET_STOP_ASKING = 1 << 1 /* For an update, which otherwise leaves that on. */
+};
+
+/*
+ * Adds a secret for one session only, or for an execution that has a sandbox of its own. The spec's
+ * copy of the value is left out of core dumps and of a fork, and is wiped when the spec is freed.
+ */
+void corral_spec_add_secret(struct corral_spec *spec, const char *name, const char *const *hosts,
+                            const void *value, size_t size, unsigned flags);
 
 /* ---- Making requests. Only corral_client_run() waits for the supervisor. ---- */
 
@@ -453,6 +468,79 @@ int corral_client_list_data(struct corral_client *client, const char *space, con
 int corral_client_clear_data(struct corral_client *client, const char *space,
                              struct corral_request **ret_request, struct corral_failure *failure);
 
+/* ---- Secrets. No value or key comes back, and no copy of one outlasts the call. ---- */
+
+/*
+ * `session` is NULL for the vault, and `hosts` ends with NULL. An update keeps the hosts or the
+ * value where they are NULL. The answer is a SecretList, of that one.
+ */
+int corral_client_add_secret(struct corral_client *client, const char *session, const char *name,
+                             const char *const *hosts, const void *value, size_t size,
+                             unsigned flags, struct corral_request **ret_request,
+                             struct corral_failure *failure);
+int corral_client_update_secret(struct corral_client *client, const char *session, const char *name,
+                                const char *const *hosts, const void *value, size_t size,
+                                unsigned flags, struct corral_request **ret_request,
+                                struct corral_failure *failure);
+int corral_client_remove_secret(struct corral_client *client, const char *session, const char *name,
+                                struct corral_request **ret_request,
+                                struct corral_failure *failure);
+
+/* The answer is a SecretList. */
+int corral_client_list_secrets(struct corral_client *client, const char *session,
+                               struct corral_request **ret_request, struct corral_failure *failure);
+
+enum corral_key_kind {
+    CORRAL_KEY_FILE = 1, /* The key is NULL. */
+    CORRAL_KEY_PASSPHRASE = 2,
+    CORRAL_KEY_HOST = 3 /* 32 bytes. */
+};
+
+/* Opens the vault for all of the supervisor's clients, until it is locked. */
+int corral_client_unlock_vault(struct corral_client *client, enum corral_key_kind kind,
+                               const void *key, size_t size, struct corral_request **ret_request,
+                               struct corral_failure *failure);
+int corral_client_lock_vault(struct corral_client *client, struct corral_request **ret_request,
+                             struct corral_failure *failure);
+
+/* Encrypts the vault, which must be open, under another key. */
+int corral_client_set_vault_key(struct corral_client *client, enum corral_key_kind kind,
+                                const void *key, size_t size, struct corral_request **ret_request,
+                                struct corral_failure *failure);
+
+/* ---- The detection of secrets ---- */
+
+/* The answer is a Detection. */
+int corral_client_get_detection(struct corral_client *client, struct corral_request **ret_request,
+                                struct corral_failure *failure);
+
+/*
+ * `change` is a ChangeDetection in JSON: "add" and "update" are lists of rules, "remove" is one of
+ * kinds, "replace" starts from no rules and "reset" from the built-in ones, and "enabled" switches
+ * the scanning of reads. It takes full effect or none. The answer is a Detection.
+ */
+int corral_client_change_detection(struct corral_client *client, const char *change,
+                                   struct corral_request **ret_request,
+                                   struct corral_failure *failure);
+
+/* The answer is a SecretScan. The path is absolute, and on the supervisor's machine. */
+int corral_client_scan_text(struct corral_client *client, const void *text, size_t size,
+                            struct corral_request **ret_request, struct corral_failure *failure);
+int corral_client_scan_file(struct corral_client *client, const char *path,
+                            struct corral_request **ret_request, struct corral_failure *failure);
+
+/*
+ * What a session remembers about reading files that hold secrets. `paths` ends with NULL, or is
+ * NULL for all of them. The answer is a SecretAnswers: those that there are, or that were cleared.
+ */
+int corral_client_list_secret_answers(struct corral_client *client, const char *session,
+                                      struct corral_request **ret_request,
+                                      struct corral_failure *failure);
+int corral_client_clear_secret_answers(struct corral_client *client, const char *session,
+                                       const char *const *paths,
+                                       struct corral_request **ret_request,
+                                       struct corral_failure *failure);
+
 /* ---- Transactions and the journal. A workspace is absolute, and NULL chooses them all. ---- */
 
 /* The answer is a Transaction. Once that has come it stays open, even if the request is freed. */
@@ -461,7 +549,12 @@ int corral_client_begin_transaction(struct corral_client *client, const struct c
                                     struct corral_failure *failure);
 
 /* TransactionStep and GetDiff in undo.proto describe these. */
-enum { CORRAL_STEP_FORCE = 1 << 0, CORRAL_STEP_DISCARD = 1 << 1, CORRAL_DIFF_PATCH = 1 << 2 };
+enum {
+    CORRAL_STEP_FORCE = 1 << 0,
+    CORRAL_STEP_DISCARD = 1 << 1,
+    CORRAL_DIFF_PATCH = 1 << 2,
+    CORRAL_DIFF_REDACT = 1 << 3
+};
 
 /*
  * The answer is the Transaction, as it now is. A restore or its undoing that would overwrite later
@@ -655,7 +748,12 @@ enum { CORRAL_SIGNAL_GROUP = 1 };
 int corral_request_signal(struct corral_request *request, int number, unsigned flags,
                           struct corral_failure *failure);
 
-enum corral_consent { CORRAL_CONSENT_NO = 1, CORRAL_CONSENT_ONCE = 2, CORRAL_CONSENT_SESSION = 3 };
+enum corral_consent {
+    CORRAL_CONSENT_NO = 1,
+    CORRAL_CONSENT_ONCE = 2,
+    CORRAL_CONSENT_SESSION = 3,
+    CORRAL_CONSENT_STAND_INS = 4 /* Only for a question with "secret_kinds". */
+};
 
 /* Answers an Asked's "question.id". One that is no longer open is NOT_FOUND. One round trip. */
 int corral_client_consent(struct corral_client *client, uint32_t question,

@@ -12,12 +12,12 @@ const schemas = join(here, "../../../proto");
 const out = join(here, "src/generated");
 
 // What a user writes, and what a user is given. Each brings in all that it refers to.
-const WRITTEN = ["Policy", "Coverage", "AuditFilter"];
+const WRITTEN = ["Policy", "Coverage", "AuditFilter", "DetectionRule"];
 const GIVEN = [
   "Result", "Probe", "Status", "Welcome", "Rules", "Question", "Answer", "FileOutcome",
   "TransactionList", "Recovery", "Diff", "ExecutionList", "Pruned", "Progress", "BackupList",
   "BackupRestore", "Screen", "Sent", "Threats", "AuditPage", "AuditVerdict", "Observed", "Monitor",
-  "DataKeys",
+  "DataKeys", "SecretList", "Detection", "SecretScan", "SecretAnswers",
 ];
 
 function protoc(...args) {

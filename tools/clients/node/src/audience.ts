@@ -36,6 +36,7 @@ export const HANDLER_KEYS: Keys<Handlers> = { onQuestion: true, onDecision: true
 
 const CONSENTS = new Map<unknown, Consent>([
   ["no", Consent.NO], ["once", Consent.ONCE], ["session", Consent.SESSION],
+  ["stand_ins", Consent.STAND_INS],
 ]);
 
 type AllHandlers = Handlers & Progressive;
@@ -67,8 +68,12 @@ async function consult(handler: QuestionHandler, asked: Asked, signal: AbortSign
   const word = await handler(toJsonForm<json.Question>(QuestionSchema, asked.question), signal);
   const consent = CONSENTS.get(word);
 
+  // The server would refuse it, and leave the call held.
+  if (consent === Consent.STAND_INS && !asked.question?.secretKinds.length) {
+    throw new TypeError('it gave "stand_ins" to a question that has no secret_kinds');
+  }
   if (consent) return consent;
-  throw new TypeError(`it gave ${inspect(word)}, and not "no", "once" or "session"`);
+  throw new TypeError(`it gave ${inspect(word)}, and not "no", "once", "session" or "stand_ins"`);
 }
 
 /** A session's id, or the number of an execution or another request. */

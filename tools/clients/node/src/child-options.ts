@@ -13,8 +13,9 @@ import type { Session } from "./session.js";
 
 export type Stdio = "pipe" | "ignore" | "inherit" | number | Readable | Writable | null | undefined;
 
-export interface SpawnOptions
-  extends Pick<CommandOptions, "cwd" | "env" | "explain">, Handlers, ChangeOptions, Provenance {
+type Shared = Pick<CommandOptions, "cwd" | "env" | "explain" | "redact" | "secrets">;
+
+export interface SpawnOptions extends Shared, Handlers, ChangeOptions, Provenance {
   /** In the JSON form of a policy file. */
   policy?: Policy;
   stdio?: "pipe" | "ignore" | "inherit" | readonly Stdio[];
@@ -41,7 +42,8 @@ export interface SpawnOptions
 export const SPAWN_KEYS: Keys<SpawnOptions> = {
   policy: true, cwd: true, env: true, stdio: true, shell: true, timeout: true, signal: true,
   killSignal: true, session: true, readOnly: true, client: true, executable: true,
-  windowsHide: true, explain: true, origin: true, scope: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
+  windowsHide: true, explain: true, redact: true, secrets: true, origin: true, scope: true,
+  ...HANDLER_KEYS, ...CHANGE_KEYS,
 };
 
 /** @internal */
@@ -99,6 +101,7 @@ function checkDestination({ session, client, executable }: SpawnOptions): void {
 export function planLaunch(file: string, args: readonly string[], options: SpawnOptions): Launch {
   const { policy, cwd, env, shell, session, readOnly, killSignal, origin, scope } = options;
   const { explain, onQuestion, onDecision, txn, changes, coverage, onProgress } = options;
+  const { redact, secrets } = options;
 
   if (typeof file !== "string" || !file) throw misuse("the command is empty", "name a program");
   if (killSignal !== undefined) signalNumber(killSignal);
@@ -114,7 +117,7 @@ export function planLaunch(file: string, args: readonly string[], options: Spawn
   const isMerged = typeof routes[1] !== "string" && routes[1] === routes[2];
   const order = makeOrder(argv, {
     policy, cwd, env, readOnly, explain, onQuestion, onDecision, txn, changes, coverage,
-    onProgress, origin, scope, stdin, stdout,
+    onProgress, origin, scope, redact, secrets, stdin, stdout,
     stderr: isMerged ? "stdout" : stderr,
     timeout: killSignal === undefined ? options.timeout : undefined,
   }, {

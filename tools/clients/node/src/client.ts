@@ -5,6 +5,7 @@ import { COMMAND_KEYS, hostContext, makeOrder } from "./command.js";
 import type { RunOptions } from "./command.js";
 import { Connection } from "./connection.js";
 import { HostData } from "./data.js";
+import { Detector } from "./detection.js";
 import { abortError, failure, misuse } from "./errors.js";
 import type { CorralError } from "./errors.js";
 import { Execution } from "./execution.js";
@@ -17,7 +18,7 @@ import type {
 } from "./generated/json.js";
 import { readPolicy, toJsonForm } from "./json-form.js";
 import { findCorral } from "./locate.js";
-import { checkOptions, flag, positiveCount } from "./options.js";
+import { checkOptions, flag, positiveCount, readTexts } from "./options.js";
 import type { Abortable, Keys } from "./options.js";
 import { OwnTerminal } from "./own-terminal.js";
 import type { TerminalOptions } from "./own-terminal.js";
@@ -25,13 +26,14 @@ import {
   changeRules, decide, decideCommand, decideNetwork, getRules, QUERY_KEYS,
 } from "./rules.js";
 import type { CommandLine, NetworkQuery, RuleChange } from "./rules.js";
+import { Vault } from "./secrets.js";
 import { Session } from "./session.js";
 import type { SessionOptions } from "./session.js";
 import { Store } from "./store.js";
 import { Subscription } from "./subscription.js";
 import type { SubscribeOptions } from "./subscription.js";
 import { Terminal } from "./terminal.js";
-import { aboutThreats, loadThreatText, readTexts } from "./threats.js";
+import { aboutThreats, loadThreatText } from "./threats.js";
 import { overCommand, overOwnServer, overSocket } from "./transport.js";
 
 /** Give at most one of `executable`, `command` and `socket`. */
@@ -97,6 +99,8 @@ export class Client extends Store {
   /** Resolves when the connection is gone, with the reason unless the host asked for that. */
   readonly closed: Promise<CorralError | undefined>;
   readonly data: HostData;
+  readonly vault: Vault;
+  readonly detector: Detector;
 
   /** @internal */
   readonly connection: Connection;
@@ -107,6 +111,8 @@ export class Client extends Store {
     this.welcome = connection.welcome;
     this.closed = connection.closed;
     this.data = new HostData(connection);
+    this.vault = new Vault(connection);
+    this.detector = new Detector(connection);
     this.connection = connection;
   }
 

@@ -14,6 +14,8 @@ import type { Coverage, Policy } from "./generated/json.js";
 import { readCoverage, readPolicy } from "./json-form.js";
 import { amount, flag, pathText } from "./options.js";
 import type { Keys } from "./options.js";
+import { readSecrets } from "./secrets.js";
+import type { SecretValue } from "./secrets.js";
 import { InputStream, OutputStream } from "./streams.js";
 import type { Streams } from "./streams.js";
 
@@ -48,6 +50,10 @@ export interface LaunchOptions extends Handlers, ChangeOptions, Provenance {
   maxOutputBytes?: number;
   /** Finds out what the sandbox blocks, for the result's `denials`. */
   explain?: boolean;
+  /** Masks known and detected secrets in its output, and in its terminal's screen and feed. */
+  redact?: boolean;
+  /** For a command that has a sandbox of its own. Each is used as if the policy named it. */
+  secrets?: readonly SecretValue[];
   /** Cancels the request, and after that aborts the execution. */
   signal?: AbortSignal;
 }
@@ -78,7 +84,8 @@ export const CHANGE_KEYS: Keys<ChangeOptions> = {
 /** @internal */
 export const LAUNCH_KEYS: Keys<LaunchOptions> = {
   cwd: true, env: true, timeout: true, gateTimeout: true, maxOutputBytes: true, explain: true,
-  signal: true, origin: true, scope: true, ...HANDLER_KEYS, ...CHANGE_KEYS,
+  redact: true, secrets: true, signal: true, origin: true, scope: true, ...HANDLER_KEYS,
+  ...CHANGE_KEYS,
 };
 
 /** @internal */
@@ -151,6 +158,7 @@ export function makeOrder(
     readOnly: flag("readOnly", options.readOnly),
     commit: how.commit,
     gateTimeoutMs: amount("gateTimeout", options.gateTimeout),
+    secrets: readSecrets(options.secrets),
     command: {
       argv: Array.from(argv, argument),
       env: variables(options.env),
@@ -161,6 +169,7 @@ export function makeOrder(
       stderrRoute: route("stderr", stderr),
       maxOutputBytes: amount("maxOutputBytes", options.maxOutputBytes),
       explain: flag("explain", options.explain),
+      redact: flag("redact", options.redact),
       watchDecisions: options.onDecision !== undefined,
       txn: mode(options.txn),
       changes: flag("changes", options.changes),

@@ -16,6 +16,8 @@ export interface Diff extends json.Diff {
 export interface DiffOptions extends Abortable, Progressive {
   /** For a transaction only. */
   patch?: boolean;
+  /** Masks known and detected secrets in the patch, which then may not apply. */
+  redact?: boolean;
 }
 
 export interface PageOptions extends DiffOptions {
@@ -23,7 +25,7 @@ export interface PageOptions extends DiffOptions {
   skip?: number;
 }
 
-const KEYS: Keys<DiffOptions> = { patch: true, signal: true, onProgress: true };
+const KEYS: Keys<DiffOptions> = { patch: true, redact: true, signal: true, onProgress: true };
 
 /** @internal `onProgress` is for when the options have none. */
 export async function getDiff(
@@ -33,6 +35,7 @@ export async function getDiff(
   const value = {
     id: pathText("the id", id),
     patch: flag("patch", options.patch),
+    redact: flag("redact", options.redact),
     skip: amount("skip", options.skip),
   };
   return connection.call({ case: "getDiff", value }, {

@@ -15,6 +15,7 @@ export type {
   ChangeOptions, CommandOptions, Provenance, RunOptions, SessionRunOptions,
 } from "./command.js";
 export type { HostData, ListDataOptions } from "./data.js";
+export type { DetectionChange, Detector } from "./detection.js";
 export type { Diff, DiffOptions, PageOptions } from "./diff.js";
 export { CorralError } from "./errors.js";
 export type { ErrorKind } from "./errors.js";
@@ -25,6 +26,9 @@ export type { Abortable } from "./options.js";
 export type { OwnTerminal, SessionTerminalOptions, TerminalOptions } from "./own-terminal.js";
 export type { CommandLine, NetworkQuery, RuleChange } from "./rules.js";
 export type { CommitOptions, RemoveOptions, RenameOptions, Sandbox } from "./sandbox.js";
+export type {
+  ClearAnswersOptions, Secrets, SecretUpdate, SecretValue, SessionSecrets, Vault, VaultKey,
+} from "./secrets.js";
 export type { Session, SessionOptions } from "./session.js";
 export type {
   BackupSelection, BeginOptions, PruneOptions, RestoreBackupOptions, Selection, Store,
@@ -38,8 +42,9 @@ export type { EndOptions, RestoreOptions, Transaction, TransactionInfo } from ".
 export type {
   Attribution, AuditFilter, AuditKind, AuditPage, AuditRecord, AuditVerdict, BackupCommit,
   BackupList, BackupRestore, Cell, Change, Colour, CommandPolicy, CommandRule, Consent, Coverage,
-  Cursor, DataKeys, Decision, Evidence, ExecutionRecord, FileOp, FileOutcome, FileRule, HttpRule,
-  Monitor, NetworkOp, NetworkPolicy, NetworkRule, Observed, Outcome, Policy, Probe, Progress,
-  Pruned, Question, Recovered, Result, Rules, SandboxUsage, SessionInfo, Status, TerminalInfo,
-  Threats, TransactionList, Verdict, WaitEnd, Welcome,
+  Cursor, DataKeys, Decision, Detection, DetectionRule, Disclosure, Evidence, ExecutionRecord,
+  FileOp, FileOutcome, FileRule, HttpRule, Monitor, NetworkOp, NetworkPolicy, NetworkRule, Observed,
+  Outcome, Policy, Probe, Progress, Protection, Pruned, Question, Recovered, Result, Rules,
+  SandboxUsage, Secret, SecretAnswer, SecretFile, SecretList, SecretPolicy, SecretScan, SecretUse,
+  SessionInfo, Sighting, Status, TerminalInfo, Threats, TransactionList, Verdict, WaitEnd, Welcome,
 } from "./generated/json.js";

@@ -1,6 +1,7 @@
 // Checks on what the caller passes. A misspelt `policy` or `readOnly` would run the command with
 // more rights than were meant, so an option that is not known is an error.
 import { constants } from "node:os";
+import { isUint8Array } from "node:util/types";
 import { misuse } from "./errors.js";
 
 export interface Abortable {
@@ -62,6 +63,18 @@ export function isExactText(text: string): boolean {
 export function pathText(name: string, value: string): string {
   if (typeof value === "string" && isExactText(value)) return value;
   throw misuse(`${name} is not Unicode text without a NUL`, "give it as a string");
+}
+
+export function readTexts(name: string, texts: readonly string[]): string[] {
+  if (!Array.isArray(texts)) throw misuse(`${name} is not a list`, "pass them in [ ]");
+  return Array.from(texts, (text: string, at) => pathText(`${name}[${at}]`, text));
+}
+
+/** An error never quotes the value, which may be a secret. A string is taken as UTF-8. */
+export function bytes(name: string, value: string | Uint8Array): Uint8Array {
+  if (isUint8Array(value)) return value;
+  if (typeof value === "string") return new TextEncoder().encode(value);
+  throw misuse(`${name} is not bytes`, "give a Buffer or a string");
 }
 
 export function signalNumber(signal: NodeJS.Signals | number): number {

@@ -16,6 +16,8 @@ import { OwnTerminal } from "./own-terminal.js";
 import type { SessionTerminalOptions } from "./own-terminal.js";
 import { Deferred } from "./promises.js";
 import { Sandbox } from "./sandbox.js";
+import { readSecrets, SessionSecrets } from "./secrets.js";
+import type { SecretValue } from "./secrets.js";
 
 export interface SessionOptions extends Abortable, Handlers {
   policy?: Policy;
@@ -25,10 +27,13 @@ export interface SessionOptions extends Abortable, Handlers {
   detached?: boolean;
   /** Up to 64 letters, digits, "-" and "_". The default is a random one. */
   id?: string;
+  /** For this session only. Each is used as if the policy named it. */
+  secrets?: readonly SecretValue[];
 }
 
 const KEYS: Keys<SessionOptions> = {
-  policy: true, idleTimeout: true, detached: true, id: true, signal: true, ...HANDLER_KEYS,
+  policy: true, idleTimeout: true, detached: true, id: true, secrets: true, signal: true,
+  ...HANDLER_KEYS,
 };
 
 export class Session extends Sandbox {
@@ -37,6 +42,7 @@ export class Session extends Sandbox {
   readonly info: SessionInfo;
   /** Resolves when the session or the connection ends, with the reason unless it was asked for. */
   readonly closed: Promise<CorralError | undefined>;
+  readonly secrets: SessionSecrets;
 
   /** @internal */
   readonly connection: Connection;
@@ -49,6 +55,7 @@ export class Session extends Sandbox {
     this.id = info.id ?? "";
     this.info = info;
     this.closed = this.#closed.promise;
+    this.secrets = new SessionSecrets(connection, this.id);
     this.connection = connection;
 
     if (handlers) connection.audience.add(this.id, handlers);
@@ -79,6 +86,7 @@ export class Session extends Sandbox {
       idleTimeoutMs: amount("idleTimeout", options.idleTimeout),
       detached: flag("detached", options.detached),
       id: options.id,
+      secrets: readSecrets(options.secrets),
       watchDecisions: handlers.onDecision !== undefined,
     };
     return connection.call({ case: "openSession", value }, {

@@ -5,14 +5,8 @@ import { failure, misuse } from "./errors.js";
 import { ThreatsSchema } from "./generated/corral/protocol_pb.js";
 import type { Threats } from "./generated/json.js";
 import { toJsonForm } from "./json-form.js";
-import { checkOptions, pathText } from "./options.js";
+import { checkOptions } from "./options.js";
 import type { Abortable } from "./options.js";
-
-/** @internal */
-export function readTexts(name: string, texts: readonly string[]): string[] {
-  if (!Array.isArray(texts)) throw misuse(`${name} is not a list`, "pass them in [ ]");
-  return Array.from(texts, (text: string, at) => pathText(`${name}[${at}]`, text));
-}
 
 /** @internal */
 export function aboutThreats(connection: Connection, body: Body, options: Abortable) {

@@ -76,6 +76,21 @@ export async function audit(): Promise<[string[], Buffer | undefined]> {
   return [(await client.decideCommand("ls")).dangers, await client.data.get("a", "b")];
 }
 
+export async function secrets(): Promise<[string | undefined, number | undefined]> {
+  const client = await connect();
+  const secret = { name: "TOKEN", value: Buffer.from("value"), hosts: ["a.test"] };
+  const policy: Policy = { live: ["secrets"], secrets: { use: [{ name: "STORED" }], detect: true } };
+  const session = await client.openSession({ policy, onQuestion: () => "stand_ins" });
+
+  await exec("true", { secrets: [secret], redact: true });
+  await client.vault.update({ name: "TOKEN", ask: false });
+  // @ts-expect-error: only an update can do without a value.
+  await session.secrets.add({ name: "TOKEN", hosts: ["a.test"] });
+  await client.detector.change({ replace: true, add: (await client.detector.get()).rules });
+  const { findings } = await client.detector.scanText("text");
+  return [(await session.secrets.answers())[0]?.disclosure, findings[0]?.line];
+}
+
 export async function terminals(): Promise<[Buffer, number | undefined, Result]> {
   const client = await connect({ maxTerminals: 2 });
   await using terminal = await client.startTerminal(["vi"], { rows: 30, record: "vi.cast" });

@@ -57,3 +57,11 @@ def with_a_terminal(client: corral.Client) -> corral.Result:
         sent = terminal.send("i", corral.Paste("text"), corral.Key("Escape"))
         print(terminal.expect(after_revision=sent.revision, region={"rows": 1}).lines[0])
         return terminal.execution.wait()
+
+
+def with_secrets(client: corral.Client) -> list[int]:
+    secret = corral.SecretValue("TOKEN", b"value", ["a.test"])
+    client.run(["true"], secrets=[secret], redact=True, on_question=lambda _: "stand_ins")
+    client.unlock_vault(password="words")  # type: ignore[call-arg]
+    client.change_detection(replace=True, add=client.detection().rules)
+    return [found.line for found in client.scan_text("text").findings]

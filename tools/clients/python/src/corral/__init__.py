@@ -37,6 +37,7 @@ from ._errors import (
 )
 from ._files import OpenedFile
 from ._run import CompletedProcess
+from ._secret_value import SecretValue
 from ._subscription import Event
 from ._terminal_options import Key, Paste
 from .policy import Policy
@@ -71,6 +72,7 @@ __all__ = [
     "Question",
     "Reader",
     "Result",
+    "SecretValue",
     "Session",
     "Subscription",
     "Terminal",

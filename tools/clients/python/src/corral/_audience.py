@@ -28,7 +28,10 @@ _BACKLOG_MAX = 10_000
 
 @dataclass(frozen=True)
 class Question(records.Question):
-    """A call that is held until the handler returns "once", "session" or "no"."""
+    """A call that is held until the handler returns "once", "session" or "no".
+
+    One that has `secret_kinds` can also be answered with "stand_ins".
+    """
 
     # Empty for a command that has a sandbox to itself.
     session: str
@@ -56,7 +59,10 @@ def _start(loop: asyncio.AbstractEventLoop | None, work: Callable[[], object]) -
     return True
 
 
-def _consent(answer: Any) -> str:
+def _consent(question: Question, answer: Any) -> str:
+    # The server would refuse it, and leave the call held.
+    if answer == "stand_ins" and not question.secret_kinds:
+        raise ValueError('"stand_ins" answers only a question that has secret_kinds')
     if answer not in get_args(records.Consent):
         raise ValueError(f'on_question must return "once", "session" or "no", not {answer!r}')
     return str(answer)
@@ -87,7 +93,7 @@ class Asking:
     def _ask(self) -> None:
         consent = "no"
         try:
-            consent = _consent(self._handler(self._question))
+            consent = _consent(self._question, self._handler(self._question))
         except Exception:
             traceback.print_exc()
         finally:
@@ -102,7 +108,8 @@ class Asking:
     async def _ask_async(self) -> None:
         try:
             answer = self._handler(self._question)
-            self._answer(_consent(await answer if inspect.isawaitable(answer) else answer))
+            word = await answer if inspect.isawaitable(answer) else answer
+            self._answer(_consent(self._question, word))
         except Exception:
             traceback.print_exc()
 

@@ -12,6 +12,7 @@ from . import (
     _handles,
     _network,
     _run,
+    _secrets,
     _subscription,
     _terminal,
     _undo,
@@ -37,6 +38,8 @@ from ._options import (
 from ._output import Output
 from ._policy_json import PolicySource
 from ._run import CompletedProcess
+from ._secret_value import SecretValue
+from ._secrets import DetectionChange, VaultKey
 from ._steps import drive
 from ._subscription import Event, SubscribeOptions
 from ._terminal_options import (
@@ -301,8 +304,46 @@ class _Place(_handles.Place):
         return OwnTerminal(self._host, drive(launch))
 
 
-class Session(_handles.SessionHandle, _Place, _Sandbox):
+class _Secrets(_handles.Place):
+    """A client's are those of the vault. A session's need "secrets" in `live` to be changed."""
+
+    def add_secret(
+        self, name: str, value: str | bytes, hosts: Sequence[str], *, ask: bool = False
+    ) -> records.Secret:
+        """A stored one counts for the sandboxes that are launched from then on."""
+        return drive(_secrets.add(self._host, self._session, SecretValue(name, value, hosts, ask)))
+
+    def update_secret(
+        self,
+        name: str,
+        value: str | bytes | None = None,
+        hosts: Sequence[str] | None = None,
+        *,
+        ask: bool | None = None,
+    ) -> records.Secret:
+        """What is left out stays as it is."""
+        return drive(_secrets.update(self._host, self._session, name, value, hosts, ask))
+
+    def remove_secret(self, name: str) -> None:
+        drive(_secrets.remove(self._host, self._session, name))
+
+    def secrets(self) -> records.SecretList:
+        """Their names and hosts. No value ever comes back."""
+        return drive(_secrets.listed(self._host, self._session))
+
+
+class Session(_handles.SessionHandle, _Place, _Sandbox, _Secrets):
     """A sandbox that lasts across commands. Leaving a `with` block closes it."""
+
+    def secret_answers(self) -> tuple[records.SecretAnswer, ...]:
+        """What it remembers about reading files that hold secrets."""
+        return drive(_secrets.answers(self._state))
+
+    def clear_secret_answers(
+        self, paths: Sequence[Word] | None = None
+    ) -> tuple[records.SecretAnswer, ...]:
+        """Forgets those about the paths, or all of them, and returns what it forgot."""
+        return drive(_secrets.clear_answers(self._state, paths))
 
     def close(self) -> None:
         """Returns when its last process is gone."""
@@ -342,14 +383,16 @@ class Transaction(_handles.TransactionHandle):
         """As it is now, with its executions."""
         return drive(self._state.step("inspect_transaction"))
 
-    def diff(self, *, patch: bool = False, skip: int = 0) -> records.Diff:
+    def diff(self, *, patch: bool = False, redact: bool = False, skip: int = 0) -> records.Diff:
         """One page of its changes. `omitted` counts those that come after."""
         state = self._state
-        return drive(_undo.diff(state.host, self.id, patch, skip, state.on_progress))
+        return drive(_undo.diff(state.host, self.id, patch, redact, skip, state.on_progress))
 
-    def diff_pages(self, *, patch: bool = False) -> Iterator[records.Diff]:
+    def diff_pages(self, *, patch: bool = False, redact: bool = False) -> Iterator[records.Diff]:
         """Every page of its changes."""
-        return _pages(_undo.Pages(self._state.host, self.id, patch, self._state.on_progress))
+        return _pages(
+            _undo.Pages(self._state.host, self.id, patch, redact, self._state.on_progress)
+        )
 
     def __enter__(self) -> Transaction:
         return self
@@ -384,15 +427,26 @@ class _Store(_handles.Scope):
         return drive(_undo.executions(self._host, workspace))
 
     def diff(
-        self, id: str, *, patch: bool = False, skip: int = 0, on_progress: OnProgress | None = None
+        self,
+        id: str,
+        *,
+        patch: bool = False,
+        redact: bool = False,
+        skip: int = 0,
+        on_progress: OnProgress | None = None,
     ) -> records.Diff:
         """One page of the changes of a transaction, or of an execution in the journal."""
-        return drive(_undo.diff(self._host, id, patch, skip, on_progress))
+        return drive(_undo.diff(self._host, id, patch, redact, skip, on_progress))
 
     def diff_pages(
-        self, id: str, *, patch: bool = False, on_progress: OnProgress | None = None
+        self,
+        id: str,
+        *,
+        patch: bool = False,
+        redact: bool = False,
+        on_progress: OnProgress | None = None,
     ) -> Iterator[records.Diff]:
-        return _pages(_undo.Pages(self._host, id, patch, on_progress))
+        return _pages(_undo.Pages(self._host, id, patch, redact, on_progress))
 
     def recover(
         self, workspace: Word | None = None, *, on_progress: OnProgress | None = None
@@ -494,7 +548,42 @@ class _Data(_handles.Scope):
         return drive(_data.clear(self._host, space))
 
 
-class Client(_Place, _Ruled, _Store, _Audit, _Data):
+class _Vault(_handles.Scope):
+    """Give a `passphrase`, a `key` of 32 bytes, or `key_file=True`."""
+
+    def unlock_vault(self, **key: Unpack[VaultKey]) -> None:
+        """Opens it for all of the server's clients, until it is locked."""
+        drive(_secrets.give_key(self._host, "unlock_vault", key))
+
+    def lock_vault(self) -> None:
+        drive(_secrets.lock(self._host))
+
+    def set_vault_key(self, **key: Unpack[VaultKey]) -> None:
+        """Encrypts it, which must be open, under another key."""
+        drive(_secrets.give_key(self._host, "set_vault_key", key))
+
+
+class _Detector(_handles.Scope):
+    """The server's detection of secrets. A finding has a place and a kind, and never a value."""
+
+    def detection(self) -> records.Detection:
+        """The rules, and whether brokered reads are scanned in every sandbox."""
+        return drive(_secrets.detection(self._host))
+
+    def change_detection(self, **change: Unpack[DetectionChange]) -> records.Detection:
+        """Takes full effect or none."""
+        return drive(_secrets.change_detection(self._host, change))
+
+    def scan_text(self, text: str | bytes) -> records.SecretScan:
+        """It must fit in a frame."""
+        return drive(_secrets.scan_text(self._host, text))
+
+    def scan_file(self, path: Word) -> records.SecretScan:
+        """A regular file on the server's machine. The path is absolute."""
+        return drive(_secrets.scan_file(self._host, path))
+
+
+class Client(_Place, _Ruled, _Store, _Audit, _Data, _Secrets, _Vault, _Detector):
     """A connection to a server, which any number of threads may share.
 
     It starts `executable` (by default the installed corral), or runs `command`, which must lead to

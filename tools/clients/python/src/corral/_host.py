@@ -25,6 +25,7 @@ from ._options import (
     SessionOptions,
 )
 from ._schema import Message
+from ._secret_value import read_secrets
 from ._session import Session
 from ._steps import Steps, until
 
@@ -143,6 +144,7 @@ class Host:
     def open_session(self, options: SessionOptions) -> Steps[Session]:
         _options.check_names(options, SessionOptions)
         policy = _options.policy(options.get("policy"))
+        secrets = read_secrets(options.get("secrets", ()))
         audience = self.audience(options)
         session = Session((yield from self.connect(policy)), audience)
         yield from session.open(
@@ -152,6 +154,7 @@ class Host:
                 "idle_timeout_ms": _options.milliseconds(options.get("idle_timeout")),
                 "detached": options.get("detached", False),
                 "id": options.get("id"),
+                "secrets": secrets,
                 "watch_decisions": audience.watches,
             }
         )
@@ -189,6 +192,7 @@ class Host:
             "policy": policy,
             "command": {**_options.command(args, options), "watch_decisions": audience.watches},
             "read_only": options.get("read_only", False),
+            "secrets": read_secrets(options.get("secrets", ())),
             "commit": commit,
             "gate_timeout_ms": _options.milliseconds(
                 cast(PrepareOptions, options).get("gate_timeout")

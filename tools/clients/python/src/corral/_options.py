@@ -12,6 +12,7 @@ from ._audience import OnDecision, OnProgress, OnQuestion
 from ._errors import CorralError
 from ._policy_json import PolicySource, read_coverage, read_policy
 from ._schema import Message, is_text
+from ._secret_value import SecretValue
 from .records import TransactionMode
 
 COUNT_MAX = 2**32 - 1
@@ -38,6 +39,8 @@ class LaunchOptions(TypedDict, total=False):
     timeout: float | None
     max_output_bytes: int | None
     explain: bool
+    redact: bool
+    secrets: Sequence[SecretValue]
     txn: TransactionMode | None
     changes: bool
     coverage: Mapping[str, object] | None
@@ -69,6 +72,7 @@ class SessionOptions(TypedDict, total=False):
     idle_timeout: float | None
     detached: bool
     id: str | None
+    secrets: Sequence[SecretValue]
     on_question: OnQuestion | None
     on_decision: OnDecision | None
 
@@ -184,6 +188,7 @@ def command(args: Args, options: LaunchOptions) -> dict[str, Any]:
         "timeout_ms": milliseconds(options.get("timeout")),
         "max_output_bytes": cap or 0,
         "explain": options.get("explain", False),
+        "redact": options.get("redact", False),
         "txn": _mode(options.get("txn")),
         "changes": options.get("changes", False),
         "coverage": coverage(options.get("coverage")),

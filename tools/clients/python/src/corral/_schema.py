@@ -31,8 +31,8 @@ def _load(*names: str) -> list[Any]:
     return [make(pool.FindMessageTypeByName(f"corral.{name}")) for name in names]
 
 
-Request, Reply, Policy, ChangeRules, Coverage, QueryAudit = _load(
-    "Request", "Reply", "Policy", "ChangeRules", "Coverage", "QueryAudit"
+Request, Reply, Policy, ChangeRules, ChangeDetection, Coverage, QueryAudit = _load(
+    "Request", "Reply", "Policy", "ChangeRules", "ChangeDetection", "Coverage", "QueryAudit"
 )
 
 

@@ -120,17 +120,20 @@ def recover(
 
 
 def diff(
-    host: Host, id: str, patch: bool, skip: int, on_progress: OnProgress | None
+    host: Host, id: str, patch: bool, redact: bool, skip: int, on_progress: OnProgress | None
 ) -> Steps[records.Diff]:
-    reply = yield from _ask(host, on_progress, get_diff={"id": id, "patch": patch, "skip": skip})
+    request = {"id": id, "patch": patch, "redact": redact, "skip": skip}
+    reply = yield from _ask(host, on_progress, get_diff=request)
     return decode(records.Diff, reply.diff)
 
 
 class Pages:
     """One diff, a reply at a time."""
 
-    def __init__(self, host: Host, id: str, patch: bool, on_progress: OnProgress | None) -> None:
-        self._get = functools.partial(diff, host, id, patch, on_progress=on_progress)
+    def __init__(
+        self, host: Host, id: str, patch: bool, redact: bool, on_progress: OnProgress | None
+    ) -> None:
+        self._get = functools.partial(diff, host, id, patch, redact, on_progress=on_progress)
         self._skip = 0
         self.has_more = True
 

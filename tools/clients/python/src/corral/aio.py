@@ -17,6 +17,7 @@ from . import (
     _handles,
     _network,
     _run,
+    _secrets,
     _subscription,
     _terminal,
     _undo,
@@ -42,6 +43,8 @@ from ._options import (
 from ._output import Output
 from ._policy_json import PolicySource
 from ._run import CompletedProcess
+from ._secret_value import SecretValue
+from ._secrets import DetectionChange, VaultKey
 from ._steps import drive_async
 from ._subscription import Event, SubscribeOptions
 from ._terminal_options import (
@@ -308,8 +311,50 @@ class _Place(_handles.Place):
         return OwnTerminal(self._host, await drive_async(launch))
 
 
-class Session(_handles.SessionHandle, _Place, _Sandbox):
+class _Secrets(_handles.Place):
+    """A client's are those of the vault. A session's need "secrets" in `live` to be changed."""
+
+    async def add_secret(
+        self, name: str, value: str | bytes, hosts: Sequence[str], *, ask: bool = False
+    ) -> records.Secret:
+        """A stored one counts for the sandboxes that are launched from then on."""
+        return await drive_async(
+            _secrets.add(self._host, self._session, SecretValue(name, value, hosts, ask))
+        )
+
+    async def update_secret(
+        self,
+        name: str,
+        value: str | bytes | None = None,
+        hosts: Sequence[str] | None = None,
+        *,
+        ask: bool | None = None,
+    ) -> records.Secret:
+        """What is left out stays as it is."""
+        return await drive_async(
+            _secrets.update(self._host, self._session, name, value, hosts, ask)
+        )
+
+    async def remove_secret(self, name: str) -> None:
+        await drive_async(_secrets.remove(self._host, self._session, name))
+
+    async def secrets(self) -> records.SecretList:
+        """Their names and hosts. No value ever comes back."""
+        return await drive_async(_secrets.listed(self._host, self._session))
+
+
+class Session(_handles.SessionHandle, _Place, _Sandbox, _Secrets):
     """A sandbox that lasts across commands. Leaving an `async with` block closes it."""
+
+    async def secret_answers(self) -> tuple[records.SecretAnswer, ...]:
+        """What it remembers about reading files that hold secrets."""
+        return await drive_async(_secrets.answers(self._state))
+
+    async def clear_secret_answers(
+        self, paths: Sequence[Word] | None = None
+    ) -> tuple[records.SecretAnswer, ...]:
+        """Forgets those about the paths, or all of them, and returns what it forgot."""
+        return await drive_async(_secrets.clear_answers(self._state, paths))
 
     async def close(self) -> None:
         """Returns when its last process is gone."""
@@ -353,14 +398,22 @@ class Transaction(_handles.TransactionHandle):
         """As it is now, with its executions."""
         return await drive_async(self._state.step("inspect_transaction"))
 
-    async def diff(self, *, patch: bool = False, skip: int = 0) -> records.Diff:
+    async def diff(
+        self, *, patch: bool = False, redact: bool = False, skip: int = 0
+    ) -> records.Diff:
         """One page of its changes. `omitted` counts those that come after."""
         state = self._state
-        return await drive_async(_undo.diff(state.host, self.id, patch, skip, state.on_progress))
+        return await drive_async(
+            _undo.diff(state.host, self.id, patch, redact, skip, state.on_progress)
+        )
 
-    def diff_pages(self, *, patch: bool = False) -> AsyncIterator[records.Diff]:
+    def diff_pages(
+        self, *, patch: bool = False, redact: bool = False
+    ) -> AsyncIterator[records.Diff]:
         """Every page of its changes."""
-        return _pages(_undo.Pages(self._state.host, self.id, patch, self._state.on_progress))
+        return _pages(
+            _undo.Pages(self._state.host, self.id, patch, redact, self._state.on_progress)
+        )
 
     async def __aenter__(self) -> Transaction:
         return self
@@ -399,15 +452,26 @@ class _Store(_handles.Scope):
         return await drive_async(_undo.executions(self._host, workspace))
 
     async def diff(
-        self, id: str, *, patch: bool = False, skip: int = 0, on_progress: OnProgress | None = None
+        self,
+        id: str,
+        *,
+        patch: bool = False,
+        redact: bool = False,
+        skip: int = 0,
+        on_progress: OnProgress | None = None,
     ) -> records.Diff:
         """One page of the changes of a transaction, or of an execution in the journal."""
-        return await drive_async(_undo.diff(self._host, id, patch, skip, on_progress))
+        return await drive_async(_undo.diff(self._host, id, patch, redact, skip, on_progress))
 
     def diff_pages(
-        self, id: str, *, patch: bool = False, on_progress: OnProgress | None = None
+        self,
+        id: str,
+        *,
+        patch: bool = False,
+        redact: bool = False,
+        on_progress: OnProgress | None = None,
     ) -> AsyncIterator[records.Diff]:
-        return _pages(_undo.Pages(self._host, id, patch, on_progress))
+        return _pages(_undo.Pages(self._host, id, patch, redact, on_progress))
 
     async def recover(
         self, workspace: Word | None = None, *, on_progress: OnProgress | None = None
@@ -512,7 +576,42 @@ class _Data(_handles.Scope):
         return await drive_async(_data.clear(self._host, space))
 
 
-class Client(_Place, _Ruled, _Store, _Audit, _Data):
+class _Vault(_handles.Scope):
+    """Give a `passphrase`, a `key` of 32 bytes, or `key_file=True`."""
+
+    async def unlock_vault(self, **key: Unpack[VaultKey]) -> None:
+        """Opens it for all of the server's clients, until it is locked."""
+        await drive_async(_secrets.give_key(self._host, "unlock_vault", key))
+
+    async def lock_vault(self) -> None:
+        await drive_async(_secrets.lock(self._host))
+
+    async def set_vault_key(self, **key: Unpack[VaultKey]) -> None:
+        """Encrypts it, which must be open, under another key."""
+        await drive_async(_secrets.give_key(self._host, "set_vault_key", key))
+
+
+class _Detector(_handles.Scope):
+    """The server's detection of secrets. A finding has a place and a kind, and never a value."""
+
+    async def detection(self) -> records.Detection:
+        """The rules, and whether brokered reads are scanned in every sandbox."""
+        return await drive_async(_secrets.detection(self._host))
+
+    async def change_detection(self, **change: Unpack[DetectionChange]) -> records.Detection:
+        """Takes full effect or none."""
+        return await drive_async(_secrets.change_detection(self._host, change))
+
+    async def scan_text(self, text: str | bytes) -> records.SecretScan:
+        """It must fit in a frame."""
+        return await drive_async(_secrets.scan_text(self._host, text))
+
+    async def scan_file(self, path: Word) -> records.SecretScan:
+        """A regular file on the server's machine. The path is absolute."""
+        return await drive_async(_secrets.scan_file(self._host, path))
+
+
+class Client(_Place, _Ruled, _Store, _Audit, _Data, _Secrets, _Vault, _Detector):
     """A connection to a server, which is made by `async with` or on first use.
 
     It starts `executable` (by default the installed corral), or runs `command`, which must lead to

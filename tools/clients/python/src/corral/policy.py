@@ -1,5 +1,5 @@
 # Written by tools/clients/python/generate from proto/corral. Do not edit.
-"""The JSON form of a policy and of a coverage, for type checkers. See proto/."""
+"""The JSON form of a policy, a coverage and a detection rule, for type checkers. See proto/."""
 
 from __future__ import annotations
 
@@ -153,3 +153,11 @@ class Coverage(TypedDict, total=False):
     exclude: Sequence[str]
     max_bytes: int
     max_file_bytes: int
+
+
+class DetectionRule(TypedDict, total=False):
+    kind: str
+    pattern: str
+    keywords: Sequence[str]
+    min_entropy: int
+    built_in: bool

@@ -153,6 +153,16 @@ AuditKind = Literal[
     "decisions",
     "rotation",
 ]
+Protection = Literal[
+    "key_file",
+    "passphrase",
+    "host_key",
+]
+Disclosure = Literal[
+    "allow",
+    "deny",
+    "stand_ins",
+]
 
 
 @dataclass(frozen=True)
@@ -734,3 +744,59 @@ class DataKeys(Record):
     more: bool
     count: int
     bytes: int
+
+
+@dataclass(frozen=True)
+class Secret(Record):
+    name: str
+    hosts: tuple[str, ...]
+    ask: bool
+    stored: bool
+    created_us: int
+    updated_us: int
+
+
+@dataclass(frozen=True)
+class SecretList(Record):
+    secrets: tuple[Secret, ...]
+    protection: Protection | None
+
+
+@dataclass(frozen=True)
+class Detection(Record):
+    rules: tuple[policy_types.DetectionRule, ...]
+    enabled: bool
+    revision: int
+
+
+@dataclass(frozen=True)
+class Sighting(Record):
+    path: str
+    line: int
+    column: int
+    kind: str
+    name: str
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class SecretScan(Record):
+    findings: tuple[Sighting, ...]
+    omitted: int
+    files: int
+    bytes: int
+    skipped: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SecretAnswer(Record):
+    path: str
+    disclosure: Disclosure | None
+    kinds: tuple[str, ...]
+    time_us: int
+
+
+@dataclass(frozen=True)
+class SecretAnswers(Record):
+    answers: tuple[SecretAnswer, ...]
