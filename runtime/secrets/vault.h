@@ -12,7 +12,19 @@
 #include "base/safe.h"
 #include "corral/secrets.pb-c.h"
 
-enum { CORRAL_VAULT_MAX = 512 }; /* Secrets. */
+#define CORRAL_PROTECTION(name) CORRAL__PROTECTION__PROTECTION_##name
+
+enum {
+    CORRAL_VAULT_MAX = 512, /* Secrets. */
+    CORRAL_VAULT_KEY_SIZE = 32,
+    CORRAL_PASSPHRASE_MAX = 1024,
+};
+
+/* A passphrase or a host's key, as it was given. For a key file it has no bytes. */
+struct corral_credential {
+    Corral__Protection protection;
+    struct corral_safe bytes;
+};
 
 /* What opens a vault that has no key file. It starts zeroed, which is no key. */
 struct corral_vault_key {
@@ -45,3 +57,29 @@ void corral_vault_close(struct corral_vault *vault);
 
 /* NULL if there is none of that name. */
 struct corral_stored *corral_vault_find(const struct corral_vault *vault, const char *name);
+
+/* The answer to ListSecrets, in the arena. */
+int corral_vault_list(const char *state, const struct corral_vault_key *key,
+                      struct corral_arena *arena, Corral__SecretList **ret_list,
+                      struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* What kind of key it needs, which takes none to find out. Or a negative errno. */
+int corral_vault_protection(const char *state, struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* The rest block: for a passphrase to be stretched, for other writers, or for the disk. */
+int corral_vault_unlock(const char *state, const struct corral_credential *credential,
+                        struct corral_vault_key *ret_key, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* As PutSecret. The answer lists that one secret, in the arena. */
+int corral_vault_put(const char *state, const struct corral_vault_key *key,
+                     const Corral__SecretValue *given, bool update, struct corral_arena *arena,
+                     Corral__SecretList **ret_list, struct corral_error *err) CORRAL_MUST_CHECK;
+
+int corral_vault_remove(const char *state, const struct corral_vault_key *key, const char *name,
+                        struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Encrypts it anew, and replaces *key with what opens it now. A key file is a new one too. */
+int corral_vault_rekey(const char *state, struct corral_vault_key *key,
+                       const struct corral_credential *credential, struct corral_error *err)
+    CORRAL_MUST_CHECK;

@@ -1,0 +1,45 @@
+/*
+ * The vault's folder, for vault.c alone.
+ *
+ *   secrets       the sealed vault (seal.h)
+ *   secrets.new   its draft, which a rename puts in its place
+ *   key-SALT      its key file, if it has one
+ *
+ * A key file is named after the seal's salt, so a new one is on the disk before the vault that
+ * needs it, and the old one until after. That leaves the rename as the only step that counts.
+ */
+#pragma once
+
+#include "secrets/seal.h"
+
+struct corral_strongbox {
+    struct corral_arena arena;
+    const char *path;
+    int dir_fd, file_fd;        /* Each is negative if it is not there. */
+    ProtobufCBinaryData sealed; /* Empty if there is no vault. */
+    struct corral_seal seal;
+    struct corral_vault_key key; /* The seal's, once it is known. */
+};
+
+#define CORRAL_AUTO_STRONGBOX __attribute__((cleanup(corral_strongbox_close)))
+#define CORRAL_STRONGBOX_NONE {.dir_fd = -1, .file_fd = -1}
+
+/* To write, it makes the folder, and waits up to half a minute for other writers. */
+int corral_strongbox_open(struct corral_strongbox *box, const char *state, bool to_write,
+                          struct corral_error *err) CORRAL_MUST_CHECK;
+void corral_strongbox_close(struct corral_strongbox *box);
+
+/* Whether a writer has replaced the vault since it was read, and perhaps removed its key file. */
+bool corral_strongbox_is_stale(const struct corral_strongbox *box);
+
+/* Sets `key` from the key file. */
+int corral_strongbox_load_key(struct corral_strongbox *box, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
+/* Under the same key. */
+int corral_strongbox_write(struct corral_strongbox *box, struct corral_vault *vault,
+                           struct corral_error *err) CORRAL_MUST_CHECK;
+/* Under a new one, which it leaves in `key`. */
+int corral_strongbox_rekey(struct corral_strongbox *box, struct corral_vault *vault,
+                           const struct corral_credential *credential, struct corral_error *err)
+    CORRAL_MUST_CHECK;
