@@ -29,6 +29,8 @@ void corral_arena_free(struct corral_arena *arena)
         struct corral_arena_block *block = arena->block;
 
         arena->block = block->previous;
+        if (arena->wipes)
+            explicit_bzero(block->data, CORRAL_MIN(block->used, block->size));
         free(block);
     }
     *arena = (struct corral_arena){0};

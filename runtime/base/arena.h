@@ -19,6 +19,7 @@ struct corral_arena {
     struct corral_arena_block *block;
     size_t total;
     bool failed;
+    bool wipes; /* It may hold a secret, and is wiped when it is freed. */
 };
 
 #define CORRAL_AUTO_ARENA __attribute__((cleanup(corral_arena_free)))

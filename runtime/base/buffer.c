@@ -10,12 +10,33 @@
 
 enum { CAPACITY_FIRST = 4096, CAPACITY_KEPT = 2 << 20 };
 
+static void wipe(struct corral_buffer *buffer, size_t start, size_t size)
+{
+    if (buffer->wipes && size > 0)
+        explicit_bzero(buffer->data + start, size);
+}
+
+static uint8_t *enlarge(struct corral_buffer *buffer, size_t capacity)
+{
+    if (!buffer->wipes || !buffer->data)
+        return realloc(buffer->data, capacity);
+
+    uint8_t *data = malloc(capacity);
+    if (data) {
+        memcpy(data + buffer->start, corral_buffer_front(buffer), corral_buffer_size(buffer));
+        wipe(buffer, buffer->start, corral_buffer_size(buffer));
+        free(buffer->data);
+    }
+    return data;
+}
+
 uint8_t *corral_buffer_reserve(struct corral_buffer *buffer, size_t size)
 {
     size_t used = corral_buffer_size(buffer), capacity = buffer->capacity ?: CAPACITY_FIRST;
 
     if (size > buffer->capacity - buffer->end && buffer->start > 0 && buffer->start >= used) {
         memmove(buffer->data, corral_buffer_front(buffer), used);
+        wipe(buffer, buffer->start, used);
         buffer->start = 0;
         buffer->end = used;
     }
@@ -25,7 +46,7 @@ uint8_t *corral_buffer_reserve(struct corral_buffer *buffer, size_t size)
         capacity *= 2;
 
     if (capacity != buffer->capacity) {
-        uint8_t *data = realloc(buffer->data, capacity);
+        uint8_t *data = enlarge(buffer, capacity);
         if (!data)
             return NULL;
         buffer->data = data;
@@ -48,6 +69,7 @@ int corral_buffer_append(struct corral_buffer *buffer, const void *data, size_t 
 
 void corral_buffer_consume(struct corral_buffer *buffer, size_t size)
 {
+    wipe(buffer, buffer->start, size);
     buffer->start += size;
     if (buffer->start < buffer->end)
         return;
@@ -60,6 +82,7 @@ void corral_buffer_consume(struct corral_buffer *buffer, size_t size)
 
 void corral_buffer_free(struct corral_buffer *buffer)
 {
+    wipe(buffer, buffer->start, corral_buffer_size(buffer));
     free(buffer->data);
-    *buffer = (struct corral_buffer){0};
+    *buffer = (struct corral_buffer){.wipes = buffer->wipes};
 }

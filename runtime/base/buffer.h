@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,6 +13,7 @@
 struct corral_buffer {
     uint8_t *data;
     size_t start, end, capacity;
+    bool wipes; /* It may hold a secret, and leaves no copy of a byte that it takes or moves. */
 };
 
 #define CORRAL_AUTO_BUFFER __attribute__((cleanup(corral_buffer_free)))

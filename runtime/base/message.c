@@ -205,7 +205,7 @@ ProtobufCBinaryData corral_message_pack(struct corral_arena *arena, const Protob
 
 void *corral_message_copy(struct corral_arena *arena, const ProtobufCMessage *message)
 {
-    CORRAL_AUTO_ARENA struct corral_arena scratch = {0};
+    CORRAL_AUTO_ARENA struct corral_arena scratch = {.wipes = arena->wipes};
     ProtobufCBinaryData packed = corral_message_pack(&scratch, message);
 
     return packed.data ? corral_message_unpack(arena, message->descriptor, packed.data, packed.len)

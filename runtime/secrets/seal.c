@@ -207,7 +207,8 @@ static int unpack(const struct corral_safe *plain, struct corral_vault *vault,
             corral_message_unpack(&vault->arena, &corral__secret__descriptor, record, record_size)};
         CORRAL_APPEND(&vault->arena, vault->secrets, vault->n_secrets, stored);
         if (corral_arena_check(&vault->arena, err) < 0 ||
-            corral_safe_new(value, value_size, &vault->secrets[vault->n_secrets - 1].value, err) < 0)
+            corral_safe_new(value, value_size, &vault->secrets[vault->n_secrets - 1].value, err) <
+                0)
             return corral_error_code(err);
     }
     return 0;
@@ -222,9 +223,9 @@ int corral_seal_break(ProtobufCBinaryData sealed, const struct corral_vault_key 
 
     if (r < 0)
         return r;
-    r = crypto_aead_xchacha20poly1305_ietf_decrypt(plain.data, NULL, NULL,
-                                                   sealed.data + HEADER_SIZE, plain.size + TAG_SIZE,
-                                                   sealed.data, HEADER_SIZE, nonce, key->bytes.data);
+    r = crypto_aead_xchacha20poly1305_ietf_decrypt(
+        plain.data, NULL, NULL, sealed.data + HEADER_SIZE, plain.size + TAG_SIZE, sealed.data,
+        HEADER_SIZE, nonce, key->bytes.data);
     sodium_stackzero(STACK_USED);
     if (r < 0)
         return CORRAL_FAIL(err, DENIED, ENOKEY, NULL,

@@ -22,7 +22,10 @@ struct corral_strongbox {
 };
 
 #define CORRAL_AUTO_STRONGBOX __attribute__((cleanup(corral_strongbox_close)))
-#define CORRAL_STRONGBOX_NONE {.dir_fd = -1, .file_fd = -1}
+#define CORRAL_STRONGBOX_NONE       \
+    {                               \
+        .dir_fd = -1, .file_fd = -1 \
+    }
 
 /* To write, it makes the folder, and waits up to half a minute for other writers. */
 int corral_strongbox_open(struct corral_strongbox *box, const char *state, bool to_write,

@@ -8,6 +8,8 @@
 #include <time.h>
 
 #include "base/message.h"
+#include "policy/secrets.h"
+#include "secrets/keyring.h"
 #include "secrets/strongbox.h"
 
 #define HOW_TO_UNLOCK "give it with --unlock-file or --unlock-fd, or send a server UnlockVault"
@@ -221,8 +223,8 @@ static int insert(struct corral_vault *vault, char *name, struct corral_stored *
     return 0;
 }
 
-static int amend(struct corral_stored *stored, const Corral__SecretValue *given,
-                 struct corral_error *err)
+static int amend(struct corral_arena *arena, struct corral_stored *stored,
+                 const Corral__SecretValue *given, struct corral_error *err)
 {
     Corral__Secret *secret = stored->secret;
 
@@ -231,12 +233,13 @@ static int amend(struct corral_stored *stored, const Corral__SecretValue *given,
     if (given->secret->n_hosts) {
         secret->hosts = given->secret->hosts;
         secret->n_hosts = given->secret->n_hosts;
+        corral_secret_spell_hosts(arena, &secret->hosts, &secret->n_hosts);
     }
     secret->updated_us = time_of_day_us();
     secret->created_us = secret->created_us ?: secret->updated_us;
 
-    if (!given->value.len)
-        return 0;
+    if (arena->failed || !given->value.len)
+        return corral_arena_check(arena, err);
     corral_safe_free(&stored->value);
     return corral_safe_new(given->value.data, given->value.len, &stored->value, err);
 }
@@ -249,6 +252,12 @@ static int save(struct corral_strongbox *box, struct corral_vault *vault, struct
                            : corral_strongbox_rekey(box, vault, &first, err);
 }
 
+int corral_vault_check(const Corral__Secret *secret, bool update, struct corral_error *err)
+{
+    return update && secret && !secret->n_hosts ? corral_secret_check_name(secret->name, err)
+                                                : corral_secret_check(secret, err);
+}
+
 int corral_vault_put(const char *state, const struct corral_vault_key *key,
                      const Corral__SecretValue *given, bool update, struct corral_arena *arena,
                      Corral__SecretList **ret_list, struct corral_error *err)
@@ -258,12 +267,17 @@ int corral_vault_put(const char *state, const struct corral_vault_key *key,
     struct corral_stored *stored = NULL;
     int r;
 
-    if ((r = corral_secret_check(given, update, err)) < 0 ||
-        (r = load(&box, state, true, key, &vault, err)) < 0)
+    if ((r = corral_vault_check(given->secret, update, err)) < 0)
+        return r;
+    if (!update || given->value.len)
+        r = corral_secret_check_value(given->secret->name, given->value.data, given->value.len,
+                                      err);
+    if (r < 0 || (r = load(&box, state, true, key, &vault, err)) < 0)
         return r;
     r = update ? find_existing(&vault, given->secret->name, &stored, err)
                : insert(&vault, given->secret->name, &stored, err);
-    if (r < 0 || (r = amend(stored, given, err)) < 0 || (r = save(&box, &vault, err)) < 0)
+    if (r < 0 || (r = amend(&vault.arena, stored, given, err)) < 0 ||
+        (r = save(&box, &vault, err)) < 0)
         return r;
     return describe(&vault, stored, arena, ret_list, err);
 }
@@ -276,7 +290,8 @@ int corral_vault_remove(const char *state, const struct corral_vault_key *key, c
     struct corral_stored *stored;
     int r;
 
-    if ((r = load(&box, state, true, key, &vault, err)) < 0 ||
+    if ((r = corral_secret_check_name(name, err)) < 0 ||
+        (r = load(&box, state, true, key, &vault, err)) < 0 ||
         (r = find_existing(&vault, name, &stored, err)) < 0)
         return r;
     corral_safe_free(&stored->value);

@@ -66,6 +66,10 @@ int corral_vault_list(const char *state, const struct corral_vault_key *key,
 /* What kind of key it needs, which takes none to find out. Or a negative errno. */
 int corral_vault_protection(const char *state, struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* Its name and its hosts, which an update may leave out. */
+int corral_vault_check(const Corral__Secret *secret, bool update, struct corral_error *err)
+    CORRAL_MUST_CHECK;
+
 /* The rest block: for a passphrase to be stretched, for other writers, or for the disk. */
 int corral_vault_unlock(const char *state, const struct corral_credential *credential,
                         struct corral_vault_key *ret_key, struct corral_error *err)

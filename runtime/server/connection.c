@@ -260,6 +260,7 @@ static bool take_frame(struct corral_connection *connection)
         corral_fds_close(&fds);
     }
     connection->skipping = frame.header_size + frame.body_size;
+    skip(connection); /* At once, since it may hold a secret. */
     return true;
 }
 
@@ -374,7 +375,9 @@ int corral_connection_open(struct corral_server *server, int in_fd, int out_fd,
     }
     *connection = (struct corral_connection){
         .server = server,
-        .in = {.fd = in_fd, .watch = corral_watch_make(loop, -1, on_readable)},
+        .in = {.fd = in_fd,
+               .watch = corral_watch_make(loop, -1, on_readable),
+               .buffer.wipes = true},
         .out = {.fd = out_fd, .watch = corral_watch_make(loop, -1, on_writable)},
         .host = corral_watch_make(loop, -1, on_host_died),
     };

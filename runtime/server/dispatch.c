@@ -21,6 +21,7 @@
 #include "server/terminal.h"
 #include "server/threats.h"
 #include "server/undo.h"
+#include "server/vault.h"
 
 #define BODY(name) CORRAL__REQUEST__BODY_##name
 #define IN(state) CORRAL_BIT(CORRAL_TASK_##state)
@@ -93,6 +94,8 @@ static const struct request_rule {
     [BODY(REMOVE_DATA)] = {SERVING, 0, true, corral_handle_host_data},
     [BODY(LIST_DATA)] = {SERVING, 0, true, corral_handle_host_data},
     [BODY(CLEAR_DATA)] = {SERVING, 0, true, corral_handle_host_data},
+    [BODY(UNLOCK_VAULT)] = {SERVING, 0, true, corral_handle_vault},
+    [BODY(SET_VAULT_KEY)] = {SERVING, 0, true, corral_handle_vault},
 };
 
 static const ProtobufCFieldDescriptor *field_of(const Corral__Request *request)
@@ -250,6 +253,8 @@ void corral_dispatch(struct corral_connection *connection, const uint8_t *body, 
 {
     struct corral_call call = {.connection = connection, .server = connection->server, .fds = fds};
 
+    /* Whatever the frame is: one that is refused may hold a secret too. */
+    call.arena.wipes = true;
     if (decode(&call, body, size) < 0 || handle(&call) < 0) {
         log_rejection(&call, body, size);
         corral_reply_error(connection, corral_dispatch_error_id(connection, body, size), &call.err,

@@ -39,8 +39,8 @@ int corral_handle_hello(struct corral_call *call)
 {
     const Corral__Hello *hello = call->request->hello;
     char *capabilities[CAPABILITIES_MAX] = {
-        "sessions", "read_only", "keep_ready", "file_broker", "transactions",
-        "backups",  "network",   "audit",      "host_data",   "commands"};
+        "sessions", "read_only", "keep_ready", "file_broker", "transactions", "backups",
+        "network",  "audit",     "host_data",  "commands",    "secrets"};
     Corral__Welcome welcome = CORRAL__WELCOME__INIT;
     Corral__Quotas quotas = call->server->quotas;
     int terminals = grant_terminals(call);

@@ -4,6 +4,7 @@
 #include "server/job.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/frame.h"
 #include "base/message.h"
@@ -31,6 +32,8 @@ static void release(struct corral_job *job)
     corral_list_remove(&job->link);
     corral_archive_release(&job->archive);
     corral_threats_free(&job->threats);
+    corral_safe_free(&job->secret);
+    corral_safe_free(&job->vault_key.bytes);
     corral_arena_free(&job->arena);
     free(job);
 }
@@ -162,6 +165,8 @@ static int start_thread(struct corral_job *job, struct corral_error *err)
     static const struct corral_work work = {run, on_done, on_progressed};
 
     job->waiting = false;
+    if (job->kind->equip && job->kind->equip(job, err) < 0)
+        return corral_error_code(err);
     return corral_worker_start(&job->worker, loop_of(job), &work, err);
 }
 
@@ -203,8 +208,14 @@ static int check_room(struct corral_call *call, const struct corral_job_kind *ki
     return 0;
 }
 
-static int launch(struct corral_job *job, struct corral_call *call)
+static int launch(struct corral_job *job, struct corral_call *call,
+                  const ProtobufCBinaryData *secret)
 {
+    if (secret && secret->len) {
+        if (corral_safe_new(secret->data, secret->len, &job->secret, &call->err) < 0)
+            return corral_error_code(&call->err);
+        explicit_bzero(secret->data, secret->len);
+    }
     job->request = corral_message_copy(&job->arena, &call->request->base);
     job->undo = (struct corral_undo){
         .state = corral_state_path(&job->arena, call->server->ambient.env),
@@ -218,13 +229,8 @@ static int launch(struct corral_job *job, struct corral_call *call)
     return r < 0 || job->waiting ? r : start_thread(job, &call->err);
 }
 
-int corral_job_start(struct corral_call *call, const struct corral_job_kind *kind)
-{
-    return corral_job_start_in(call, kind, NULL);
-}
-
-int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *kind,
-                        struct corral_archive *archive)
+static int start(struct corral_call *call, const struct corral_job_kind *kind,
+                 struct corral_archive *archive, const ProtobufCBinaryData *secret)
 {
     struct corral_connection *connection = call->connection;
     size_t size = kind->queues ? corral__request__get_packed_size(call->request) : 0;
@@ -244,13 +250,30 @@ int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *
     connection->n_queued += kind->queues;
     connection->queued_bytes += size;
 
-    if ((r = launch(job, call)) < 0) {
+    if ((r = launch(job, call, secret)) < 0) {
         release(job);
         return r;
     }
     corral_call_defer(call, CORRAL_PROMISE_JOB, job);
     corral_job_advance(connection);
     return 0;
+}
+
+int corral_job_start(struct corral_call *call, const struct corral_job_kind *kind)
+{
+    return start(call, kind, NULL, NULL);
+}
+
+int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *kind,
+                        struct corral_archive *archive)
+{
+    return start(call, kind, archive, NULL);
+}
+
+int corral_job_start_with(struct corral_call *call, const struct corral_job_kind *kind,
+                          const ProtobufCBinaryData *secret)
+{
+    return start(call, kind, NULL, secret);
 }
 
 void corral_job_cancel(struct corral_job *job)

@@ -24,6 +24,8 @@ struct corral_job_kind {
     bool needs_host;
     /* A connection's jobs with this take turns, in order. One cancelled meanwhile never runs. */
     bool queues;
+    /* On the loop, when its turn has come. May be NULL. */
+    int (*equip)(struct corral_job *job, struct corral_error *err);
     /* On the loop, after a success that the host still waits for. If set, it answers. */
     void (*conclude)(struct corral_job *job, struct corral_promise *promise);
 };
@@ -34,6 +36,8 @@ struct corral_job {
     struct corral_undo undo;
     struct corral_archive *archive; /* Held, so that it outlasts its sandbox. May be NULL. */
     struct corral_threats *threats; /* Freed with the job, unless it has been taken. */
+    struct corral_safe secret;
+    struct corral_vault_key vault_key;
     Corral__Reply reply;
 
     const struct corral_job_kind *kind;
@@ -59,6 +63,9 @@ int corral_job_start(struct corral_call *call, const struct corral_job_kind *kin
 /* The same, for one that works in a sandbox's archive. */
 int corral_job_start_in(struct corral_call *call, const struct corral_job_kind *kind,
                         struct corral_archive *archive) CORRAL_MUST_CHECK;
+/* The same, for one whose request has a field that goes into `secret`, and is zeros in the copy. */
+int corral_job_start_with(struct corral_call *call, const struct corral_job_kind *kind,
+                          const ProtobufCBinaryData *secret) CORRAL_MUST_CHECK;
 
 /* Starts the next job that queues, if its turn has come and the host is reading the answers. */
 void corral_job_advance(struct corral_connection *connection);

@@ -101,6 +101,15 @@ enum corral_option_id {
     CORRAL_OPTION_FOLLOW,
     CORRAL_OPTION_HEAD,
     CORRAL_OPTION_LOG_CAP,
+    CORRAL_OPTION_HOST,
+    CORRAL_OPTION_ASK_FIRST,
+    CORRAL_OPTION_NO_ASK,
+    CORRAL_OPTION_KEEP_VALUE,
+    CORRAL_OPTION_IN_SESSION,
+    CORRAL_OPTION_NEW_FILE,
+    CORRAL_OPTION_NEW_FD,
+    CORRAL_OPTION_UNLOCK_FILE,
+    CORRAL_OPTION_UNLOCK_FD,
     CORRAL_OPTION_JSON,
     CORRAL_OPTION_HELP,
     CORRAL_OPTION_COUNT,
@@ -114,6 +123,8 @@ typedef unsigned __int128 corral_option_set;
 #define CORRAL_TAKES_POLICY CORRAL_TAKES_RANGE(WORKSPACE, ENV)
 #define CORRAL_TAKES_RUN CORRAL_TAKES_RANGE(CWD, MAX_FILE_SIZE)
 #define CORRAL_TAKES_COVERAGE CORRAL_TAKES_RANGE(EXCLUDE, MAX_FILE_SIZE)
+#define CORRAL_TAKES_UNLOCK CORRAL_TAKES_RANGE(UNLOCK_FILE, UNLOCK_FD)
+#define CORRAL_TAKES_SECRETS (CORRAL_TAKES(IN_SESSION) | CORRAL_TAKES_UNLOCK | CORRAL_TAKES(JSON))
 #define CORRAL_TAKES_STORE (CORRAL_TAKES(WORKSPACE) | CORRAL_TAKES(JSON))
 
 _Static_assert(CORRAL_OPTION_COUNT < 8 * sizeof(corral_option_set), "each option needs a bit");
@@ -183,6 +194,11 @@ int corral_cli_data_get(struct corral_cli *cli);
 int corral_cli_data_remove(struct corral_cli *cli);
 int corral_cli_data_list(struct corral_cli *cli);
 int corral_cli_data_clear(struct corral_cli *cli);
+int corral_cli_secret_add(struct corral_cli *cli);
+int corral_cli_secret_update(struct corral_cli *cli);
+int corral_cli_secret_list(struct corral_cli *cli);
+int corral_cli_secret_remove(struct corral_cli *cli);
+int corral_cli_secret_key(struct corral_cli *cli);
 int corral_cli_backup_list(struct corral_cli *cli);
 int corral_cli_backup_inspect(struct corral_cli *cli);
 int corral_cli_backup_restore(struct corral_cli *cli);

@@ -12,6 +12,7 @@
 #include "session/supervisor.h"
 #include "terminal/bounds.h"
 #include "tools/cli/asker.h"
+#include "tools/cli/confidant.h"
 #include "tools/cli/detach.h"
 #include "tools/cli/meter.h"
 #include "tools/cli/notes.h"
@@ -37,7 +38,8 @@ struct keeper {
     Corral__Command command;
     uint64_t idle_us;
     struct corral_report report, recording;
-    int spool_fd; /* Takes the recording until the target has ended. */
+    struct corral_credential credential; /* Until the server has it. */
+    int spool_fd;                        /* Takes the recording until the target has ended. */
 
     struct corral_roster roster;
     struct corral_server_link link;
@@ -201,6 +203,8 @@ static int read_options(struct keeper *keeper)
     int r;
 
     if ((r = keeper->session ? join_session(keeper) : make_policy(keeper)) < 0 ||
+        (r = corral_confide_key(cli, corral_cli_needs_vault(keeper->policy), &keeper->credential)) <
+            0 ||
         (r = corral_cli_number(cli, CORRAL_OPTION_ROWS, &keeper->size.rows)) < 0 ||
         (r = corral_cli_number(cli, CORRAL_OPTION_COLUMNS, &keeper->size.columns)) < 0 ||
         (r = corral_cli_duration(cli, CORRAL_OPTION_IDLE, &keeper->idle_us)) < 0 ||
@@ -286,7 +290,10 @@ static int launch(struct keeper *keeper)
 {
     int r;
 
-    if ((r = settle_in(keeper)) < 0 || (r = send_prepare(keeper)) < 0)
+    if ((r = settle_in(keeper)) == 0)
+        r = corral_link_unlock(&keeper->link, &keeper->credential);
+    corral_credential_free(&keeper->credential);
+    if (r < 0 || (r = send_prepare(keeper)) < 0)
         return r;
     keeper->execution = (uint32_t)r;
 
@@ -384,6 +391,7 @@ static void clear_up(struct keeper *keeper)
     hang_up(keeper);
     corral_roster_remove(&keeper->roster, keeper->id.text);
     corral_roster_close(&keeper->roster);
+    corral_credential_free(&keeper->credential);
     corral_plan_free(&keeper->plan);
 }
 

@@ -3,7 +3,9 @@
  */
 #include "tools/cli/policy_options.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/fd.h"
@@ -60,6 +62,18 @@ static int add_file_rule(struct corral_cli *cli, Corral__Policy *policy,
     }
     policy->files[policy->n_files++] = rule;
     return corral_policy_check_rule(rule, &cli->err);
+}
+
+/* Wherever the vault's key is kept, the target must not read it. A pipe has no real path. */
+static int hide_key(struct corral_cli *cli, Corral__Policy *policy, const char *path)
+{
+    CORRAL_AUTO_FREE char *real = realpath(corral_cli_expand(cli, path), NULL);
+    struct stat status;
+
+    if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    return add_file_rule(cli, policy,
+                         &(struct corral_option_use){CORRAL_OPTION_HIDE, .value = real});
 }
 
 /* Splits a prefix as a shell would. After `:`, even a keyword or a wrapper is only a word. */
@@ -121,6 +135,11 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
     case CORRAL_OPTION_HIDE:
     case CORRAL_OPTION_ASK:
         return add_file_rule(cli, policy, use);
+    case CORRAL_OPTION_UNLOCK_FILE:
+        return hide_key(cli, policy, use->value);
+    case CORRAL_OPTION_UNLOCK_FD:
+        return hide_key(cli, policy,
+                        corral_arena_printf(&cli->arena, "/proc/self/fd/%s", use->value));
     case CORRAL_OPTION_ALLOW_HOST ... CORRAL_OPTION_SHARE_NETWORK:
         return corral_cli_network_option(cli, policy, use);
     case CORRAL_OPTION_FORBID:

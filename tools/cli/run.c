@@ -10,6 +10,7 @@
 #include "session/execution.h"
 #include "session/streams.h"
 #include "tools/cli/asker.h"
+#include "tools/cli/confidant.h"
 #include "tools/cli/job.h"
 #include "tools/cli/lesson.h"
 #include "tools/cli/meter.h"
@@ -247,6 +248,8 @@ static int make_plan(struct run *run, struct corral_plan **plan)
     int r;
 
     if ((r = corral_cli_policy(cli, &given)) < 0 ||
+        (r = corral_cli_unlock(cli, corral_cli_needs_vault(given), &run->supervisor.vault_key)) <
+            0 ||
         (r = corral_cli_approver(cli, &run->approver)) < 0 ||
         (r = corral_cli_shield(cli, run->approver, &given)) < 0)
         return r;

@@ -10,6 +10,7 @@
 #include "server/connection.h"
 #include "server/listener.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/confidant.h"
 
 static int use_descriptor(struct corral_cli *cli, const char *text, int *ret_fd)
 {
@@ -83,7 +84,8 @@ int corral_cli_serve(struct corral_cli *cli)
         return r;
     server.supervisor.strict_network = corral_cli_option(cli, CORRAL_OPTION_STRICT_NETWORK);
     server.supervisor.no_audit = corral_cli_option(cli, CORRAL_OPTION_NO_AUDIT);
-    r = path ? serve_socket(cli, &server, path) : serve_streams(cli, &server, in_fd, out_fd);
+    if ((r = corral_cli_unlock(cli, false, &server.supervisor.vault_key)) == 0)
+        r = path ? serve_socket(cli, &server, path) : serve_streams(cli, &server, in_fd, out_fd);
     corral_server_close(&server);
     return r;
 }

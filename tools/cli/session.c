@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "tools/cli/confidant.h"
 #include "tools/cli/policy_options.h"
 #include "tools/cli/roster.h"
 
@@ -19,6 +20,7 @@ int corral_cli_session_start(struct corral_cli *cli)
 {
     CORRAL_AUTO_ROSTER struct corral_roster roster = CORRAL_SESSIONS(cli);
     CORRAL_AUTO_LINK struct corral_server_link link = {.cli = cli, .fd = -1};
+    CORRAL_AUTO_CREDENTIAL struct corral_credential credential = {0};
     Corral__OpenSession request = CORRAL__OPEN_SESSION__INIT;
     uint64_t idle_us = CORRAL_IDLE_TIMEOUT_US;
     struct corral_id id;
@@ -29,7 +31,9 @@ int corral_cli_session_start(struct corral_cli *cli)
     if ((r = corral_cli_policy(cli, &request.policy)) < 0 ||
         (r = corral_cli_duration(cli, CORRAL_OPTION_IDLE, &idle_us)) < 0 ||
         (r = corral_id_new(&id, &cli->err)) < 0 ||
-        (r = corral_roster_serve(&roster, id.text, &link, &server)) < 0)
+        (r = corral_confide_key(cli, corral_cli_needs_vault(request.policy), &credential)) < 0 ||
+        (r = corral_roster_serve(&roster, id.text, &link, &server)) < 0 ||
+        (r = corral_link_unlock(&link, &credential)) < 0)
         return r;
 
     request.id = id.text;
