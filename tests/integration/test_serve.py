@@ -31,6 +31,7 @@ CAT = command("cat", stdin_route="ROUTE_MESSAGES")
 ALWAYS = {
     "audit",
     "host_data",
+    "secrets",
     "commands",
     "sessions",
     "read_only",
