@@ -3,10 +3,14 @@
 #include <string.h>
 #include <strings.h>
 
-enum class { LOWER, UPPER, DIGIT, OTHER, N_CLASSES };
+enum sort { LOWER, UPPER, DIGIT, OTHER };
 
-static enum class class_of(char c) {
-    if (c >= 'a' && c <= 'z') return LOWER; if (c >= 'A' && c <= 'Z') return UPPER;
+static enum sort sort_of(char c)
+{
+    if (c >= 'a' && c <= 'z')
+        return LOWER;
+    if (c >= 'A' && c <= 'Z')
+        return UPPER;
     return c >= '0' && c <= '9' ? DIGIT : OTHER;
 }
 
@@ -61,10 +65,18 @@ static bool is_placeholder(const char *value, size_t size)
                      "dummy xxxxxx **** ... 00000000 12345678 abcdefgh");
 }
 
-static bool is_all(const char *value, size_t size, enum class class)
+static bool has(const char *value, size_t size, enum sort sort)
 {
     for (size_t i = 0; i < size; i++)
-        if (class_of(value[i]) != class && class_of(value[i]) != OTHER)
+        if (sort_of(value[i]) == sort)
+            return true;
+    return false;
+}
+
+static bool is_all(const char *value, size_t size, enum sort sort)
+{
+    for (size_t i = 0; i < size; i++)
+        if (sort_of(value[i]) != sort && sort_of(value[i]) != OTHER)
             return false;
     return true;
 }
@@ -77,7 +89,8 @@ static bool is_reference(const char *value, size_t size)
     if (is_all(value, size, UPPER))
         return true;
     return (size < 5 && is_all(value, size, LOWER)) ||
-           (size <= 16 && holds_any(value, size, "pass secret token pwd"));
+           (size <= 16 && !has(value, size, DIGIT) &&
+            holds_any(value, size, "pass secret token pwd"));
 }
 
 /* The share, in percent, of the bytes that are in what could be words: "getUser", "MAX_SIZE". */
@@ -86,26 +99,18 @@ static size_t share_of_words(const char *value, size_t size)
     size_t in_words = 0;
 
     for (size_t start = 0, end; start < size; start = end) {
-        enum class class = class_of(value[start]);
+        enum sort sort = sort_of(value[start]);
         size_t vowels = 0;
 
-        if (class == UPPER && start + 1 < size && class_of(value[start + 1]) == LOWER)
-            class = LOWER;
-        for (end = start; end == start || (end < size && class_of(value[end]) == class); end++)
+        if (sort == UPPER && start + 1 < size && sort_of(value[start + 1]) == LOWER)
+            sort = LOWER;
+        for (end = start; end == start || (end < size && sort_of(value[end]) == sort); end++)
             vowels += strchr("aeiouy", value[end] | 0x20) != NULL;
-        if (class == OTHER ? strchr("_-./:", value[start]) != NULL
-                           : class != DIGIT && end - start >= 3 && vowels * 5 >= end - start)
+        if (sort == OTHER ? strchr("_-./:", value[start]) != NULL
+                          : sort != DIGIT && end - start >= 3 && vowels * 5 >= end - start)
             in_words += end - start;
     }
     return 100 * in_words / size;
-}
-
-static bool has(const char *value, size_t size, enum class class)
-{
-    for (size_t i = 0; i < size; i++)
-        if (class_of(value[i]) == class)
-            return true;
-    return false;
 }
 
 static bool is_code(const char *value, size_t size)
