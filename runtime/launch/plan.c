@@ -281,6 +281,10 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
     int r = run_stages(&draft);
     if (r == 0 && corral_draft_is_live(policy, LIVE_FILES))
         keep_source(plan, policy, ambient);
+    if (r == 0 && plan->secrets.values)
+        for (size_t i = 0; i < plan->secrets.effective->n_use; i++)
+            corral_plan_conceal(plan, plan->secrets.effective->use[i]->name,
+                                &plan->secrets.values[i]);
     if (plan->arena.failed)
         r = corral_arena_check(&plan->arena, err);
     if (r < 0) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/digest.h"
+#include "corral/secrets.pb-c.h"
 #include "launch/blueprint.h"
 #include "launch/execs.h"
 #include "launch/network.h"
@@ -26,6 +27,8 @@ struct corral_ambient {
     struct corral_command_list commands; /* The same. */
     bool revising; /* The sandbox exists, so its sockets, threat lists and `bans` are settled. */
     struct corral_bans bans;
+    Corral__SecretValue **secrets; /* Values that take the place of the host's variables. */
+    size_t n_secrets;
 };
 
 /* A name that the target must not make, and that no mount can guard because it does not exist. */
@@ -89,6 +92,10 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
 
 /* Returns false if memory has run out. */
 bool corral_plan_digest(const Corral__Policy *effective, struct corral_digest *ret_digest);
+
+/* Takes a secret's value out of the policy that the plan shows, where `env` spelled it out. */
+void corral_plan_conceal(struct corral_plan *plan, const char *name,
+                         const struct corral_safe *value);
 
 /* Whether every path that the plan rests on is still what it was. */
 bool corral_plan_is_fresh(const struct corral_plan *plan);

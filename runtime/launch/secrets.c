@@ -30,6 +30,17 @@ static void spell(struct corral_draft *draft, Corral__SecretPolicy *policy)
         corral_secret_spell_hosts(draft->arena, &(*file)->hosts, &(*file)->n_hosts);
 }
 
+static int take_value(struct corral_draft *draft, const char *name, struct corral_safe *ret_value)
+{
+    const char *text = corral_env_find(draft->ambient->env, name);
+
+    CORRAL_EACH_IN (given, draft->ambient->secrets, draft->ambient->n_secrets)
+        if (corral_text_is((*given)->secret->name, name))
+            return corral_safe_new((*given)->value.data, (*given)->value.len, ret_value,
+                                   draft->err);
+    return text ? corral_safe_new(text, strlen(text), ret_value, draft->err) : 0;
+}
+
 CORRAL_RARE int corral_draft_secrets(struct corral_draft *draft)
 {
     struct corral_secret_plan *secrets = &draft->plan->secrets;
@@ -45,14 +56,34 @@ CORRAL_RARE int corral_draft_secrets(struct corral_draft *draft)
     if (!(secrets->values =
               corral_arena_alloc(draft->arena, policy->n_use + 1, sizeof(*secrets->values))))
         return CORRAL_FAIL_MEMORY(draft->err);
-    for (size_t i = 0; i < policy->n_use; i++) {
-        const char *value = corral_env_find(draft->ambient->env, policy->use[i]->name);
-
-        if (policy->use[i]->n_hosts && value &&
-            corral_safe_new(value, strlen(value), &secrets->values[i], draft->err) < 0)
+    for (size_t i = 0; i < policy->n_use && !draft->ambient->revising; i++)
+        if (policy->use[i]->n_hosts &&
+            take_value(draft, policy->use[i]->name, &secrets->values[i]) < 0)
             return corral_error_code(draft->err);
-    }
     return 0;
+}
+
+static void conceal(struct corral_arena *arena, Corral__Policy *policy, const char *name,
+                    const char *value)
+{
+    CORRAL_EACH_IN (entry, policy->env, policy->n_env) {
+        int length = (int)strcspn(*entry, "=");
+
+        if (strstr(*entry + length, value))
+            *entry = corral_arena_printf(arena, "%.*s=[holds %s]", length, *entry, name);
+    }
+}
+
+CORRAL_RARE void corral_plan_conceal(struct corral_plan *plan, const char *name,
+                                     const struct corral_safe *value)
+{
+    if (!value->size)
+        return;
+    conceal(&plan->arena, &plan->effective, name, (const char *)value->data);
+    if (plan->source)
+        conceal(&plan->arena, plan->source, name, (const char *)value->data);
+    if (!corral_plan_digest(&plan->effective, &plan->digest))
+        plan->arena.failed = true;
 }
 
 void corral_secret_plan_forget_values(struct corral_secret_plan *secrets)

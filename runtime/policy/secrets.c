@@ -12,7 +12,8 @@
 #include "policy/check.h"
 #include "policy/host_name.h"
 #include "policy/hosts.h"
-#include "policy/network.h"
+#include "policy/network_rule.h"
+#include "policy/rules.h"
 
 struct binding {
     struct corral_hosts hosts;
@@ -125,4 +126,29 @@ bool corral_secret_host_covers(const char *bound, const char *host, uint32_t por
     if (binding.hosts.kind == CORRAL_HOSTS_LOOPBACK)
         return corral_host_name_is_local(host);
     return corral_hosts_cover_name(&binding.hosts, host);
+}
+
+static bool includes(const struct corral_hosts *outer, const struct corral_hosts *inner)
+{
+    if (inner->kind == CORRAL_HOSTS_RANGE)
+        return corral_hosts_cover_address(outer, &inner->base);
+    if (inner->kind == CORRAL_HOSTS_LOOPBACK)
+        return outer->kind == CORRAL_HOSTS_LOOPBACK;
+    return corral_hosts_cover_name(outer, inner->text);
+}
+
+bool corral_secret_host_may_open(const char *bound, const struct corral_network_rules *rules)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct binding binding;
+    struct corral_error err;
+
+    if (rules->asks_unlisted || parse(&arena, bound, &binding, &err) < 0)
+        return true;
+    CORRAL_EACH_IN (rule, rules->items, rules->count)
+        if (rule->spelled.action != CORRAL_DENY &&
+            (!binding.port || corral_network_rule_has_port(rule, binding.port)) &&
+            (includes(&rule->hosts, &binding.hosts) || includes(&binding.hosts, &rule->hosts)))
+            return true;
+    return false;
 }

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "corral/secrets.pb-c.h"
+#include "policy/network.h"
 
 enum { CORRAL_SECRET_NAME_MAX = 128, CORRAL_SECRET_HOSTS_MAX = 64 };
 
@@ -20,3 +21,5 @@ void corral_secret_spell_hosts(struct corral_arena *arena, char ***hosts, size_t
 
 /* Whether `bound`, one of a secret's hosts, covers a canonical name or an address as text. */
 bool corral_secret_host_covers(const char *bound, const char *host, uint32_t port);
+/* False if it is plain that the rules neither allow nor ask about any host that `bound` covers. */
+bool corral_secret_host_may_open(const char *bound, const struct corral_network_rules *rules);

@@ -40,14 +40,19 @@ static int check_file(const Corral__SecretFile *file, const struct corral_place 
                ?: corral_check_secret_hosts(place, file->hosts, file->n_hosts, err);
 }
 
+static bool is_live(const Corral__Policy *policy)
+{
+    CORRAL_EACH_IN (kind, policy->live, policy->n_live)
+        if (*kind == CORRAL__RULE_KIND__RULE_KIND_SECRETS)
+            return true;
+    return false;
+}
+
 bool corral_policy_sends_secrets(const Corral__Policy *policy)
 {
     const Corral__SecretPolicy *secrets = policy->secrets;
 
-    CORRAL_EACH_IN (kind, policy->live, policy->n_live)
-        if (*kind == CORRAL__RULE_KIND__RULE_KIND_SECRETS)
-            return true;
-    return secrets && (secrets->n_use || secrets->n_files);
+    return is_live(policy) || (secrets && (secrets->n_use || secrets->n_files));
 }
 
 /* A file is worth showing with stand-ins even where they are good for nothing. */
@@ -56,10 +61,11 @@ static int check_network(const Corral__Policy *policy, const struct corral_place
 {
     const Corral__SecretPolicy *secrets = policy->secrets;
     const Corral__NetworkPolicy *network = policy->network;
-    bool has_hosts = secrets->n_use;
+    bool has_hosts = is_live(policy) || (secrets && secrets->n_use);
 
-    CORRAL_EACH_IN (file, secrets->files, secrets->n_files)
-        has_hosts |= (*file)->n_hosts > 0;
+    if (secrets)
+        CORRAL_EACH_IN (file, secrets->files, secrets->n_files)
+            has_hosts |= (*file)->n_hosts > 0;
     if (!has_hosts || !network || !(network->shared || network->forbid_sockets))
         return 0;
     return corral_check_invalid(
@@ -77,7 +83,7 @@ int corral_check_secrets(const Corral__Policy *policy, struct corral_error *err)
     const Corral__SecretPolicy *secrets = policy->secrets;
 
     if (!secrets)
-        return 0;
+        return check_network(policy, place, err);
     if (corral_check_count(CORRAL_PLACE(place, "use"), secrets->n_use, CORRAL_POLICY_SECRETS_MAX,
                            err) < 0 ||
         corral_check_count(CORRAL_PLACE(place, "files"), secrets->n_files,

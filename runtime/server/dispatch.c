@@ -14,6 +14,7 @@
 #include "server/files.h"
 #include "server/host_data.h"
 #include "server/hosted.h"
+#include "server/keyring.h"
 #include "server/memory.h"
 #include "server/monitor.h"
 #include "server/subscription.h"
@@ -94,6 +95,9 @@ static const struct request_rule {
     [BODY(REMOVE_DATA)] = {SERVING, 0, true, corral_handle_host_data},
     [BODY(LIST_DATA)] = {SERVING, 0, true, corral_handle_host_data},
     [BODY(CLEAR_DATA)] = {SERVING, 0, true, corral_handle_host_data},
+    [BODY(PUT_SECRET)] = {SERVING, 0, true, corral_handle_put_secret},
+    [BODY(REMOVE_SECRET)] = {SERVING, 0, true, corral_handle_remove_secret},
+    [BODY(LIST_SECRETS)] = {SERVING, 0, true, corral_handle_list_secrets},
     [BODY(UNLOCK_VAULT)] = {SERVING, 0, true, corral_handle_vault},
     [BODY(SET_VAULT_KEY)] = {SERVING, 0, true, corral_handle_vault},
 };

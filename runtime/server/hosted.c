@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "server/files.h"
+#include "server/keyring.h"
 #include "server/subscription.h"
 #include "server/task.h"
 
@@ -251,6 +252,8 @@ int corral_handle_open_session(struct corral_call *call)
     int r;
 
     if ((r = corral_call_policy(call, &policy, request->context, &ambient)) < 0 ||
+        (r = corral_call_secrets(call, request->secrets, request->n_secrets, &policy, &ambient)) <
+            0 ||
         (r = corral_call_duration(call, "idle_timeout_ms", request->idle_timeout_ms, &idle_us)) <
             0 ||
         (r = corral_call_check_id(call, "session", request->id,

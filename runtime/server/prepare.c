@@ -7,6 +7,7 @@
 
 #include "server/files.h"
 #include "server/hosted.h"
+#include "server/keyring.h"
 #include "server/spare.h"
 #include "server/task.h"
 #include "server/terminal.h"
@@ -194,6 +195,10 @@ static int read_order(struct order *order)
     if (*request->session && request->policy)
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "give the policy when opening the session",
                            "an execution in a session cannot have a policy of its own");
+    if (*request->session && request->n_secrets)
+        return CORRAL_FAIL(&call->err, USAGE, EINVAL,
+                           "give them when opening the session, or put them into it",
+                           "an execution in a session cannot have secrets of its own");
     if (!*request->session && request->read_only)
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "use the profile \"read-only\"",
                            "read_only narrows a session, and none is named");
@@ -207,7 +212,9 @@ static int read_order(struct order *order)
                                   &command->timeout_us)) < 0 ||
         (r = corral_call_duration(call, "gate_timeout_ms", request->gate_timeout_ms,
                                   &command->gate_timeout_us)) < 0 ||
-        (r = corral_call_policy(call, &order->policy, request->context, &order->ambient)) < 0)
+        (r = corral_call_policy(call, &order->policy, request->context, &order->ambient)) < 0 ||
+        (r = corral_call_secrets(call, request->secrets, request->n_secrets, &order->policy,
+                                 &order->ambient)) < 0)
         return r;
     command->gate_timeout_us = command->gate_timeout_us ?: GATE_TIMEOUT_US;
     command->explain = request->command->explain;
@@ -266,7 +273,8 @@ static int make_sandbox(struct order *order, struct corral_task *task)
     struct corral_call *call = order->call;
     CORRAL_AUTO_PLAN struct corral_plan *plan = NULL;
     struct corral_ambient *ambient = &order->ambient;
-    bool keeps_ready = order->policy->keep_ready;
+    /* A spare would hold values that nobody has asked for yet, and that may change meanwhile. */
+    bool keeps_ready = order->policy->keep_ready && !corral_policy_sends_secrets(order->policy);
     int r;
 
     /* No folder is made and no spare is spent until the command has been admitted. */

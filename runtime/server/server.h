@@ -14,7 +14,7 @@
  *   decide.c       what rules would say   audit.c    queries of the audit log
  *   subscription.c events of all kinds    follower.c new records of the audit log
  *   host_data.c    a host's own data      monitor.c  what sandboxes use
- *   vault.c        stored secrets
+ *   vault.c        stored secrets         keyring.c  a sandbox's secrets
  */
 #pragma once
 

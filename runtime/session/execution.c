@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "session/secrets.h"
 
 /* How long killed processes may take to go, before the whole sandbox is killed instead. */
 enum { OVERDUE_US = 10 * 1000000 };
@@ -67,6 +68,10 @@ static void finish(struct corral_execution *execution)
 
     record->n_notices = protection->n_notices - execution->earlier_notices;
     record->notices = record->n_notices ? protection->notices + execution->earlier_notices : NULL;
+    /* In a lasting session, most commands have nothing to do with its secrets. */
+    if (session->plan->network.authority && execution->committed &&
+        (execution->sole || record->exit_code != 0))
+        corral_secrets_advise(session, &execution->result);
     detach(execution);
     execution->state = CORRAL_EXECUTION_SETTLING;
     if (corral_binding_settle(execution))

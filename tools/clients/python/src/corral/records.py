@@ -48,6 +48,7 @@ NoticeKind = Literal[
     "protected_name_created",
     "moved_aside",
     "protected_again",
+    "secret_unusable",
 ]
 Decider = Literal[
     "rule",
