@@ -61,6 +61,9 @@ static const struct corral_allowance allowances[] = {
     {"mmap", 2, {MASKED(2, PROT_EXEC, 0), MASKED(3, MAP_ANONYMOUS, MAP_ANONYMOUS)}},
     {"mremap"},
     {"munmap"},
+    {"madvise", 1, {IS(2, MADV_DONTDUMP)}}, /* These three are for safes. */
+    {"madvise", 1, {IS(2, MADV_WIPEONFORK)}},
+    {"mlock"},
     {"futex"},
     {"getrandom"},
     {"getpid"},

@@ -10,7 +10,7 @@
 
 int corral_filter_check(const Corral__AuditFilter *filter, struct corral_error *err)
 {
-    static const char *const domains[] = {"", "file", "network", "command"};
+    static const char *const domains[] = {"", "file", "network", "command", "secret"};
 
     if (!filter)
         return 0;
@@ -21,7 +21,7 @@ int corral_filter_check(const Corral__AuditFilter *filter, struct corral_error *
     CORRAL_EACH (domain, domains)
         if (corral_text_is(filter->domain, *domain))
             return 0;
-    return CORRAL_FAIL(err, USAGE, EINVAL, "use one of: file, network, command",
+    return CORRAL_FAIL(err, USAGE, EINVAL, "use one of: file, network, command, secret",
                        "domain cannot be \"%.80s\"", filter->domain);
 }
 

@@ -64,6 +64,16 @@ static void inquire(struct corral_clearance *clearance, Corral__InquiryKind kind
     corral_clearance_inquire(clearance, inquiry, ticket, answered);
 }
 
+/* Returns false if the flow cannot go on. A search cannot start in the middle of a response. */
+static bool take_keys(struct corral_clearance *clearance, const Corral__Permit *permit)
+{
+    if (permit->n_keys > 0 && clearance->keys.count == 0 &&
+        clearance->events->has_carried_web(clearance))
+        return false;
+    clearance->keys.pouch = clearance->deck->pouch;
+    return corral_key_set_extend(&clearance->keys, permit) == 0;
+}
+
 static void clear(struct corral_clearance *clearance)
 {
     clearance->is_cleared = true;
@@ -118,7 +128,7 @@ static void on_reach(struct corral_ticket *ticket, const Corral__Permit *permit)
     struct corral_deck *deck = clearance->deck;
     const char *name = clearance->name.text;
 
-    if (!permit->allowed) {
+    if (!permit->allowed || !take_keys(clearance, permit)) {
         clearance->events->denied(clearance, EACCES);
         return;
     }
@@ -165,11 +175,12 @@ void corral_clearance_remember(struct corral_clearance *clearance, const Corral_
     }
 }
 
-void corral_clearance_on_permit(struct corral_clearance *clearance, const Corral__Permit *permit)
+bool corral_clearance_on_permit(struct corral_clearance *clearance, const Corral__Permit *permit)
 {
     if (clearance->request_waits)
         clearance->request_was_asked = permit->was_asked;
     clearance->request_waits = false;
+    return take_keys(clearance, permit);
 }
 
 static void report_rechecked(struct corral_clearances *all)
@@ -197,6 +208,7 @@ void corral_clearance_stop(struct corral_clearance *clearance)
     free(clearance->claimed);
     free(clearance->method);
     free(clearance->path);
+    corral_key_set_free(&clearance->keys);
     end_recheck(clearance);
 }
 
@@ -265,7 +277,7 @@ static void on_reach_again(struct corral_ticket *ticket, const Corral__Permit *p
     struct corral_clearance *clearance = CORRAL_OWNER(ticket, struct corral_clearance, recheck);
 
     if (!permit->allowed || (permit->narrowed && !clearance->narrowed) ||
-        (permit->intercept && !clearance->intercept))
+        (permit->intercept && !clearance->intercept) || !take_keys(clearance, permit))
         clearance->events->denied(clearance, EACCES);
     else if (clearance->is_cleared && *clearance->name.text && clearance->addresses.count > 0)
         inquire(clearance, CORRAL_INQUIRY(ADDRESSES), ticket, on_addresses_again);

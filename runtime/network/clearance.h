@@ -6,6 +6,7 @@
 
 #include "network/desk.h"
 #include "network/lookup.h"
+#include "network/pouch.h"
 #include "network/proxy.h"
 #include "policy/host_name.h"
 
@@ -25,6 +26,8 @@ struct corral_clearance_events {
     void (*cleared)(struct corral_clearance *clearance);
     /* It may come after `cleared`. The owner then stops the clearance. */
     void (*denied)(struct corral_clearance *clearance, int errnum);
+    /* Whether responses may have passed unsearched. NULL for UDP, which has no keys. */
+    bool (*has_carried_web)(struct corral_clearance *clearance);
 };
 
 /* Lives inside its flow. */
@@ -39,6 +42,7 @@ struct corral_clearance {
     const struct corral_proxy *proxy;
     struct corral_address_set addresses; /* The owner leaves only the one that it came to use. */
     bool was_asked, narrowed, intercept;
+    struct corral_key_set keys;
 
     /* The latest of each. A request can last as long as its connection, as a WebSocket does. */
     char *claimed, *method, *path;
@@ -64,6 +68,7 @@ void corral_clearance_inquire(struct corral_clearance *clearance, Corral__Inquir
 
 /* An inspector's inquiry, and then its permit. It is made again when the rules change. */
 void corral_clearance_remember(struct corral_clearance *clearance, const Corral__Inquiry *inquiry);
-void corral_clearance_on_permit(struct corral_clearance *clearance, const Corral__Permit *permit);
+/* Returns false if the flow is to be reset. */
+bool corral_clearance_on_permit(struct corral_clearance *clearance, const Corral__Permit *permit);
 
 void corral_clearances_recheck(struct corral_deck *deck, uint32_t number);

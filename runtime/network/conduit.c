@@ -6,6 +6,7 @@
 
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
+#include <string.h>
 
 #include "base/fd.h"
 #include "network/endpoint.h"
@@ -157,10 +158,12 @@ static int collect(struct corral_conduit_end *end)
     }
     if (n <= 0 || refused)
         return 0;
-    if (!lane->unseen)
-        return corral_buffer_append(&lane->in, data, (size_t)n);
-    pass_unseen(lane, (size_t)n);
-    return corral_buffer_append(&lane->out, data, (size_t)n);
+    int r = corral_buffer_append(lane->unseen ? &lane->out : &lane->in, data, (size_t)n);
+    if (lane->unseen)
+        pass_unseen(lane, (size_t)n);
+    if (lane->in.wipes)
+        explicit_bzero(data, (size_t)n);
+    return r;
 }
 
 /* Writes to this end. Returns whether that made room in the lane. */

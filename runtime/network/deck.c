@@ -111,6 +111,14 @@ static void check_drained(struct corral_timer *timer)
         corral_desk_tell(CORRAL_FERRY_NEWS(DRAINED, drained, true));
 }
 
+/* To go on without a key would let its echoes through. */
+static void on_key(struct corral_deck *deck, const Corral__FerryKey *key)
+{
+    deck->pouch = deck->pouch ?: calloc(1, sizeof(*deck->pouch));
+    if (!deck->pouch || corral_pouch_add(deck->pouch, key) < 0)
+        _exit(EXIT_FAILURE);
+}
+
 static void obey(struct corral_deck *deck, const Corral__FerryOrder *order, struct corral_fds *fds)
 {
     switch (order->body_case) {
@@ -126,6 +134,9 @@ static void obey(struct corral_deck *deck, const Corral__FerryOrder *order, stru
     case CORRAL__FERRY_ORDER__BODY_RECHECK:
         corral_clearances_recheck(deck, order->recheck);
         break;
+    case CORRAL__FERRY_ORDER__BODY_KEY:
+        on_key(deck, order->key);
+        break;
     case CORRAL__FERRY_ORDER__BODY_DRAIN:
         check_drained(&deck->drain);
         break;
@@ -136,7 +147,7 @@ static void obey(struct corral_deck *deck, const Corral__FerryOrder *order, stru
 
 static void on_order(struct corral_watch *watch, uint32_t events)
 {
-    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    CORRAL_AUTO_ARENA struct corral_arena arena = {.wipes = true};
     uint8_t data[CORRAL_FERRY_PACKET_MAX];
     struct corral_fds fds = {0};
 
@@ -150,6 +161,7 @@ static void on_order(struct corral_watch *watch, uint32_t events)
 
     const Corral__FerryOrder *order =
         corral_message_unpack(&arena, &corral__ferry_order__descriptor, data, (size_t)size);
+    explicit_bzero(data, (size_t)size);
     if (!order)
         _exit(EXIT_FAILURE);
     obey(CORRAL_OWNER(watch, struct corral_deck, orders), order, &fds);

@@ -27,6 +27,7 @@ struct corral_deck {
     struct corral_proxies proxies;
     struct corral_authority *authority;
     struct corral_stand_ins stand_ins;
+    struct corral_pouch *pouch; /* NULL until the first key comes. */
     struct corral_clearances clearances;
     struct corral_tcp tcp;
     struct corral_udp udp;

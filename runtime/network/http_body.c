@@ -5,6 +5,7 @@
 #include "network/http_body.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,7 +55,79 @@ int corral_http_body_expect(const struct corral_http_head *head, struct corral_h
     return 0;
 }
 
-/* All content that is seen at all goes through here. */
+/* What is held back may span chunks, so they are made anew. That drops their extensions too. */
+static int put_chunk(struct corral_echo *echo, const void *data, size_t size, bool is_last,
+                     struct corral_buffer *out)
+{
+    CORRAL_AUTO_BUFFER struct corral_buffer chunk = {0};
+    char line[HEX_DIGITS_MAX + sizeof("\r\n")];
+    int r = corral_echo_filter(echo, data, size, is_last, &chunk);
+
+    if (r < 0 || (size = corral_buffer_size(&chunk)) == 0)
+        return r;
+    snprintf(line, sizeof(line), "%zx\r\n", size);
+    return corral_buffer_append(out, line, strlen(line))
+               ?: corral_buffer_append(out, corral_buffer_front(&chunk), size)
+               ?: corral_buffer_append(out, "\r\n", 2);
+}
+
+static void end_content(struct corral_http_body *body)
+{
+    body->part = body->part == CORRAL_BODY_CHUNK_DATA   ? CORRAL_BODY_CHUNK_END
+                 : body->part == CORRAL_BODY_FRAME_DATA ? CORRAL_BODY_FRAME_HEAD
+                                                        : CORRAL_BODY_OVER;
+}
+
+/* Nothing is left for the lane's owner to move unseen. */
+static int filter_content(struct corral_http_body *body, struct corral_lane *lane)
+{
+    bool is_endless = body->part == CORRAL_BODY_UNTIL_CLOSE;
+    size_t size = corral_buffer_size(&lane->in);
+
+    if (corral_lane_is_full(lane))
+        return 0;
+    size = is_endless ? size : CORRAL_MIN(size, body->left);
+
+    const void *data = size > 0 ? corral_buffer_front(&lane->in) : NULL;
+    bool is_last = is_endless ? lane->in_ended : size == body->left;
+    int r = body->part == CORRAL_BODY_CHUNK_DATA
+                ? put_chunk(body->echo, data, size, false, &lane->out)
+                : corral_echo_filter(body->echo, data, size, is_last, &lane->out);
+    if (r < 0)
+        return r;
+
+    corral_buffer_consume(&lane->in, size);
+    if (!is_endless && (body->left -= size) == 0) {
+        end_content(body);
+        return 1;
+    }
+    lane->out_ended |= corral_lane_is_spent(lane);
+    return 0;
+}
+
+/* RFC 6455, 5.2. A frame is searched by itself, since its reader may be waiting for all of it. */
+static int pass_frame_head(struct corral_http_body *body, struct corral_lane *lane,
+                           const char **ret_flaw)
+{
+    enum { RESERVED = 0x70, MASKED = 0x80, IN_2_BYTES = 126, IN_8_BYTES = 127 };
+    size_t size = corral_buffer_size(&lane->in);
+    const uint8_t *head = size >= 2 ? corral_buffer_front(&lane->in) : (const uint8_t[2]){0};
+    size_t extra = head[1] == IN_8_BYTES ? 8 : head[1] == IN_2_BYTES ? 2 : 0;
+
+    if (corral_lane_is_full(lane))
+        return 0;
+    if (head[0] & RESERVED || head[1] & MASKED)
+        return corral_http_flaw(ret_flaw, "has a WebSocket frame that is compressed or masked");
+    if (size < 2 + extra) {
+        lane->out_ended |= lane->in_ended;
+        return 0;
+    }
+    body->left = extra ? 0 : head[1];
+    CORRAL_EACH_IN (byte, head + 2, extra)
+        body->left = body->left << 8 | *byte;
+    body->part = CORRAL_BODY_FRAME_DATA;
+    return corral_lane_pass(lane, 2 + extra) ?: 1;
+}
 static int pass_content(struct corral_http_body *body, struct corral_lane *lane)
 {
     if (body->part == CORRAL_BODY_UNTIL_CLOSE)
@@ -72,7 +145,7 @@ static int pass_content(struct corral_http_body *body, struct corral_lane *lane)
 
     body->left -= size;
     if (body->left == 0) {
-        body->part = body->part == CORRAL_BODY_COUNTED ? CORRAL_BODY_OVER : CORRAL_BODY_CHUNK_END;
+        end_content(body);
         return 1;
     }
     lane->out_ended |= corral_lane_is_spent(lane);
@@ -138,6 +211,21 @@ static const char *read_line(struct corral_http_body *body, const char *line, si
     }
 }
 
+/* `part` is what the line was read as. */
+static int filter_line(struct corral_http_body *body, enum corral_http_body_part part,
+                       struct corral_lane *lane, size_t size)
+{
+    int r = 0;
+
+    if (part == CORRAL_BODY_TRAILERS)
+        r = corral_echo_filter(body->echo, corral_buffer_front(&lane->in), size, true, &lane->out);
+    else if (body->part == CORRAL_BODY_TRAILERS)
+        r = put_chunk(body->echo, NULL, 0, true, &lane->out)
+                ?: corral_buffer_append(&lane->out, "0\r\n", 3);
+    corral_buffer_consume(&lane->in, size);
+    return r;
+}
+
 static int pass_line(struct corral_http_body *body, struct corral_lane *lane, const char **ret_flaw)
 {
     size_t size = CORRAL_MIN(corral_buffer_size(&lane->in), (size_t)FRAMING_LINE_MAX);
@@ -155,10 +243,12 @@ static int pass_line(struct corral_http_body *body, struct corral_lane *lane, co
     if (end == line || end[-1] != '\r')
         return corral_http_flaw(ret_flaw, "has a bare line feed");
 
+    enum corral_http_body_part part = body->part;
     const char *flaw = read_line(body, line, (size_t)(end - line) - 1);
     if (flaw)
         return corral_http_flaw(ret_flaw, flaw);
-    return corral_lane_pass(lane, (size_t)(end - line) + 1) ?: 1;
+    size = (size_t)(end - line) + 1;
+    return (body->echo ? filter_line(body, part, lane, size) : corral_lane_pass(lane, size)) ?: 1;
 }
 
 int corral_http_body_pass(struct corral_http_body *body, struct corral_lane *lane,
@@ -167,11 +257,19 @@ int corral_http_body_pass(struct corral_http_body *body, struct corral_lane *lan
     int r = 1;
 
     while (r > 0 && body->part != CORRAL_BODY_OVER) {
-        bool is_content = body->part == CORRAL_BODY_COUNTED ||
-                          body->part == CORRAL_BODY_CHUNK_DATA ||
-                          body->part == CORRAL_BODY_UNTIL_CLOSE;
-
-        r = is_content ? pass_content(body, lane) : pass_line(body, lane, ret_flaw);
+        switch (body->part) {
+        case CORRAL_BODY_COUNTED:
+        case CORRAL_BODY_UNTIL_CLOSE:
+        case CORRAL_BODY_CHUNK_DATA:
+        case CORRAL_BODY_FRAME_DATA:
+            r = body->echo ? filter_content(body, lane) : pass_content(body, lane);
+            break;
+        case CORRAL_BODY_FRAME_HEAD:
+            r = pass_frame_head(body, lane, ret_flaw);
+            break;
+        default:
+            r = pass_line(body, lane, ret_flaw);
+        }
     }
     return r;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "network/echo.h"
 #include "network/http_head.h"
 
 enum corral_http_body_part {
@@ -14,6 +15,8 @@ enum corral_http_body_part {
     CORRAL_BODY_CHUNK_DATA,
     CORRAL_BODY_CHUNK_END,
     CORRAL_BODY_TRAILERS,
+    CORRAL_BODY_FRAME_HEAD, /* Of a WebSocket, which is followed only with an `echo`. */
+    CORRAL_BODY_FRAME_DATA,
 };
 
 /* Zeroed, it is no body. */
@@ -22,6 +25,7 @@ struct corral_http_body {
     bool is_response;
     bool lent;     /* `left` is in the lane's `unseen`, where the owner counts it down. */
     uint64_t left; /* Of the content or the chunk, or of the room for trailers. */
+    struct corral_echo *echo; /* For the owner to set, if all of it is to go through that. */
 };
 
 int corral_http_body_expect(const struct corral_http_head *head, struct corral_http_body *ret_body,

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "network/http_keys.h"
 #include "network/passing.h"
 
 void corral_http_flow_init(struct corral_http_flow *flow, struct corral_inquirer *inquirer,
@@ -18,6 +19,7 @@ void corral_http_flow_init(struct corral_http_flow *flow, struct corral_inquirer
         .down = down,
         .scrutiny = scrutiny,
         .response_head.is_response = true,
+        .echo.keys = inquirer->flow.keys,
     };
 }
 
@@ -26,6 +28,12 @@ void corral_http_flow_close(struct corral_http_flow *flow)
     corral_http_head_clear(&flow->request_head);
     corral_http_head_clear(&flow->response_head);
     corral_buffer_free(&flow->farewell);
+    corral_echo_free(&flow->echo);
+}
+
+static bool has_keys(const struct corral_http_flow *flow)
+{
+    return corral_key_set_has_any(flow->echo.keys);
 }
 
 /* Takes no more requests, and has this said once the earlier ones are answered. */
@@ -82,6 +90,14 @@ static int refuse_response(struct corral_http_flow *flow, const char *flaw)
     return flow->answering == CORRAL_HTTP_BODY ? -EPROTO : stop_for_server(flow, reason);
 }
 
+/* From now on a value may be in any of the lanes. */
+static void expect_keys(struct corral_http_flow *flow)
+{
+    flow->up->in.wipes = flow->up->out.wipes = flow->down->in.wipes = flow->down->out.wipes = true;
+    if (flow->scrutiny == CORRAL_SCRUTINY_HOSTS)
+        flow->scrutiny = CORRAL_SCRUTINY_REQUESTS;
+}
+
 static int read_request(struct corral_http_flow *flow)
 {
     struct corral_http_head *head = &flow->request_head;
@@ -89,6 +105,9 @@ static int read_request(struct corral_http_flow *flow)
 
     if (flow->n_debts == CORRAL_HTTP_PIPELINE_MAX || corral_lane_is_full(flow->up))
         return 0;
+
+    if (has_keys(flow))
+        expect_keys(flow);
 
     int r = corral_http_head_read(head, &flow->up->in, &flaw);
     if (r == 0) {
@@ -108,7 +127,7 @@ static int read_request(struct corral_http_flow *flow)
 static int send_request(struct corral_http_flow *flow)
 {
     const struct corral_http_request *request = &flow->request;
-    CORRAL_AUTO_BUFFER struct corral_buffer text = {0};
+    CORRAL_AUTO_BUFFER struct corral_buffer text = {.wipes = has_keys(flow)};
     int r = corral_http_head_write(&flow->request_head, &text);
 
     if (r < 0)
@@ -124,6 +143,64 @@ static int send_request(struct corral_http_flow *flow)
     return r ?: 1;
 }
 
+static int inquire_use(struct corral_http_flow *flow, uint16_t id)
+{
+    const char *host = flow->request.authorities[0];
+    struct corral_claimed claimed = corral_claimed_authority(host ?: "");
+
+    CORRAL_APPEND(&flow->request_head.arena, flow->used, flow->n_used, id);
+    if (flow->request_head.arena.failed)
+        return -ENOMEM;
+    flow->awaits_use = true;
+    corral_inquire_use(flow->inquirer, flow->used, flow->n_used,
+                       host ? claimed.text : flow->inquirer->flow.host, flow->is_over_tls);
+    return 1;
+}
+
+static int put_key(struct corral_http_flow *flow)
+{
+    uint16_t id = (uint16_t)flow->used[flow->n_used - 1];
+    const char *flaw = NULL;
+
+    flow->awaits_use = false;
+    if (flow->inquirer->withheld) {
+        flow->n_used--;
+        return 1;
+    }
+
+    int r = corral_http_keys_put(&flow->request_head, flow->echo.keys->pouch, id, &flaw);
+    return flaw ? refuse_request(flow, flaw) : r ?: 1;
+}
+
+static int put_keys(struct corral_http_flow *flow)
+{
+    const struct corral_key_set *keys = flow->echo.keys;
+
+    if (flow->inquirer->waiting)
+        return 0;
+    if (flow->inquirer->denied)
+        return stop(flow, "403 Forbidden", flow->inquirer->reason, flow->request.is_head);
+    if (flow->awaits_use)
+        return put_key(flow);
+    if (flow->n_keyed == keys->count)
+        return send_request(flow);
+
+    uint16_t id = keys->ids[flow->n_keyed++];
+    bool is_used = corral_http_keys_find(&flow->request_head, &flow->request, keys->pouch, id);
+    return is_used ? inquire_use(flow, id) : 1;
+}
+
+static int admit_request(struct corral_http_flow *flow)
+{
+    if (!has_keys(flow))
+        return send_request(flow);
+    corral_http_keys_prepare(&flow->request_head, &flow->request);
+    flow->asking = CORRAL_HTTP_KEYING;
+    flow->n_keyed = flow->n_used = 0;
+    flow->used = NULL;
+    return 1;
+}
+
 static int inquire(struct corral_http_flow *flow)
 {
     const struct corral_http_request *request = &flow->request;
@@ -134,7 +211,7 @@ static int inquire(struct corral_http_flow *flow)
     if (flow->inquirer->denied)
         return stop(flow, "403 Forbidden", flow->inquirer->reason, request->is_head);
     if (flow->n_inquired == n_authorities + CORRAL_COUNT(request->paths))
-        return send_request(flow);
+        return admit_request(flow);
 
     size_t next = flow->n_inquired++;
     if (next < n_authorities && request->authorities[next]) {
@@ -167,7 +244,9 @@ static int await_switch(struct corral_http_flow *flow)
         flow->up->out_ended |= corral_lane_is_spent(flow->up);
         return 0;
     }
-    flow->asking = flow->answering == CORRAL_HTTP_OPAQUE ? CORRAL_HTTP_OPAQUE : CORRAL_HTTP_HEAD;
+    bool has_switched =
+        flow->answering == CORRAL_HTTP_OPAQUE || flow->response_body.part >= CORRAL_BODY_FRAME_HEAD;
+    flow->asking = has_switched ? CORRAL_HTTP_OPAQUE : CORRAL_HTTP_HEAD;
     return 1;
 }
 
@@ -178,6 +257,8 @@ static int step_up(struct corral_http_flow *flow)
         return read_request(flow);
     case CORRAL_HTTP_INQUIRING:
         return inquire(flow);
+    case CORRAL_HTTP_KEYING:
+        return put_keys(flow);
     case CORRAL_HTTP_BODY:
         return pass_request_body(flow);
     case CORRAL_HTTP_SWITCHING:
@@ -213,13 +294,40 @@ static int examine_response(struct corral_http_flow *flow, const char **ret_flaw
     return 0;
 }
 
+/* Has all that follows the head go through the filter too. */
+static int filter_response(struct corral_http_flow *flow, const char **ret_flaw)
+{
+    const struct corral_http_head *head = &flow->response_head;
+    CORRAL_AUTO_BUFFER struct corral_buffer text = {.wipes = true};
+
+    if (head->status == 101) {
+        flow->response_body = (struct corral_http_body){CORRAL_BODY_FRAME_HEAD, true};
+        flow->answering = CORRAL_HTTP_BODY;
+    }
+    if (flow->answering == CORRAL_HTTP_BODY && flow->response_body.part != CORRAL_BODY_OVER &&
+        !corral_http_keys_can_search(head)) {
+        flow->answering = CORRAL_HTTP_HEAD;
+        return corral_http_flaw(ret_flaw, "is compressed, and cannot be searched for secrets");
+    }
+    flow->response_body.echo = &flow->echo;
+    return corral_http_head_write(head, &text)
+               ?: corral_echo_filter(&flow->echo, text.data, text.end, true, &flow->down->out);
+}
+
+static int pass_response(struct corral_http_flow *flow, const char **ret_flaw)
+{
+    return has_keys(flow) ? filter_response(flow, ret_flaw)
+                          : corral_http_head_write(&flow->response_head, &flow->down->out);
+}
+
 static int end_responses(struct corral_http_flow *flow)
 {
     if (flow->n_debts > 0 && flow->server_lost)
         return stop_for_server(flow, flow->server_lost);
 
     /* A denial can still be delivered. */
-    if (flow->n_debts == 0 && flow->asking == CORRAL_HTTP_INQUIRING)
+    if (flow->n_debts == 0 &&
+        (flow->asking == CORRAL_HTTP_INQUIRING || flow->asking == CORRAL_HTTP_KEYING))
         return 0;
     flow->down->out_ended = true;
     return 0;
@@ -243,7 +351,7 @@ static int read_response(struct corral_http_flow *flow)
     if (r == 0)
         return flow->down->in_ended ? end_responses(flow) : 0;
     if (r > 0)
-        r = examine_response(flow, &flaw) ?: corral_http_head_write(head, &flow->down->out);
+        r = examine_response(flow, &flaw) ?: pass_response(flow, &flaw);
     if (r < 0)
         return flaw ? refuse_response(flow, flaw) : r;
 

@@ -12,6 +12,7 @@ enum { CORRAL_HTTP_PIPELINE_MAX = 128 };
 enum corral_http_phase {
     CORRAL_HTTP_HEAD,
     CORRAL_HTTP_INQUIRING,
+    CORRAL_HTTP_KEYING, /* Values take the place of stand-ins, as each is permitted. */
     CORRAL_HTTP_BODY,
     CORRAL_HTTP_SWITCHING, /* What the client sends next depends on the response. */
     CORRAL_HTTP_OPAQUE,
@@ -31,12 +32,18 @@ struct corral_http_flow {
     /* For the owner to set. */
     size_t sent_early;       /* So much of the first request line has gone on already. */
     const char *server_lost; /* Why `down` has ended, if the client should be told. */
+    bool is_over_tls;
 
     enum corral_http_phase asking, answering;
     struct corral_http_head request_head, response_head;
     struct corral_http_request request;
     size_t n_inquired;
     struct corral_http_body response_body;
+    size_t n_keyed; /* How many of the host's keys this request has been searched for. */
+    uint32_t *used; /* Those that it has, in its head's arena. */
+    size_t n_used;
+    bool awaits_use;
+    struct corral_echo echo;
 
     struct corral_http_debt debts[CORRAL_HTTP_PIPELINE_MAX]; /* Oldest first. */
     size_t n_debts;

@@ -229,6 +229,7 @@ int corral_http_head_write(const struct corral_http_head *head, struct corral_bu
 
 void corral_http_head_clear(struct corral_http_head *head)
 {
+    head->arena.wipes = true;
     corral_arena_free(&head->arena);
     *head = (struct corral_http_head){.is_response = head->is_response};
 }

@@ -13,6 +13,7 @@ enum { CORRAL_HTTP_HEAD_MAX = CORRAL_LANE_MAX, CORRAL_HTTP_FIELDS_MAX = 1024 };
 
 struct corral_http_field {
     const char *name, *value;
+    const char *as_sent; /* The value, once http_keys.c may have changed it. */
 };
 
 /* It starts zeroed, but for `is_response`. */
@@ -38,7 +39,7 @@ int corral_http_head_read(struct corral_http_head *head, struct corral_buffer *i
 int corral_http_head_write(const struct corral_http_head *head, struct corral_buffer *out)
     CORRAL_MUST_CHECK;
 
-/* Frees it, and makes it ready for the next. */
+/* Wipes and frees it, and makes it ready for the next. */
 void corral_http_head_clear(struct corral_http_head *head);
 
 size_t corral_http_head_count(const struct corral_http_head *head, const char *name);

@@ -79,15 +79,9 @@ static const char *check_narrowed(const struct corral_http_head *head,
     return NULL;
 }
 
-static void narrow(struct corral_http_head *head, struct corral_http_request *request,
-                   const char *query)
+void corral_http_request_confine(struct corral_http_head *head, struct corral_http_request *request)
 {
     bool gets = corral_text_is(head->method, "GET");
-
-    if (!corral_text_is(head->target, "*"))
-        head->target = corral_arena_printf(&head->arena, "%s%s", request->paths[0], query);
-    if (request->authorities[1])
-        corral_http_head_set(head, "Host", request->authorities[1]);
 
     /* Some clients offer h2c with every request, and do well without it. */
     request->upgrades = gets && corral_http_head_count(head, "Upgrade") == 1 &&
@@ -99,6 +93,16 @@ static void narrow(struct corral_http_head *head, struct corral_http_request *re
     /* A server that expects no body here would take it for the next request. */
     if ((gets || request->is_head) && request->body.part != CORRAL_BODY_OVER)
         corral_http_head_set(head, "Connection", "close");
+}
+
+static void narrow(struct corral_http_head *head, struct corral_http_request *request,
+                   const char *query)
+{
+    if (!corral_text_is(head->target, "*"))
+        head->target = corral_arena_printf(&head->arena, "%s%s", request->paths[0], query);
+    if (request->authorities[1])
+        corral_http_head_set(head, "Host", request->authorities[1]);
+    corral_http_request_confine(head, request);
 }
 
 static const char *find_paths(struct corral_http_head *head, struct corral_http_request *request,

@@ -22,3 +22,7 @@ struct corral_http_request {
 int corral_http_request_examine(struct corral_http_head *head, enum corral_scrutiny scrutiny,
                                 struct corral_http_request *ret_request, const char **ret_flaw)
     CORRAL_MUST_CHECK;
+
+/* Leaves the connection no way to become anything but the next request, or a WebSocket. */
+void corral_http_request_confine(struct corral_http_head *head,
+                                 struct corral_http_request *request);

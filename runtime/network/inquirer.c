@@ -87,6 +87,18 @@ void corral_inquire_request(struct corral_inquirer *inquirer, const char *method
     inquire(inquirer, CORRAL__INQUIRY_KIND__INQUIRY_KIND_REQUEST, &inquiry);
 }
 
+void corral_inquire_use(struct corral_inquirer *inquirer, uint32_t *keys, size_t n_keys,
+                        const char *host, bool over_tls)
+{
+    Corral__Inquiry inquiry = CORRAL__INQUIRY__INIT;
+
+    inquiry.keys = keys;
+    inquiry.n_keys = n_keys;
+    inquiry.claimed = (char *)host;
+    inquiry.over_tls = over_tls;
+    inquire(inquirer, CORRAL__INQUIRY_KIND__INQUIRY_KIND_USE, &inquiry);
+}
+
 void corral_inquire_refusal(struct corral_inquirer *inquirer, const char *reason)
 {
     Corral__Inquiry inquiry = CORRAL__INQUIRY__INIT;
@@ -100,7 +112,8 @@ void corral_inquirer_answer(struct corral_inquirer *inquirer, const Corral__Perm
     if (!inquirer->waiting)
         return;
     inquirer->waiting = false;
-    if (permit->allowed)
+    inquirer->withheld = permit->withheld;
+    if (permit->allowed || permit->withheld)
         return;
 
     inquirer->denied = true;

@@ -10,6 +10,7 @@ enum { CORRAL_REASON_MAX = 512 };
 struct corral_inquirer {
     struct corral_inspection flow;
     bool waiting, denied;
+    bool withheld;                  /* As in the latest permit. */
     char reason[CORRAL_REASON_MAX]; /* Of the denial: printable ASCII. */
 };
 
@@ -26,6 +27,8 @@ struct corral_claimed corral_claimed_authority(const char *text);
 /* Inquires only if it is not the flow's own host. */
 void corral_inquire_claim(struct corral_inquirer *inquirer, const struct corral_claimed *claimed);
 void corral_inquire_request(struct corral_inquirer *inquirer, const char *method, const char *path);
+void corral_inquire_use(struct corral_inquirer *inquirer, uint32_t *keys, size_t n_keys,
+                        const char *host, bool over_tls);
 void corral_inquire_refusal(struct corral_inquirer *inquirer, const char *reason);
 
 void corral_inquirer_answer(struct corral_inquirer *inquirer, const Corral__Permit *permit);

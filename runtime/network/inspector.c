@@ -21,6 +21,7 @@ struct corral_inspector {
     struct corral_inquirer inquirer;
     struct corral_lane *up, *down;
     enum stage stage;
+    bool has_carried_web;
 
     /* The first line stays in `up->in`, even as it is passed on, in case it proves to be HTTP. */
     struct corral_sniffer sniffer;
@@ -61,6 +62,11 @@ static int enter(struct corral_inspector *inspector, enum stage stage)
 {
     inspector->stage = stage;
     return 0;
+}
+
+static bool intercepts(const struct corral_inspection *flow)
+{
+    return flow->authority && (!flow->only_for_keys || corral_key_set_has_any(flow->keys));
 }
 
 static int close_with_alert(struct corral_inspector *inspector, uint8_t alert)
@@ -136,6 +142,7 @@ static int forget_sniffed(struct corral_inspector *inspector)
 static int take_as_http(struct corral_inspector *inspector)
 {
     inspector->stage = HTTP;
+    inspector->has_carried_web = true;
     inspector->http.sent_early = inspector->sent_early;
     if (inspector->line_length > inspector->sniffed)
         return corral_http_flow_refuse(&inspector->http, "has a head of more than 64 KiB");
@@ -174,7 +181,7 @@ static int read_hello(struct corral_inspector *inspector)
     struct corral_inquirer *inquirer = &inspector->inquirer;
     struct corral_tls_hello *hello = &inspector->hello;
 
-    if (inquirer->flow.narrowed && !inquirer->flow.authority) {
+    if (inquirer->flow.narrowed && !intercepts(&inquirer->flow)) {
         corral_inquire_refusal(inquirer, "the host has HTTP rules, which cannot see into TLS "
                                          "unless its rule has `intercept`");
         return close_with_alert(inspector, CORRAL_TLS_ACCESS_DENIED);
@@ -205,7 +212,8 @@ static int await_server_name(struct corral_inspector *inspector)
         return 0;
     if (inquirer->denied)
         return close_with_alert(inspector, CORRAL_TLS_ACCESS_DENIED);
-    if (!inquirer->flow.authority)
+    inspector->has_carried_web = true;
+    if (!intercepts(&inquirer->flow))
         return enter(inspector, OPAQUE);
     if (inspector->down->out_ended)
         return enter(inspector, CLOSED);
@@ -260,4 +268,9 @@ int corral_inspector_run(struct corral_inspector *inspector)
 void corral_inspector_permit(struct corral_inspector *inspector, const Corral__Permit *permit)
 {
     corral_inquirer_answer(&inspector->inquirer, permit);
+}
+
+bool corral_inspector_has_carried_web(const struct corral_inspector *inspector)
+{
+    return inspector->has_carried_web;
 }

@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "corral/ferry.pb-c.h"
+#include "network/pouch.h"
 
 /* The owner stops filling `in` at this size, and the inspector `out` soon after it. */
 enum { CORRAL_LANE_MAX = 64 << 10 };
@@ -46,11 +47,14 @@ struct corral_inspection {
     struct corral_lane *up, *down;      /* From the target, and to it. */
 
     /*
-     * The inquiry is a CLAIM, a REQUEST or a REFUSAL, with only that kind's own fields, and lasts
-     * for the call. For the first two, `up` waits until corral_inspector_permit().
+     * The inquiry is a CLAIM, a REQUEST, a USE or a REFUSAL, with only that kind's own fields, and
+     * lasts for the call. For all but the last, `up` waits until corral_inspector_permit().
      */
     void (*inquire)(void *context, Corral__Inquiry *inquiry);
     void *context;
+
+    const struct corral_key_set *keys; /* May be NULL. */
+    bool only_for_keys; /* No rule wants TLS intercepted, so it is only if there are any. */
 };
 
 struct corral_inspector;
@@ -67,3 +71,6 @@ int corral_inspector_run(struct corral_inspector *inspector) CORRAL_MUST_CHECK;
 
 /* Not from inside `inquire`. Run it again afterwards. */
 void corral_inspector_permit(struct corral_inspector *inspector, const Corral__Permit *permit);
+
+/* Whether the connection has turned out to be TLS or HTTP. */
+bool corral_inspector_has_carried_web(const struct corral_inspector *inspector);

@@ -103,7 +103,11 @@ static void on_permit(struct corral_ticket *ticket, const Corral__Permit *permit
     struct stream *stream = STREAM_OF(ticket, ticket);
 
     stream->conduit.awaits_permit = false;
-    corral_clearance_on_permit(&stream->clearance, permit);
+    if (!corral_clearance_on_permit(&stream->clearance, permit)) {
+        corral_conduit_abort(&stream->conduit);
+        end(stream, 0);
+        return;
+    }
     corral_inspector_permit(stream->conduit.inspector, permit);
     corral_conduit_advance(&stream->conduit);
 }
@@ -125,7 +129,9 @@ static int add_inspector(struct stream *stream)
         .host = host_of(stream),
         .port = stream->clearance.to.port,
         .narrowed = stream->clearance.narrowed,
-        .authority = stream->clearance.intercept ? stream->deck->authority : NULL,
+        .authority = stream->deck->authority,
+        .only_for_keys = !stream->clearance.intercept,
+        .keys = &stream->clearance.keys,
         .up = &stream->conduit.ends[CORRAL_INNER].lane,
         .down = &stream->conduit.ends[CORRAL_OUTER].lane,
         .inquire = inquire,
@@ -236,6 +242,13 @@ static void on_denied(struct corral_clearance *clearance, int errnum)
     end(stream, errnum);
 }
 
+static bool has_carried_web(struct corral_clearance *clearance)
+{
+    const struct corral_inspector *inspector = STREAM_OF(clearance, clearance)->conduit.inspector;
+
+    return inspector && corral_inspector_has_carried_web(inspector);
+}
+
 static bool is_served_inside(struct corral_deck *deck, const struct corral_endpoint *to)
 {
     if (!corral_address_is_loopback(&to->address) ||
@@ -254,7 +267,8 @@ static bool is_served_inside(struct corral_deck *deck, const struct corral_endpo
 void corral_tcp_on_call(struct corral_deck *deck, const Corral__SocketCall *call,
                         const struct corral_endpoint *to, int fd)
 {
-    static const struct corral_clearance_events events = {on_looking_up, on_cleared, on_denied};
+    static const struct corral_clearance_events events = {on_looking_up, on_cleared, on_denied,
+                                                          has_carried_web};
     bool stays_inside = is_served_inside(deck, to);
     struct stream *stream = stays_inside ? NULL : create(deck);
 

@@ -5,10 +5,12 @@
 #include "network/tls_interception.h"
 
 #include <openssl/err.h>
+#include <string.h>
 
 #include "network/authority.h"
 #include "network/http_flow.h"
 #include "network/passing.h"
+#include "network/sniff.h"
 
 struct peer {
     SSL *ssl;
@@ -24,6 +26,9 @@ struct corral_interception {
     struct peer client, server;
     struct corral_http_flow http;
     char failure[CORRAL_REASON_MAX];
+
+    bool may_be_other; /* Only keys have it intercepted, and it has yet to show itself as HTTP. */
+    struct corral_sniffer sniffer;
 };
 
 struct corral_interception *corral_interception_new(struct corral_inquirer *inquirer,
@@ -40,6 +45,8 @@ struct corral_interception *corral_interception_new(struct corral_inquirer *inqu
     corral_http_flow_init(&tap->http, inquirer, &tap->up, &tap->down,
                           flow->narrowed ? CORRAL_SCRUTINY_NARROWED : CORRAL_SCRUTINY_REQUESTS);
 
+    tap->http.is_over_tls = true;
+    tap->may_be_other = flow->only_for_keys && !flow->narrowed;
     tap->client.ssl = corral_authority_pose(flow->authority, host, &flow->up->in, &flow->down->out);
     if (!tap->client.ssl)
         corral_interception_free(&tap);
@@ -102,6 +109,19 @@ static int settle(struct corral_interception *tap, struct peer *peer)
     return 1;
 }
 
+/* A database on a key's host is let be. HTTP/2 is not, since its responses would go unsearched. */
+static void sniff(struct corral_interception *tap, const uint8_t *data, size_t size)
+{
+    for (size_t i = 0; i < size && tap->may_be_other; i++) {
+        enum corral_speech speech = corral_sniff_http(&tap->sniffer, data[i]);
+
+        tap->may_be_other = speech == CORRAL_SPEECH_UNDECIDED;
+        if (speech == CORRAL_SPEECH_OTHER && !tap->sniffer.prefaces &&
+            tap->http.asking == CORRAL_HTTP_HEAD)
+            tap->http.asking = tap->http.answering = CORRAL_HTTP_OPAQUE;
+    }
+}
+
 /* This also carries the handshake on. Like encrypt(), it returns 1 if it got somewhere. */
 static int decrypt(struct corral_interception *tap, struct peer *peer)
 {
@@ -114,7 +134,13 @@ static int decrypt(struct corral_interception *tap, struct peer *peer)
     ERR_clear_error();
     if (!SSL_read_ex(peer->ssl, record, sizeof(record), &size))
         return settle(tap, peer);
-    return corral_buffer_append(plain, record, size) ?: 1;
+    if (peer == &tap->client)
+        sniff(tap, record, size);
+
+    int r = corral_buffer_append(plain, record, size);
+    if (plain->wipes)
+        explicit_bzero(record, size);
+    return r ?: 1;
 }
 
 static int encrypt(struct peer *peer, size_t room)

@@ -13,6 +13,7 @@
 #include "broker/socket_call.h"
 #include "launch/locality.h"
 #include "launch/network.h"
+#include "secrets/keyring.h"
 #include "session/ferry_link.h"
 
 struct corral_session;
@@ -39,6 +40,7 @@ struct corral_crossing {
     size_t n_grants;
     struct corral_link held; /* Inquiries that wait for an answer. */
     size_t n_held;
+    uint8_t handed_over[CORRAL_KEYRING_MAX / 8]; /* A bit for each key that the ferry has. */
 
     struct corral_arena own_arena;
     struct corral_addresses own;
@@ -97,3 +99,12 @@ void corral_customs_on_answered(struct corral_session *session, uint64_t tag,
                                 Corral__Decider decider);
 /* Denies all that waits for an answer. */
 void corral_customs_close(struct corral_session *session);
+
+/* key_use.c. Names the keys of the inquiry's host in the permit, and hands the ferry any it lacks.
+ */
+void corral_customs_add_keys(struct corral_session *session, const Corral__Inquiry *inquiry,
+                             struct corral_arena *arena, Corral__Permit *permit);
+/* Turns the ruling on a flow into that on a USE in it. Returns false if the key is not the flow's.
+ */
+bool corral_customs_judge_use(struct corral_session *session, const Corral__Inquiry *inquiry,
+                              struct corral_arena *arena, struct corral_network_ruling *ruling);

@@ -72,6 +72,22 @@ static void settle(struct corral_network_ruling *ruling, bool allowed, Corral__D
     ruling->permit.was_asked = true;
 }
 
+static int judge(struct corral_session *session, const struct corral_network_terms *terms,
+                 const Corral__Inquiry *inquiry, struct corral_arena *arena,
+                 struct corral_network_ruling *ruling)
+{
+    Corral__Inquiry of_flow = *inquiry;
+
+    if (inquiry->kind == KIND(USE))
+        of_flow.kind = KIND(CLAIM);
+
+    int r = corral_network_judge(terms, &of_flow, arena, ruling);
+    if (r == 0 && inquiry->kind == KIND(USE) &&
+        !corral_customs_judge_use(session, inquiry, arena, ruling))
+        return -EBADMSG;
+    return arena->failed ? -ENOMEM : r;
+}
+
 int corral_customs_judge(struct corral_session *session, const Corral__Inquiry *inquiry,
                          struct corral_arena *arena, struct corral_network_ruling *ret_ruling,
                          struct corral_error *err)
@@ -87,7 +103,7 @@ int corral_customs_judge(struct corral_session *session, const Corral__Inquiry *
 
     if (r < 0)
         return r;
-    if ((r = corral_network_judge(&terms, inquiry, arena, ret_ruling)) < 0)
+    if ((r = judge(session, &terms, inquiry, arena, ret_ruling)) < 0)
         return r == -ENOMEM ? CORRAL_FAIL_MEMORY(err)
                             : CORRAL_FAIL(err, PROTOCOL, -r, NULL, "the inquiry is malformed");
 
@@ -145,10 +161,14 @@ static bool is_worth_a_record(struct corral_session *session, const Corral__Inqu
 static void conclude(struct corral_session *session, const Corral__Inquiry *inquiry,
                      struct corral_network_ruling *ruling)
 {
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     Corral__Permit permit = ruling->permit;
 
     permit.id = inquiry->id;
     permit.allowed = ruling->decision.action == CORRAL_ALLOW;
+    if (permit.allowed && (inquiry->kind == KIND(REACH) || inquiry->kind == KIND(REQUEST)))
+        corral_customs_add_keys(session, inquiry, &arena, &permit);
+    permit.allowed &= !arena.failed;
     permit.reason = permit.allowed ? "" : ruling->decision.reason;
     if (inquiry->kind != KIND(REFUSAL))
         corral_ferry_link_order(&session->crossing.ferry,

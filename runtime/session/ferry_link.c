@@ -33,6 +33,7 @@ static void drop(struct corral_ferry_link *link, struct packet *packet)
     corral_list_remove(&packet->link);
     link->n_packets--;
     corral_fd_close(&packet->fd);
+    explicit_bzero(packet->data, packet->size);
     free(packet);
 }
 

@@ -4,7 +4,8 @@
  *   - the pieces change no inquiry and no outcome;
  *   - on a narrowed flow, a server finds only the requests that were permitted, as they were
  * judged;
- *   - what is inquired about is printable, and no judged path has a way up in it.
+ *   - what is inquired about is printable, and no judged path has a way up in it;
+ *   - with a key, its value is sent only once that is permitted, and is not in what comes back.
  */
 #include <ctype.h>
 #include <string.h>
@@ -17,11 +18,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* So that no lane is ever full. */
 enum { INPUT_MAX = 8 << 10 };
 
+/* No input holds the value, but in a response each "$" becomes a piece of it. */
+#define VALUE "\xf1\xf2\xf3\xf4\xf5\xf6\xf7\xf8"
+#define STAND_IN "stand-in"
+
 struct trial {
     struct corral_inspector *inspector;
     struct corral_lane up, down;
     int result;
-    bool asked, allows;
+    bool asked, allows, has_used_key;
+    const struct corral_key_set *keys;
     struct corral_buffer inquiries, permitted; /* A line for each. */
 };
 
@@ -46,9 +52,12 @@ static void inquire(void *context, Corral__Inquiry *inquiry)
     REQUIRE(!trial->asked);
     trial->asked = true;
     trial->allows = !strchr(inquiry->claimed, 'x') && !strchr(inquiry->path, 'x');
+    trial->has_used_key |= trial->allows && inquiry->n_keys > 0;
     if (inquiry->kind != CORRAL__INQUIRY_KIND__INQUIRY_KIND_REQUEST)
         return;
 
+    if (trial->keys)
+        return;
     REQUIRE(*inquiry->path == '/' && !strpbrk(inquiry->path, "?#\\ "));
     REQUIRE(!strstr(inquiry->path, "//") && !strstr(inquiry->path, "/../"));
     if (trial->allows) {
@@ -93,7 +102,7 @@ static void inspect(struct trial *trial, bool narrowed, const uint8_t *data, siz
     size_t sent = mark ? (size_t)(mark - data) : size;
 
     trial->inspector = corral_inspector_new(&(struct corral_inspection){
-        "a.test", 80, narrowed, NULL, &trial->up, &trial->down, inquire, trial});
+        "a.test", 80, narrowed, NULL, &trial->up, &trial->down, inquire, trial, trial->keys});
     REQUIRE(trial->inspector);
     feed(trial, &trial->up, data, sent, piece_max);
     if (mark)
@@ -208,6 +217,39 @@ static void finish(struct trial *trial)
         corral_buffer_free(*buffer);
 }
 
+static bool holds(const struct corral_buffer *text, const char *part)
+{
+    size_t size = corral_buffer_size(text);
+
+    return size > 0 && memmem(corral_buffer_front(text), size, part, strlen(part));
+}
+
+static void try_with_key(const uint8_t *given, size_t size, size_t piece_max)
+{
+    struct corral_pouch pouch = {0};
+    struct corral_key_set keys = {&pouch, (uint16_t[]){0}, 1};
+    struct trial trial = {.keys = &keys};
+    Corral__FerryKey key = CORRAL__FERRY_KEY__INIT;
+    const uint8_t *mark = memmem(given, size, "~~", 2);
+    uint8_t data[INPUT_MAX];
+
+    for (size_t i = 0, n = 0; i < size; i++) {
+        bool is_piece = mark && given + i > mark && given[i] == '$';
+
+        data[i] = is_piece ? (uint8_t)VALUE[n++ % strlen(VALUE)] : given[i] == 0xf1 ? 0 : given[i];
+    }
+    key.value = (ProtobufCBinaryData){strlen(VALUE), (uint8_t *)VALUE};
+    key.stand_in = (ProtobufCBinaryData){strlen(STAND_IN), (uint8_t *)STAND_IN};
+    REQUIRE(corral_pouch_add(&pouch, &key) == 0);
+
+    inspect(&trial, true, data, size, piece_max);
+    REQUIRE(trial.has_used_key || !holds(&trial.up.out, VALUE));
+    /* A WebSocket's frames are searched one by one, and their heads not at all. */
+    REQUIRE(!holds(&trial.down.out, VALUE) || holds(&trial.down.out, " 101 "));
+    finish(&trial);
+    corral_pouch_free(&pouch);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct trial whole = {0}, split = {0};
@@ -215,6 +257,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0 || size > INPUT_MAX)
         return 0;
     bool narrowed = data[0] & 1;
+    if (data[0] & 0x80) {
+        try_with_key(data + 1, size - 1, data[0] & 1 ? SIZE_MAX : 1 + (data[0] >> 1 & 7));
+        return 0;
+    }
     inspect(&whole, narrowed, data + 1, size - 1, SIZE_MAX);
     inspect(&split, narrowed, data + 1, size - 1, 1 + (data[0] >> 1 & 7));
 

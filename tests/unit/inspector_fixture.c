@@ -37,6 +37,14 @@ void rig_open(struct rig *rig, const char *host, bool narrowed, struct corral_au
     rig_run(rig);
 }
 
+void rig_open_with_keys(struct rig *rig, const struct corral_key_set *keys)
+{
+    rig_close(rig);
+    rig->inspector = corral_inspector_new(&(struct corral_inspection){
+        "good.test", 80, false, NULL, &rig->up, &rig->down, inquire, rig, keys});
+    cr_assert(rig->inspector);
+}
+
 void rig_close(struct rig *rig)
 {
     corral_inspector_free(&rig->inspector);

@@ -24,6 +24,7 @@ struct rig {
 
 /* Closes it first, if it is open. */
 void rig_open(struct rig *rig, const char *host, bool narrowed, struct corral_authority *authority);
+void rig_open_with_keys(struct rig *rig, const struct corral_key_set *keys);
 void rig_close(struct rig *rig);
 
 /* Runs the inspector until it has no more inquiries. */

@@ -156,7 +156,7 @@ static const struct option {
     [CORRAL_OPTION_OUTCOME] = {"--outcome", NULL, "OUTCOME", "such as exited, timed_out or refused",
                                false},
     [CORRAL_OPTION_DOMAIN] = {"--domain", NULL, "DOMAIN",
-                              "with a decision about a file, network or command", false},
+                              "with a decision about a file, network, command or secret", false},
     [CORRAL_OPTION_ACTION] = {"--action", NULL, "ACTION", "with a decision to allow, or to deny",
                               false},
     [CORRAL_OPTION_DANGEROUS] = {"--dangerous", NULL, NULL,

@@ -1,0 +1,193 @@
+/*
+ * A value and its stand-in are encoded alike. Where the two then differ in length, what is shown is
+ * cut or padded, since a response's length is sent before its content is seen.
+ */
+#include "network/pouch.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* No encoding makes more of a byte. A shorter guise would be found by chance. */
+enum { EXPANSION_MAX = 3, GUISE_MIN = 8 };
+
+#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+struct encoding {
+    size_t (*encode)(const struct encoding *how, const uint8_t *data, size_t size, char *out);
+    const char *letters;
+    size_t skipped_bits;
+};
+
+/* `letters` are those that get a backslash. */
+static size_t escape(const struct encoding *how, const uint8_t *data, size_t size, char *out)
+{
+    static const char controls[] = "\n\r\t";
+    char *at = out;
+
+    CORRAL_EACH_IN (byte, data, size) {
+        bool is_escaped = *byte && strchr(how->letters, *byte);
+        const char *control = is_escaped ? strchr(controls, *byte) : NULL;
+
+        if (is_escaped)
+            *at++ = '\\';
+        *at++ = (char)(control ? "nrt"[control - controls] : *byte);
+    }
+    return (size_t)(at - out);
+}
+
+/* `letters` are the punctuation that stays as it is. */
+static size_t percent(const struct encoding *how, const uint8_t *data, size_t size, char *out)
+{
+    char *at = out;
+
+    CORRAL_EACH_IN (byte, data, size) {
+        if (isalnum(*byte) || (*byte && strchr(how->letters, *byte))) {
+            *at++ = (char)*byte;
+            continue;
+        }
+        *at++ = '%';
+        *at++ = "0123456789ABCDEF"[*byte >> 4];
+        *at++ = "0123456789ABCDEF"[*byte & 15];
+    }
+    return (size_t)(at - out);
+}
+
+/* Base64 or hexadecimal: only the digits that do not depend on the bytes around the value. */
+static size_t digits(const struct encoding *how, const uint8_t *data, size_t size, char *out)
+{
+    size_t width = (size_t)__builtin_ctzl(strlen(how->letters)), length = 0;
+
+    for (size_t bit = how->skipped_bits; bit + width <= 8 * size; bit += width) {
+        size_t digit = 0;
+
+        for (size_t i = bit; i < bit + width; i++)
+            digit = digit << 1 | (data[i / 8] >> (7 - i % 8) & 1);
+        out[length++] = how->letters[digit];
+    }
+    return length;
+}
+
+static const struct encoding encodings[CORRAL_ENCODINGS] = {
+    {escape, ""},
+    {escape, "\"\\\n\r\t"},
+    {escape, "\"\\\n\r\t/"},
+    {percent, "-._~"},
+    {percent, "-._~/"},
+    {digits, "0123456789abcdef"},
+    {digits, BASE64 "+/", 0},
+    {digits, BASE64 "+/", 2},
+    {digits, BASE64 "+/", 4},
+    {digits, BASE64 "-_", 0},
+    {digits, BASE64 "-_", 2},
+    {digits, BASE64 "-_", 4},
+};
+
+static void free_guise(struct corral_guise *guise)
+{
+    corral_safe_free(&guise->hidden);
+    free(guise->shown);
+    guise->shown = NULL;
+}
+
+static bool has_guise(const struct corral_pouch_key *key, const void *hidden, size_t size)
+{
+    CORRAL_EACH (guise, key->guises)
+        if (guise->hidden.size == size && memcmp(guise->hidden.data, hidden, size) == 0)
+            return true;
+    return false;
+}
+
+static int set_guise(struct corral_pouch *pouch, struct corral_guise *guise, const uint8_t *hidden,
+                     const void *shown, size_t size)
+{
+    struct corral_error ignored;
+
+    free_guise(guise);
+    if (!(guise->shown = malloc(size)) ||
+        corral_safe_new(hidden, size, &guise->hidden, &ignored) < 0)
+        return -ENOMEM;
+    memcpy(guise->shown, shown, size);
+    pouch->openings[hidden[0] << 5 | hidden[1] >> 3] |= (uint8_t)(1 << (hidden[1] & 7));
+    return 0;
+}
+
+int corral_pouch_add(struct corral_pouch *pouch, const Corral__FerryKey *given)
+{
+    size_t size = given->value.len, room = EXPANSION_MAX * size;
+    CORRAL_AUTO_SAFE struct corral_safe scratch = {0};
+    struct corral_pouch_key *key;
+    struct corral_error ignored;
+
+    if (given->id >= CORRAL_POUCH_MAX || pouch->keys[given->id] || size < GUISE_MIN ||
+        given->stand_in.len != size)
+        return -EINVAL;
+    if (corral_safe_new(NULL, 2 * room, &scratch, &ignored) < 0 ||
+        !(pouch->keys[given->id] = key = calloc(1, sizeof(*key))))
+        return -ENOMEM;
+
+    char *hidden = (char *)scratch.data, *shown = hidden + room;
+    CORRAL_EACH (how, encodings) {
+        size_t length = how->encode(how, given->value.data, size, hidden);
+
+        memset(shown, 'x', length);
+        how->encode(how, given->stand_in.data, size, shown);
+        if (!has_guise(key, hidden, length) &&
+            set_guise(pouch, &key->guises[how - encodings], scratch.data, shown, length) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int corral_pouch_add_credentials(struct corral_pouch *pouch, uint16_t id, const char *hidden,
+                                 const char *shown, size_t size)
+{
+    struct corral_pouch_key *key = pouch->keys[id];
+
+    if (has_guise(key, hidden, size))
+        return 0;
+
+    size_t oldest = CORRAL_ENCODINGS + key->n_credentials++ % CORRAL_CREDENTIALS_MAX;
+    return set_guise(pouch, &key->guises[oldest], (const uint8_t *)hidden, shown, size);
+}
+
+void corral_pouch_free(struct corral_pouch *pouch)
+{
+    CORRAL_EACH (key, pouch->keys) {
+        for (size_t i = 0; *key && i < CORRAL_COUNT((*key)->guises); i++)
+            free_guise(&(*key)->guises[i]);
+        free(*key);
+    }
+    explicit_bzero(pouch, sizeof(*pouch));
+}
+
+static bool has_key(const struct corral_key_set *set, uint32_t id)
+{
+    CORRAL_EACH_IN (known, set->ids, set->count)
+        if (*known == id)
+            return true;
+    return false;
+}
+
+int corral_key_set_extend(struct corral_key_set *set, const Corral__Permit *permit)
+{
+    CORRAL_EACH_IN (id, permit->keys, permit->n_keys) {
+        if (*id >= CORRAL_POUCH_MAX || !set->pouch || !set->pouch->keys[*id])
+            return -EINVAL;
+        if (has_key(set, *id))
+            continue;
+
+        uint16_t *ids = reallocarray(set->ids, set->count + 1, sizeof(*ids));
+        if (!ids)
+            return -ENOMEM;
+        ids[set->count++] = (uint16_t)*id;
+        set->ids = ids;
+    }
+    return 0;
+}
+
+void corral_key_set_free(struct corral_key_set *set)
+{
+    free(set->ids);
+    *set = (struct corral_key_set){set->pouch};
+}
