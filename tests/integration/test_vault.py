@@ -116,7 +116,9 @@ def secret(name="TOKEN", value=VALUE):
 def test_secrets_are_added_updated_listed_and_removed(vault):
     assert vault.names() == [] and not vault.folder.exists()
     vault.add("B", OTHER)
-    vault("add", "A", "--host", "X.example.com", "--host", "localhost:80", "--ask", value=VALUE + "\n")
+    vault(
+        "add", "A", "--host", "X.example.com", "--host", "localhost:80", "--ask", value=VALUE + "\n"
+    )
     assert vault.names() == ["A", "B"]
     assert (vault.holder_of(VALUE), vault.holder_of(OTHER)) == ("A", "B")
     assert re.match(r"A .* ask +localhost:80 x.example.com\nB ", vault.attempt("list").stdout)
@@ -251,7 +253,11 @@ def test_rival_writers_lose_nothing_and_readers_never_fail(vault, host):
 @pytest.mark.parametrize("action", ["kill", "EIO", "ENOSPC"])
 @pytest.mark.parametrize("step", ["first", "add", "new file", "to host", "to file"])
 def test_a_mishap_at_any_call_loses_nothing(vault, host, step, action):
-    key, log, saved = write(host.outside / "new", HOST_KEY), host.root / "calls", host.root / "saved"
+    key, log, saved = (
+        write(host.outside / "new", HOST_KEY),
+        host.root / "calls",
+        host.root / "saved",
+    )
     arguments = {
         "new file": ["key", "file"],
         "to host": ["key", "host", "--new-file", key],
