@@ -13,9 +13,9 @@ install(TARGETS corral)
 install(TARGETS corral-ferry DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/corral)
 
 if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
-    foreach(name opens race records)
+    foreach(name opens patterns race records)
         add_executable(corral-${name} benchmarks/${name}.c)
-        target_link_libraries(corral-${name} PRIVATE corral-audit)
+        target_link_libraries(corral-${name} PRIVATE corral-audit corral-secrets)
         set_target_properties(corral-${name} PROPERTIES
             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
     endforeach()

@@ -12,6 +12,7 @@ enum {
     HEAP_MAX = 8 << 20,
     JIT_STACK_MIN = 32 << 10,
     JIT_STACK_MAX = 1 << 20,
+    GROUPS_MAX = 8, /* That can be the secret. */
     /* Making machine code costs about as much as interpreting this many offsets. */
     JIT_AFTER = 200,
 };
@@ -77,7 +78,7 @@ struct corral_matcher *corral_matcher_new(struct corral_rules rules)
         return NULL;
     matcher->rules = rules;
     matcher->context = pcre2_match_context_create(NULL);
-    matcher->data = pcre2_match_data_create(2, NULL);
+    matcher->data = pcre2_match_data_create(1 + GROUPS_MAX, NULL);
     if (!matcher->context || !matcher->data) {
         corral_matcher_free(matcher);
         return NULL;
@@ -129,14 +130,23 @@ static const pcre2_code *code_for(struct corral_matcher *matcher,
     return compiled->code;
 }
 
+/* The ends of the first group that took part, or else of the whole match. */
+static const PCRE2_SIZE *first_group(const PCRE2_SIZE *ends, size_t n_groups)
+{
+    for (size_t i = 1; i <= n_groups; i++)
+        if (ends[2 * i] != PCRE2_UNSET)
+            return &ends[2 * i];
+    return ends;
+}
+
 enum corral_match_result corral_matcher_try(struct corral_matcher *matcher,
                                             const struct corral_attempt *attempt,
                                             struct corral_match *ret_match)
 {
     const pcre2_code *code = code_for(matcher, attempt);
-    const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(matcher->data);
+    const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(matcher->data), *secret;
     size_t size = CORRAL_MIN(attempt->size, attempt->last + CORRAL_MATCH_SIZE_MAX + 1);
-    bool anchored = matcher->rules.items[attempt->rule].built_in, grouped;
+    bool anchored = matcher->rules.items[attempt->rule].built_in;
     int n;
 
     if (!code)
@@ -153,8 +163,8 @@ enum corral_match_result corral_matcher_try(struct corral_matcher *matcher,
     }
     if (n < 0 || ends[1] - pcre2_get_startchar(matcher->data) > CORRAL_MATCH_SIZE_MAX)
         return CORRAL_MATCH_GAVE_UP;
-    grouped = n != 1 && ends[2] != PCRE2_UNSET;
-    *ret_match = (struct corral_match){pcre2_get_startchar(matcher->data), ends[1],
-                                       ends[grouped ? 2 : 0], ends[grouped ? 3 : 1]};
+    secret = first_group(ends, n > 0 ? (size_t)n - 1 : GROUPS_MAX);
+    *ret_match =
+        (struct corral_match){pcre2_get_startchar(matcher->data), ends[1], secret[0], secret[1]};
     return CORRAL_MATCH_WHOLE;
 }

@@ -20,6 +20,8 @@
 #define BLANKS "[ \\t]{0,32}"
 #define GETS "(?:" QUOTE "\\]?)?" BLANKS "(?:=>|:=|=|:)" BLANKS
 #define VALUE "[^\\x00-\\x20\"'`\\\\,;\\x7f-\\xff]"
+#define WORD "[^\\x00-\\x20\"'`]{4,256}"
+#define ARGUMENT "(?:\"([^\"\\n]{4,256})\"|'([^'\\n]{4,256})'|(?:" QUOTE ")?(" WORD "))"
 
 /* In a file, or in a string. */
 #define BREAK "(?:[ \\t\\r\\n]|\\\\{1,2}[rn])"
@@ -83,18 +85,25 @@ static const struct corral_rule rules[] = {
          ")?(?:bearer|basic|token) {1,4}([\\w.~+/-]{12,4096}={0,2})",
          280, CODE),
     RULE("password-option", "--password --passphrase --http-password --proxy-password",
-         "--(?:http-|proxy-)?pass(?:word|phrase)=(?:" QUOTE ")?(" VALUE "{4,256})", 0, REFERENCE),
+         "--(?:http-|proxy-)?pass(?:word|phrase)=" ARGUMENT, 0, REFERENCE),
+    RULE("curl-password", "curl",
+         "\\bcurl(?: [^\\n]{0,512}?)? (?:-u|--user) [\"']?[\\w.@+-]{1,128}:(" WORD ")", 0,
+         REFERENCE),
+    RULE("netrc-password", "login",
+         "\\blogin[ \\t]{1,32}\\S{1,128}\\s{1,32}password[ \\t]{1,32}(" WORD ")", 200, CODE),
+    RULE("xml-password", "<password>", "(?i)<password>([^<\\n]{4,256})</", 0, REFERENCE),
     RULE("password", "password passwd passphrase _pass _pwd",
          PASSWORD_GETS "(?:" QUOTE ")?(" VALUE "{8,256})", 250, CODE),
     RULE("secret-option", "--password --token --secret --api-key --auth-token --access-token",
          "--(?:password|(?:auth-|access-)?token|secret|api-key)[= ](?:" QUOTE ")?(" VALUE
          "{8,1024})",
          250, CODE),
+    /* A bracket is taken into the value only so that a call is seen to be one. */
     RULE("assignment", "secret token credential apikey _key -key accesskey privatekey auth",
          "(?:(?i:secret(?:key|_key_base)?|token|credentials?|(?:api|access|private|[_-])key|auth)"
          "(?:" QUOTE "\\]?" BLANKS "(?:=>|[=:])|" BLANKS "(?:=>|:?=))|"
          "(?:secret|token|SECRET|TOKEN|\\BSecret|\\BToken|(?i:apikey|[_-]key)):)" BLANKS "(?:" QUOTE
-         ")?([\\w.~+/-]{16,1024}={0,2})",
+         ")?([\\w.~+/-]{16,1024}={0,2}\\(?)",
          300, WORDS),
 };
 

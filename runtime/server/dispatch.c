@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "server/audit.h"
 #include "server/backups.h"
+#include "server/detection.h"
 #include "server/files.h"
 #include "server/host_data.h"
 #include "server/hosted.h"
@@ -86,6 +87,9 @@ static const struct request_rule {
     [BODY(LOAD_THREATS)] = {SERVING, 0, true, corral_handle_load_threats},
     [BODY(CLEAR_THREATS)] = {SERVING, 0, true, corral_handle_clear_threats},
     [BODY(GET_THREATS)] = {SERVING, 0, false, corral_handle_get_threats},
+    [BODY(GET_DETECTION)] = {SERVING, 0, false, corral_handle_get_detection},
+    [BODY(CHANGE_DETECTION)] = {SERVING, 0, false, corral_handle_change_detection},
+    [BODY(SCAN_FOR_SECRETS)] = {SERVING, 0, true, corral_handle_scan_for_secrets},
     [BODY(QUERY_AUDIT)] = {SERVING, 0, true, corral_handle_query_audit},
     [BODY(VERIFY_AUDIT)] = {SERVING, 0, true, corral_handle_verify_audit},
     [BODY(SUBSCRIBE)] = {SERVING, 0, false, corral_handle_subscribe},

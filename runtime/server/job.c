@@ -32,6 +32,7 @@ static void release(struct corral_job *job)
     corral_list_remove(&job->link);
     corral_archive_release(&job->archive);
     corral_threats_free(&job->threats);
+    corral_detector_free(&job->detector);
     corral_safe_free(&job->secret);
     corral_safe_free(&job->vault_key.bytes);
     corral_arena_free(&job->arena);

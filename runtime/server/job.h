@@ -38,6 +38,7 @@ struct corral_job {
     struct corral_threats *threats; /* Freed with the job, unless it has been taken. */
     struct corral_safe secret;
     struct corral_vault_key vault_key;
+    struct corral_detector *detector;
     Corral__Reply reply;
 
     const struct corral_job_kind *kind;

@@ -44,6 +44,7 @@ struct corral_supervisor {
 
     struct corral_rulebook *rulebook; /* NULL for the built-in rules. */
     bool detects;                     /* Brokered reads are scanned, whatever a policy says. */
+    uint64_t detection_revision;
 
     struct corral_vault_key vault_key; /* For corral_vault_open(), on the loop's thread. */
 };

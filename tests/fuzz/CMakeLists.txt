@@ -15,6 +15,7 @@ foreach(source ${sources})
 endforeach()
 
 target_link_libraries(audit_fuzz PRIVATE corral-audit)
+target_link_libraries(detector_fuzz PRIVATE corral-secrets)
 target_link_libraries(ferry_fuzz PRIVATE corral-network)
 target_link_libraries(inspector_fuzz PRIVATE corral-network)
 target_link_libraries(listing_fuzz PRIVATE corral-workspace)

@@ -2,7 +2,8 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(unit-tests ${sources})
-target_link_libraries(unit-tests PRIVATE corral-session corral-network corral-client PkgConfig::CRITERION)
+target_link_libraries(unit-tests PRIVATE corral-session corral-network corral-client PkgConfig::CRITERION
+    PkgConfig::SECCOMP)
 set_target_properties(unit-tests PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 add_dependencies(unit-tests corral)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import audit
 import broker
+import detection
 import hosts
 import launch
 import network
@@ -24,6 +25,7 @@ SUITES = {
     "terminal": terminal.figures,
     "network": network.figures,
     "audit": audit.figures,
+    "secrets": detection.figures,
 }
 
 

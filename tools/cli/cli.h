@@ -202,6 +202,7 @@ int corral_cli_secret_key(struct corral_cli *cli);
 int corral_cli_backup_list(struct corral_cli *cli);
 int corral_cli_backup_inspect(struct corral_cli *cli);
 int corral_cli_backup_restore(struct corral_cli *cli);
+int corral_cli_secret_scan(struct corral_cli *cli);
 int corral_cli_audit_query(struct corral_cli *cli);
 int corral_cli_audit_verify(struct corral_cli *cli);
 int corral_cli_audit_prune(struct corral_cli *cli);

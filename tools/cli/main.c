@@ -387,6 +387,15 @@ static const struct corral_verb verbs[] = {
         .run = corral_cli_secret_key,
     },
     {
+        .name = "secret scan",
+        .synopsis = "[OPTIONS] [PATH...]",
+        .summary = "Say where files hold secrets, and of what kind.",
+        .example = "git diff --cached | corral secret scan -",
+        .options = CORRAL_TAKES(UNLOCK_FILE) | CORRAL_TAKES(UNLOCK_FD) | CORRAL_TAKES(JSON),
+        .most_operands = SIZE_MAX,
+        .run = corral_cli_secret_scan,
+    },
+    {
         .name = "audit query",
         .synopsis = "[OPTIONS]",
         .summary = "List what ran and what was refused, oldest first.",
