@@ -70,7 +70,9 @@ int corral_check_secret_hosts(const struct corral_place *outer, char *const *hos
 
 int corral_secret_check(const Corral__Secret *secret, struct corral_error *err)
 {
-    if (corral_secret_check_name(secret ? secret->name : "", err) < 0)
+    if (!secret)
+        return corral_check_invalid(NULL, "the secret is missing", "give its name and hosts", err);
+    if (corral_secret_check_name(secret->name, err) < 0)
         return corral_error_code(err);
     if (!secret->n_hosts)
         return CORRAL_FAIL(err, POLICY, EINVAL, "name the hosts that may be sent its value",

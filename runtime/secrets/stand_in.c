@@ -107,11 +107,11 @@ static bool draw_pem(const char *value, char *shape)
 /* Its header, which names only an algorithm and a public key, and its dots. */
 static bool draw_jwt(const char *value, char *shape)
 {
-    size_t header = strspn(value, DIGITS LOWER UPPER "-_");
+    const char *claims = corral_text_after(value + strspn(value, DIGITS LOWER UPPER "-_"), ".eyJ");
 
-    if (!corral_text_after(value, "eyJ") || !corral_text_after(value + header, ".eyJ"))
+    if (!corral_text_after(value, "eyJ") || !claims)
         return false;
-    memcpy(shape, value, header + strlen(".eyJ"));
+    memcpy(shape, value, (size_t)(claims - value));
     keep_each(value, shape, ".");
     return true;
 }

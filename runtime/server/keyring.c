@@ -127,7 +127,7 @@ static int add(struct corral_session *session, const Corral__SecretValue *given,
     struct corral_keyring *keyring = &session->keyring;
     CORRAL_HOLD_KEYRING(keyring);
 
-    if (corral_secret_check(given->secret, err) < 0)
+    if (corral_secret_check(given->secret, err) < 0 || !given->secret)
         return corral_error_code(err);
 
     Corral__Secret secret = describe(given->secret);
