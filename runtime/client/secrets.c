@@ -34,8 +34,7 @@ static int put(struct corral_client *client, bool update, const char *session, c
     Corral__SecretValue whole = CORRAL__SECRET_VALUE__INIT;
     Corral__PutSecret body = CORRAL__PUT_SECRET__INIT;
     struct corral_error err;
-    int r = corral_failure_check_flags(
-        flags, CORRAL_SECRET_ASK | (update ? CORRAL_SECRET_STOP_ASKING : 0), &err);
+    int r = corral_failure_check_flags(flags, CORRAL_SECRET_ASK, &err);
 
     if (r < 0)
         return corral_failure_report(r, &err, failure);
@@ -53,7 +52,6 @@ static int put(struct corral_client *client, bool update, const char *session, c
     whole.value = (ProtobufCBinaryData){value ? size : 0, (uint8_t *)value};
     body.secret = &whole;
     body.update = update;
-    body.stop_asking = (flags & CORRAL_SECRET_STOP_ASKING) != 0;
     return make_in(client, session, CORRAL_MESSAGE(PUT_SECRET, put_secret, &body), &body.session,
                    ret_request, failure);
 }

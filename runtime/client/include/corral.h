@@ -233,10 +233,8 @@ void corral_spec_set_list(struct corral_spec *spec, enum corral_setting setting,
                           const char *const *value);
 void corral_spec_free(struct corral_spec *spec);
 
-enum {
-    CORRAL_SECRET_ASK = 1 << 0,        /* Its use with a host is a question. */
-    CORRAL_SECRET_STOP_ASKING = 1 << 1 /* For an update, which otherwise leaves that on. */
-};
+/* Its use with a host is a question. */
+enum { CORRAL_SECRET_ASK = 1 << 0 };
 
 /*
  * Adds a secret for one session only, or for an execution that has a sandbox of its own. The spec's
@@ -472,7 +470,8 @@ int corral_client_clear_data(struct corral_client *client, const char *space,
 
 /*
  * `session` is NULL for the vault, and `hosts` ends with NULL. An update keeps the hosts or the
- * value where they are NULL. The answer is a SecretList, of that one.
+ * value where they are NULL, and with the hosts it keeps CORRAL_SECRET_ASK. The answer is a
+ * SecretList, of that one.
  */
 int corral_client_add_secret(struct corral_client *client, const char *session, const char *name,
                              const char *const *hosts, const void *value, size_t size,

@@ -84,12 +84,22 @@ export class Secrets {
     this.#session = session;
   }
 
-  add(secret: SecretValue, options: Abortable = {}): Promise<Secret> {
-    return this.#put(secret, false, options);
+  async add(secret: SecretValue, options: Abortable = {}): Promise<Secret> {
+    return this.#put(readSecret(secret), false, options);
   }
 
-  update(secret: SecretUpdate, options: Abortable = {}): Promise<Secret> {
-    return this.#put(secret, true, options);
+  async update(change: SecretUpdate, options: Abortable = {}): Promise<Secret> {
+    const { name, hosts, ask } = change;
+    const read = readSecret(change);
+
+    // On the wire the two go together, and new hosts alone would stop the questions.
+    if (hosts === undefined ? ask === false : ask === undefined) {
+      const old = (await this.list(options)).secrets.find((secret) => secret.name === name);
+
+      if (hosts === undefined) read.secret.hosts = old?.hosts ?? [];
+      else read.secret.ask = old?.ask ?? false;
+    }
+    return this.#put(read, true, options);
   }
 
   async remove(name: string, options: Abortable = {}): Promise<void> {
@@ -108,11 +118,9 @@ export class Secrets {
     });
   }
 
-  async #put(given: SecretUpdate, update: boolean, options: Abortable): Promise<Secret> {
+  #put(secret: ReturnType<typeof readSecret>, update: boolean, options: Abortable) {
     checkOptions(options, { signal: true });
-    const secret = readSecret(given);
-    const stopAsking = update && given.ask === false;
-    const value = { session: this.#session, secret, update, stopAsking };
+    const value = { session: this.#session, secret, update };
     return this.#connection.call({ case: "putSecret", value }, {
       answer: "secrets",
       accept: ({ secrets }) => toJsonForm<Secret>(SecretSchema, secrets[0]),

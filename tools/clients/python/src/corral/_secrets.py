@@ -52,10 +52,13 @@ def update(
     hosts: Sequence[str] | None,
     ask: bool | None,
 ) -> Steps[records.Secret]:
+    # On the wire the two go together, and new hosts alone would stop the questions.
+    if ask is (False if hosts is None else None):
+        for old in (yield from listed(host, session)).secrets:
+            if old.name == name:
+                hosts, ask = (old.hosts, ask) if hosts is None else (hosts, old.ask)
     secret = read_secret(name, value, hosts, ask or False)
-    reply = yield from _call(
-        host, session, "put_secret", secret=secret, update=True, stop_asking=ask is False
-    )
+    reply = yield from _call(host, session, "put_secret", secret=secret, update=True)
     return decode(records.Secret, reply.secrets.secrets[0])
 
 
