@@ -459,6 +459,8 @@ def test_a_server_leaves_no_copy_in_its_memory(peer):
     assert not peer.refusal(put_secret={"session": session, "secret": secret("LATER", later)})
     assert peer.output("echo ${#TOKEN}", secrets=[secret(value=passing)]) == "40\n"
     peer.start_ready("echo ready; read x", session=session)
+    # Last, so that no later request writes over what this one leaves.
+    assert peer.refusal(put_secret={"session": "none", "secret": secret(value=refused * 200)})
 
     in_use = [stored, lasting, later]
     every = [*in_use, refused, malformed, split, passing, PHRASE, OTHER, HOST_KEY]
