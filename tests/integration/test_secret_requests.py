@@ -266,3 +266,55 @@ def test_a_secret_can_need_approval(servers, internet):
     assert server.requests == [f"Bearer {VALUE}"] * 3
     uses = [word(each, "action") for each in result.decisions if each.domain == "secret"]
     assert uses == ["deny", "allow", "allow", "allow"]
+
+
+# Sends each line as a header, on one connection. After a blank one it waits for that to end.
+KEPT_ALIVE = """
+import contextlib, http.client, ssl, sys
+context = ssl.create_default_context()
+context.load_verify_locations("ca.pem")
+connection = http.client.HTTPSConnection(sys.argv[1], context=context)
+for line in sys.stdin:
+    if line.strip():
+        connection.request("GET", "/", headers={"Authorization": line.strip()})
+        print(connection.getresponse().read().decode(), flush=True)
+    else:
+        with contextlib.suppress(OSError):
+            connection.sock.recv(1)
+        connection.close()
+        print("ended", flush=True)
+"""
+
+
+def test_keys_come_and_go_while_a_connection_is_kept_alive(servers, internet):
+    class Remembering(Echo):
+        def answer(self):
+            self.reply(" ".join(self.server.requests).encode())
+
+    server = internet.web(NAME, tls=True, handler=Remembering)
+    peer = servers.spawn()
+    session = open_session(peer, live=["RULE_KIND_SECRETS"])
+    command = wire.command("python3", "-c", KEPT_ALIVE, NAME, stdin_route="ROUTE_MESSAGES")
+    client = peer.start(command, session=session)
+
+    def put(name, value):
+        given = {"secret": {"name": name, "hosts": [NAME]}, "value": value.encode()}
+        assert peer.call(put_secret={"session": session, "secret": given}).HasField("secrets")
+        return peer.output(f'printf %s "${name}"', session=session)
+
+    def send(header):
+        peer.done(write_input={"execution": client, "data": f"{header}\n".encode()})
+        line = b""
+        while not line.endswith(b"\n"):
+            line += peer.event("output", client).data
+        return line.decode().strip()
+
+    assert send("none") == "none"
+    first = put("FIRST", VALUE)
+    assert send("") == "ended"
+    send(first)
+    second = put("SECOND", VALUE[::-1])
+    send(second)
+    peer.done(remove_secret={"session": session, "name": "FIRST"})
+    assert send(first) == f"none {first} {second} {first}"
+    assert (server.requests, server.connections) == (["none", VALUE, VALUE[::-1], first], 2)
