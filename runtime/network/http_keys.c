@@ -100,7 +100,8 @@ static int put_in_credentials(struct corral_http_head *head, const struct corral
 {
     struct credentials credentials = credentials_of(field, &head->arena);
 
-    if (!replace(credentials.text, credentials.size, &pouch->keys[id]->guises[0]))
+    if (!credentials.encoded ||
+        !replace(credentials.text, credentials.size, &pouch->keys[id]->guises[0]))
         return 0;
 
     /* Another key's value may be in the field by now, so it is not what may be shown. */
