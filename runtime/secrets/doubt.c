@@ -3,6 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+enum { JUDGED_MAX = 96 };
+
 enum sort { LOWER, UPPER, DIGIT, OTHER };
 
 static enum sort sort_of(char c)
@@ -128,6 +130,9 @@ static bool is_random(const char *value, size_t size)
 
 bool corral_rule_believes(const struct corral_rule *rule, const char *value, size_t size)
 {
+    /* Matches can overlap, so reading the whole of each would let a text choose the cost. */
+    if (rule->built_in)
+        size = CORRAL_MIN(size, (size_t)JUDGED_MAX);
     if (rule->doubt >= CORRAL_DOUBT_WORDS && !is_random(value, size))
         return false;
     if (rule->doubt >= CORRAL_DOUBT_CODE && is_code(value, size))

@@ -87,7 +87,7 @@ static const struct corral_rule rules[] = {
     RULE("password-option", "--password --passphrase --http-password --proxy-password",
          "--(?:http-|proxy-)?pass(?:word|phrase)=" ARGUMENT, 0, REFERENCE),
     RULE("curl-password", "curl",
-         "\\bcurl(?: [^\\n]{0,512}?)? (?:-u|--user) [\"']?[\\w.@+-]{1,128}:(" WORD ")", 0,
+         "\\bcurl(?: [^\\n]{0,256}?)? (?:-u|--user) [\"']?[\\w.@+-]{1,128}:(" WORD ")", 0,
          REFERENCE),
     RULE("netrc-password", "login",
          "\\blogin[ \\t]{1,32}\\S{1,128}\\s{1,32}password[ \\t]{1,32}(" WORD ")", 200, CODE),

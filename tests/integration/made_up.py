@@ -29,7 +29,7 @@ ALPHABETS = {
     "U": string.ascii_uppercase + "234567",
     "u": ALNUM + "-_",
 }
-WORDS = "amber bridge candle delta forest garden harbor island lemon meadow orbit river".split()
+WORDS = ["amber", "bridge", "candle", "delta", "forest", "garden", "harbor", "island", "meadow"]
 
 # <a36> is 36 bytes of the alphabet "a". These give themselves away, wherever they are.
 TOKENS = [
