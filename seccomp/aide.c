@@ -27,6 +27,10 @@ static const struct corral_allowance allowances[] = {
     {"munmap"},
     /* For malloc() where huge pages are the default. */
     {"madvise", 1, {IS(2, MADV_HUGEPAGE)}},
+    /* For the safes that hold what is to be masked. */
+    {"madvise", 1, {IS(2, MADV_DONTDUMP)}},
+    {"madvise", 1, {IS(2, MADV_WIPEONFORK)}},
+    {"mlock"},
 
     {"clock_gettime"},
     {"restart_syscall"},

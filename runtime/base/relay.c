@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -144,22 +145,69 @@ static int step_carefully(struct corral_relay *relay, struct corral_relay_end **
     return CORRAL_MIN(n, 1);
 }
 
+static int fill(struct corral_relay *relay)
+{
+    size_t room = relay->draining ? CORRAL_MIN(relay->drain_left, BUFFER_SIZE) : BUFFER_SIZE;
+    int n = room ? transfer(&relay->source, false, relay->buffer, room) : 0;
+
+    relay->drain_left -= relay->draining && n > 0 ? (size_t)n : 0;
+    return n == -EAGAIN && relay->draining ? 0 : n;
+}
+
+static bool has_cleared(const struct corral_relay *relay)
+{
+    return relay->censor && corral_buffer_size(&relay->censor->cleared) > 0;
+}
+
+/* With bytes waiting it is the reader who is slow, and the timer starts again when they are read.
+ */
+static void on_silence(struct corral_timer *timer)
+{
+    struct corral_relay *relay = CORRAL_OWNER(timer, struct corral_relay, silence);
+
+    if (!corral_relay_is_done(relay) && !is_ready(&relay->source, POLLIN) &&
+        relay->censor->pass(relay->censor, NULL, 0, CORRAL_SEQUEL_PAUSE) == 0 && relay->running)
+        pump(relay);
+}
+
+/* A censor holds only so much, so this does not read for long. */
+static int fill_censored(struct corral_relay *relay)
+{
+    struct corral_censor *censor = relay->censor;
+
+    while (!has_cleared(relay) && !relay->spent) {
+        int n = fill(relay);
+
+        if (n == -EAGAIN || n == -EINTR)
+            return n;
+        relay->spent = n <= 0 || (relay->draining && !relay->drain_left);
+        if (censor->pass(censor, relay->buffer, n > 0 ? (size_t)n : 0,
+                         relay->spent ? CORRAL_SEQUEL_END : CORRAL_SEQUEL_MORE) < 0)
+            return -ENOMEM;
+        corral_timer_start(relay->sink.watch.loop, &relay->silence, CORRAL_CENSOR_PAUSE_US,
+                           on_silence);
+    }
+
+    size_t size = CORRAL_MIN(corral_buffer_size(&censor->cleared), BUFFER_SIZE);
+    if (size > 0) {
+        memcpy(relay->buffer, corral_buffer_front(&censor->cleared), size);
+        corral_buffer_consume(&censor->cleared, size);
+    }
+    return (int)size;
+}
+
 static int step(struct corral_relay *relay, struct corral_relay_end **ret_end)
 {
     int n;
 
     if (relay->start == relay->end) {
-        size_t room = relay->draining ? CORRAL_MIN(relay->drain_left, BUFFER_SIZE) : BUFFER_SIZE;
-
         *ret_end = &relay->source;
-        n = room ? transfer(&relay->source, false, relay->buffer, room) : 0;
-        if (n <= 0)
-            return n == -EAGAIN && relay->draining ? 0 : n;
+        if ((n = relay->censor ? fill_censored(relay) : fill(relay)) <= 0)
+            return n;
         if (relay->tap)
             relay->tap(relay, relay->buffer, (size_t)n);
         relay->start = 0;
         relay->end = (size_t)n;
-        relay->drain_left -= relay->draining ? (size_t)n : 0;
     }
 
     *ret_end = &relay->sink;
@@ -167,7 +215,9 @@ static int step(struct corral_relay *relay, struct corral_relay_end **ret_end)
     if (n < 0)
         return n;
     relay->start += (size_t)n;
-    return relay->draining && !relay->drain_left && relay->start == relay->end ? 0 : 1;
+    if (relay->start < relay->end || has_cleared(relay))
+        return 1;
+    return relay->censor ? !relay->spent : !relay->draining || relay->drain_left;
 }
 
 static int wait_on(struct corral_relay *relay, struct corral_relay_end *end)
@@ -215,7 +265,7 @@ static void pump(struct corral_relay *relay)
     struct corral_relay_end *end = &relay->source;
     int r = relay->buffer || (relay->buffer = malloc(BUFFER_SIZE)) ? 1 : -ENOMEM;
 
-    for (int round = 0; r > 0 && round < ROUNDS_A_TURN; round++)
+    for (int round = 0; r > 0 && (round < ROUNDS_A_TURN || has_cleared(relay)); round++)
         r = relay->careful ? step_carefully(relay, &end) : step(relay, &end);
 
     /* After a full turn, let others run. Waiting on an end that is ready brings us back. */
@@ -240,7 +290,7 @@ void corral_relay_resume(struct corral_relay *relay)
         return;
     relay->running = true;
 
-    bool idle = relay->source.pollable && relay->start == relay->end;
+    bool idle = relay->source.pollable && relay->start == relay->end && !has_cleared(relay);
     int r = wait_on(relay, idle ? &relay->source : &relay->sink);
     if (r < 0) {
         relay->errnum = -r;
@@ -277,6 +327,8 @@ void corral_relay_close(struct corral_relay *relay)
     corral_fd_close(&relay->unread_fd);
     corral_watch_close(&relay->source.watch);
     corral_watch_close(&relay->sink.watch);
+    corral_timer_stop(&relay->silence);
+    corral_censor_free(&relay->censor);
     free(relay->buffer);
     *relay = (struct corral_relay){0};
 }

@@ -9,6 +9,7 @@
 
 #include <sys/types.h>
 
+#include "base/censor.h"
 #include "base/loop.h"
 
 struct corral_relay_end {
@@ -34,6 +35,11 @@ struct corral_relay {
     void (*done)(struct corral_relay *relay);
     /* If set, sees all that is read. Not for a careful relay. */
     void (*tap)(struct corral_relay *relay, const char *data, size_t size);
+
+    /* If set, all goes through it, before any tap. The relay frees it. Not for a careful relay. */
+    struct corral_censor *censor;
+    struct corral_timer silence;
+    bool spent; /* The censor has had the end. */
 };
 
 /* Takes both descriptors. `done` may be NULL. Nothing moves until the relay is resumed. */

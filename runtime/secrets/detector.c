@@ -21,6 +21,7 @@ struct corral_detector {
     struct corral_sieve *sieve;
     struct corral_matcher *matcher; /* NULL until a pattern is first tried. */
     struct known *known;
+    bool interprets;
     size_t searched[]; /* In a scan, how far each of a host's rules has been tried. */
 };
 
@@ -58,6 +59,11 @@ void corral_detector_free(struct corral_detector **detector)
     *detector = NULL;
 }
 
+void corral_detector_interpret(struct corral_detector *detector)
+{
+    detector->interprets = true;
+}
+
 int corral_detector_know(struct corral_detector *detector, const char *name, const void *value,
                          size_t size, struct corral_error *err)
 {
@@ -83,7 +89,7 @@ static enum corral_match_result try(struct corral_detector *detector,
                                     struct corral_match *ret_match)
 {
     if (!detector->matcher)
-        detector->matcher = corral_matcher_new(detector->rules);
+        detector->matcher = corral_matcher_new(detector->rules, detector->interprets);
     return detector->matcher ? corral_matcher_try(detector->matcher, attempt, ret_match)
                              : CORRAL_MATCH_GAVE_UP;
 }
@@ -296,6 +302,20 @@ static size_t interrupted(struct corral_detector *detector, const char *text, si
     for (const struct known *known = detector->known; known; known = known->next)
         hold_known(&tail, &known->value);
     corral_sieve_search(detector->sieve, text, reach_back(size), size, hold_at_keyword, &tail);
+    return tail.open;
+}
+
+size_t corral_detector_begun(struct corral_detector *detector, const void *text, size_t size)
+{
+    return size > 0 ? interrupted(detector, text, size) : 0;
+}
+
+size_t corral_detector_begun_known(struct corral_detector *detector, const void *text, size_t size)
+{
+    struct tail tail = {detector, text, size, size};
+
+    for (const struct known *known = detector->known; known; known = known->next)
+        hold_known(&tail, &known->value);
     return tail.open;
 }
 

@@ -66,3 +66,10 @@ int corral_detector_scan(struct corral_detector *detector, const void *text, siz
  * what a scan of the whole would. It is never more than CORRAL_MATCH_SIZE_MAX from the end.
  */
 size_t corral_detector_unsettled(struct corral_detector *detector, const void *text, size_t size);
+
+/* Where a secret may have begun that the end of the text interrupts, or `size`. */
+size_t corral_detector_begun(struct corral_detector *detector, const void *text, size_t size);
+size_t corral_detector_begun_known(struct corral_detector *detector, const void *text, size_t size);
+
+/* Before the first scan, in a process that may not map executable memory. */
+void corral_detector_interpret(struct corral_detector *detector);

@@ -27,6 +27,7 @@ struct corral_matcher {
     pcre2_match_context *context;
     pcre2_match_data *data;
     pcre2_jit_stack *stack;
+    bool interprets;
     struct compiled compiled[];
 };
 
@@ -69,7 +70,7 @@ bool corral_pattern_looks_back(const char *pattern)
     return strstr(pattern, "(?<=") || strstr(pattern, "(?<!") || strstr(pattern, "(*");
 }
 
-struct corral_matcher *corral_matcher_new(struct corral_rules rules)
+struct corral_matcher *corral_matcher_new(struct corral_rules rules, bool interprets)
 {
     struct corral_matcher *matcher =
         calloc(1, sizeof(*matcher) + rules.count * sizeof(struct compiled));
@@ -77,6 +78,7 @@ struct corral_matcher *corral_matcher_new(struct corral_rules rules)
     if (!matcher)
         return NULL;
     matcher->rules = rules;
+    matcher->interprets = interprets;
     matcher->context = pcre2_match_context_create(NULL);
     matcher->data = pcre2_match_data_create(1 + GROUPS_MAX, NULL);
     if (!matcher->context || !matcher->data) {
@@ -122,7 +124,7 @@ static const pcre2_code *code_for(struct corral_matcher *matcher,
 
     if (!compiled->code)
         compiled->code = compile(rule->pattern, rule->built_in, &code, &offset);
-    if (compiled->code && compiled->offsets_tried < JIT_AFTER) {
+    if (compiled->code && !matcher->interprets && compiled->offsets_tried < JIT_AFTER) {
         compiled->offsets_tried += attempt->last - attempt->first + 1;
         if (compiled->offsets_tried >= JIT_AFTER)
             speed_up(matcher, compiled->code);

@@ -12,7 +12,7 @@ int corral_pattern_check(const char *pattern, struct corral_error *err) CORRAL_M
 struct corral_matcher;
 
 /* Borrows the rules. Returns NULL if memory runs out. */
-struct corral_matcher *corral_matcher_new(struct corral_rules rules);
+struct corral_matcher *corral_matcher_new(struct corral_rules rules, bool interprets);
 void corral_matcher_free(struct corral_matcher *matcher);
 
 struct corral_attempt {

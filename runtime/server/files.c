@@ -63,8 +63,13 @@ static bool on_asked(struct corral_session *session, struct corral_execution *ex
     event.scope = &listener.scope;
     event.question = (Corral__Question *)question;
     corral_reply(connection, 0, CORRAL_REPLY(ASKED, asked, &event));
+    /* Whoever answers sees what is asked for. Onlookers see what the log would. */
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    Corral__Question masked = *question;
+    corral_expurgate_message(corral_veil_detector(corral_session_veil(session)), &arena,
+                             &masked.base);
     corral_observe(server_of(session), listener.scope.session, execution,
-                   CORRAL_OBSERVED(ASKED, asked, event.question));
+                   CORRAL_OBSERVED(ASKED, asked, &masked));
     return true;
 }
 

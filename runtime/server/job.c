@@ -31,6 +31,7 @@ static void release(struct corral_job *job)
     job->connection->queued_bytes -= job->queued_bytes;
     corral_list_remove(&job->link);
     corral_archive_release(&job->archive);
+    corral_censor_free(&job->undo.censor);
     corral_threats_free(&job->threats);
     corral_detector_free(&job->detector);
     corral_safe_free(&job->secret);

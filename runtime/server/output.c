@@ -4,6 +4,7 @@
  */
 #include "server/output.h"
 
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/frame.h"
@@ -45,27 +46,69 @@ static uint8_t *put_header(const struct corral_output *output, uint8_t *at, cons
     return put_length(at, end);
 }
 
-/* Returns how much was taken from the pipe, 0 at its end, or a negative errno. */
-static int forward(struct corral_output *output, size_t most)
+/* Where up to `most` bytes of data go, behind room for their header. NULL if memory runs out. */
+static uint8_t *reserve(struct corral_output *output, size_t most)
+{
+    uint8_t *frame = corral_buffer_reserve(&output->connection->out.buffer, HEADER_SIZE_MAX + most);
+
+    return frame ? put_header(output, frame, frame + HEADER_SIZE_MAX) : NULL;
+}
+
+static void send_reserved(struct corral_output *output, const uint8_t *data, size_t size)
 {
     struct corral_connection *connection = output->connection;
     struct corral_buffer *queue = &connection->out.buffer;
-    uint8_t *frame = corral_buffer_reserve(queue, HEADER_SIZE_MAX + most);
+    uint8_t *frame = queue->data + queue->end;
+    size_t kept = CORRAL_MIN(size, output->allowance);
 
-    if (!frame)
-        return -ENOMEM;
-
-    uint8_t *data = put_header(output, frame, frame + HEADER_SIZE_MAX);
-    int n = corral_check(read(output->watch.fd, data, most));
-    size_t kept = n > 0 ? CORRAL_MIN((size_t)n, output->allowance) : 0;
-
-    output->truncated |= n > 0 && kept < (size_t)n;
+    output->truncated |= kept < size;
     output->allowance -= kept;
     output->window -= CORRAL_MIN(kept, output->window);
     if (kept && connection->state < CORRAL_CONNECTION_LEAVING) {
         put_header(output, frame, data + kept);
         queue->end += (size_t)(data + kept - frame);
         corral_connection_sent(connection);
+    }
+}
+
+/* What the censor had held back can overrun the window, by no more than it holds. */
+static void send_censored(struct corral_output *output, const uint8_t *data, size_t size,
+                          enum corral_sequel sequel)
+{
+    struct corral_buffer *cleared = &output->censor->cleared;
+
+    output->truncated |= output->censor->pass(output->censor, data, size, sequel) < 0;
+    if ((size = corral_buffer_size(cleared)) == 0)
+        return;
+
+    uint8_t *place = reserve(output, size);
+    if (place)
+        send_reserved(output, memcpy(place, corral_buffer_front(cleared), size), size);
+    output->truncated |= !place;
+    corral_buffer_consume(cleared, size);
+}
+
+/* With bytes waiting it is the host who is slow, and the timer starts again when they are read. */
+static void on_silence(struct corral_timer *timer)
+{
+    struct corral_output *output = CORRAL_OWNER(timer, struct corral_output, silence);
+
+    if (!output->done && corral_output_waiting(output) == 0)
+        send_censored(output, NULL, 0, CORRAL_SEQUEL_PAUSE);
+}
+
+/* Returns how much was taken from the pipe, 0 at its end, or a negative errno. */
+static int forward(struct corral_output *output, size_t most)
+{
+    uint8_t *data = reserve(output, most);
+    int n = data ? corral_check(read(output->watch.fd, data, most)) : -ENOMEM;
+
+    if (n > 0 && output->censor) {
+        send_censored(output, data, (size_t)n, CORRAL_SEQUEL_MORE);
+        corral_timer_start(output->watch.loop, &output->silence, CORRAL_CENSOR_PAUSE_US,
+                           on_silence);
+    } else if (n > 0) {
+        send_reserved(output, data, (size_t)n);
     }
     return n;
 }
@@ -82,6 +125,8 @@ static size_t room(const struct corral_output *output)
 
 static void end(struct corral_output *output)
 {
+    if (output->censor)
+        send_censored(output, NULL, 0, CORRAL_SEQUEL_END);
     corral_watch_for(&output->watch, 0);
     output->done = true;
     output->finished(output);
@@ -187,6 +232,8 @@ bool corral_output_stop(struct corral_output *output)
 
 void corral_output_abandon(struct corral_output *output)
 {
+    corral_timer_stop(&output->silence);
+    corral_censor_free(&output->censor);
     corral_watch_close(&output->watch);
     output->done = true;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/censor.h"
 #include "server/connection.h"
 
 struct corral_output {
@@ -21,6 +22,9 @@ struct corral_output {
     size_t drain_left;
     bool started, draining, enlarged, truncated;
     bool done; /* Also if it was never connected. */
+
+    struct corral_censor *censor; /* If set, all goes through it. The output frees it. */
+    struct corral_timer silence;
 };
 
 void corral_output_init(struct corral_output *output, struct corral_connection *connection,
@@ -44,5 +48,6 @@ void corral_output_drain(struct corral_output *output);
 /* Reads no more, and returns whether any output was dropped. */
 bool corral_output_stop(struct corral_output *output);
 
-/* For one that never started: what is in the pipe is not the target's, so nothing is lost. */
+/* Frees what it holds. If it never started, what is in the pipe is not the target's, and no loss.
+ */
 void corral_output_abandon(struct corral_output *output);

@@ -24,6 +24,7 @@ struct order {
     struct corral_ambient ambient;
     struct corral_command command;
     Corral__Route routes[3];
+    struct corral_veil *veil;    /* If its output is to be masked. */
     struct corral_result denial; /* It has an outcome if the command was not admitted. */
 };
 
@@ -101,6 +102,10 @@ static int read_terminal(struct order *order)
         order->command.pty_streams = CORRAL_BIT(3) - 1;
         return corral_terminal_admit(call, command->terminal);
     }
+    if (order->command.pty_streams && command->redact)
+        return CORRAL_FAIL(
+            &call->err, UNSUPPORTED, ENOTSUP, "use command.terminal, or another route",
+            "the route \"pty\" does not pass through Corral, so it cannot be redacted");
     if (order->command.pty_streams && !corral_connection_passes_descriptors(call->connection))
         return CORRAL_FAIL(&call->err, UNSUPPORTED, ENOTSUP,
                            "connect through a Unix socket, or use command.terminal",
@@ -307,12 +312,13 @@ static int connect_streams(struct order *order, struct corral_task *task,
                            const struct corral_identity *identity, struct corral_fds *own_fds)
 {
     struct corral_call *call = order->call;
+    struct corral_veil *veil = order->command.has_screen ? NULL : order->veil; /* The aide masks. */
     int host_fds[3], *target_fds = order->command.stream_fds, r;
 
     for (size_t i = 0, next = 0; i < 3; i++)
         host_fds[i] = order->routes[i] == ROUTE(DESCRIPTOR) ? call->fds->items[next++] : -1;
     if ((r = corral_streams_open(&task->streams, &call->server->supervisor.loop, host_fds, identity,
-                                 &call->err)) < 0)
+                                 veil, &call->err)) < 0)
         return r;
 
     for (int i = STDIN_FILENO; i <= STDERR_FILENO; i++) {
@@ -331,6 +337,8 @@ static int connect_streams(struct order *order, struct corral_task *task,
         else
             corral_output_connect(&task->outputs[i - 1], ends[0],
                                   order->request->command->max_output_bytes);
+        if (veil && i != STDIN_FILENO && !(task->outputs[i - 1].censor = corral_veil_censor(veil)))
+            return CORRAL_FAIL_MEMORY(&call->err);
     }
     return 0;
 }
@@ -348,13 +356,15 @@ static int start(struct order *order, struct corral_task *task)
     corral_trace_offer(&order->command.trace, (const char *const *)session->plan->env,
                        session->plan->n_env);
     if ((r = check_terminal_environment(order, corral_session_policy(session))) < 0 ||
+        (r = corral_session_veil_if(session, order->request->command->redact, &order->veil,
+                                    &call->err)) < 0 ||
         (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0 ||
         (r = corral_execution_start(session, &order->command, task->sandbox != NULL,
                                     &corral_task_execution_events, task, &task->execution,
                                     &call->err)) < 0 ||
         !order->command.has_screen)
         return r;
-    return corral_terminal_new(task, order->request->command->terminal,
+    return corral_terminal_new(task, order->request->command->terminal, order->veil,
                                order->command.stream_fds[STDOUT_FILENO], &call->err);
 }
 
@@ -402,7 +412,12 @@ void corral_prepare_log_refusal(struct corral_call *call, const Corral__Prepare 
                   : request->context && *request->context->cwd ? request->context->cwd
                                                                : call->server->ambient.cwd;
     read_provenance(request, call->server, &command);
-    corral_chronicle_refusal(&call->server->supervisor, &command, request->session,
+    CORRAL_AUTO_VEIL struct corral_veil *veil =
+        corral_veil_new(&call->server->supervisor, hosted ? &hosted->session->keyring : NULL);
+    corral_veil_fix(veil);
+    CORRAL_EACH_IN (secret, request->secrets, CORRAL_MIN(request->n_secrets, CORRAL_KEYRING_MAX))
+        corral_veil_add(veil, (*secret)->value.data, (*secret)->value.len);
+    corral_chronicle_refusal(&call->server->supervisor, veil, &command, request->session,
                              policy ? policy->workspace : NULL, refusal);
 }
 

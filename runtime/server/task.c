@@ -344,7 +344,7 @@ void corral_task_free(struct corral_task *task)
         task->connection->n_tasks--;
     corral_input_close(&task->input);
     CORRAL_EACH (output, task->outputs)
-        corral_watch_close(&output->watch);
+        corral_output_abandon(output);
     corral_streams_close(&task->streams);
     corral_fd_close(&task->master_fd);
     corral_execution_free(&task->execution);

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/message.h"
 #include "base/text.h"
@@ -140,6 +141,48 @@ static void on_lost(struct corral_screen_link *aide, const struct corral_error *
     on_flushed(terminal);
 }
 
+static void add_value(struct corral_arena *arena, Corral__Masking *masking,
+                      const struct corral_safe *value)
+{
+    CORRAL_APPEND(arena, masking->values, masking->n_values,
+                  (ProtobufCBinaryData){value->size, value->data});
+}
+
+uint32_t corral_terminal_order(struct corral_terminal *terminal, Corral__AideOrder order)
+{
+    struct corral_veil *veil = terminal->veil;
+
+    if (!veil || !veil->keyring)
+        return corral_screen_link_order(&terminal->aide, order);
+
+    CORRAL_HOLD_KEYRING(veil->keyring);
+    if (order.body_case != CORRAL__AIDE_ORDER__BODY_START &&
+        terminal->keyring_revision == veil->keyring->revision)
+        return corral_screen_link_order(&terminal->aide, order);
+
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    CORRAL_AUTO_VAULT struct corral_vault vault = corral_veil_vault(veil);
+    const struct corral_rulebook *rulebook = veil->supervisor->rulebook;
+    Corral__Detection listed = CORRAL__DETECTION__INIT;
+    Corral__Masking masking = CORRAL__MASKING__INIT;
+
+    if (!(masking.built_in = !rulebook))
+        corral_rulebook_list(rulebook, &arena, &listed);
+    masking.rules = listed.rules;
+    masking.n_rules = listed.n_rules;
+    CORRAL_EACH_IN (stored, vault.secrets, vault.n_secrets)
+        add_value(&arena, &masking, &stored->value);
+    CORRAL_EACH_IN (key, veil->keyring->keys, veil->keyring->n_keys)
+        add_value(&arena, &masking, &(*key)->value);
+    terminal->keyring_revision = veil->keyring->revision;
+
+    /* An aide that would mask too little is better lost. */
+    if (arena.failed)
+        shutdown(terminal->aide.socket.fd, SHUT_RDWR);
+    order.masking = &masking;
+    return corral_screen_link_order(&terminal->aide, order);
+}
+
 int corral_terminal_on_held(struct corral_terminal *terminal, struct corral_error *err)
 {
     static const struct corral_screen_events events = {on_answered, on_lost};
@@ -149,9 +192,11 @@ int corral_terminal_on_held(struct corral_terminal *terminal, struct corral_erro
     const Corral__TerminalSize *size = terminal->spec->size;
     int r = corral_pty_set_up(&pty, size->rows, size->columns, err);
 
-    return r < 0 ? r
-                 : corral_screen_link_open(&terminal->aide, loop_of(terminal), &events,
-                                           terminal->spec, pty.master_fd, feed_fd, err);
+    if (r < 0 || (r = corral_screen_link_open(&terminal->aide, loop_of(terminal), &events,
+                                              pty.master_fd, feed_fd, err)) < 0)
+        return r;
+    corral_terminal_order(terminal, CORRAL_ORDER(START, start, terminal->spec));
+    return 0;
 }
 
 static void on_grace_over(struct corral_timer *timer)
@@ -260,6 +305,7 @@ void corral_terminal_end_all(struct corral_connection *connection)
 
 static void free_terminal(struct corral_terminal *terminal)
 {
+    corral_veil_unref(&terminal->veil);
     corral_arena_free(&terminal->arena);
     free(terminal);
 }
@@ -321,8 +367,8 @@ static int describe(struct corral_terminal *terminal, const Corral__TerminalSpec
     return corral_arena_check(arena, err);
 }
 
-int corral_terminal_new(struct corral_task *task, const Corral__TerminalSpec *spec, int feed_fd,
-                        struct corral_error *err)
+int corral_terminal_new(struct corral_task *task, const Corral__TerminalSpec *spec,
+                        struct corral_veil *veil, int feed_fd, struct corral_error *err)
 {
     struct corral_terminal *terminal = malloc(sizeof(*terminal));
 
@@ -343,6 +389,7 @@ int corral_terminal_new(struct corral_task *task, const Corral__TerminalSpec *sp
 
     if (feed_fd < 0)
         terminal->spec->feed = CORRAL__FEED__FEED_UNSPECIFIED;
+    terminal->veil = corral_veil_ref(veil);
     corral_list_insert_before(&task->connection->server->terminals, &terminal->link);
     task->connection->n_terminals++;
     task->terminal = terminal;

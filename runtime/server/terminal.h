@@ -22,6 +22,9 @@ struct corral_terminal {
     Corral__Result *result;   /* From then on. */
     int feed_fd;              /* Until the aide has it. */
 
+    struct corral_veil *veil;  /* NULL unless it is redacted. */
+    uint64_t keyring_revision; /* As the aide last had it. */
+
     struct corral_screen_link aide;
     struct corral_error lost;        /* Why there is no aide any more. */
     uint32_t last_read, feed_closed; /* The orders that follow the target's end. */
@@ -36,15 +39,20 @@ int corral_terminal_check_asked(struct corral_call *call) CORRAL_MUST_CHECK;
 int corral_terminal_admit(struct corral_call *call, const Corral__TerminalSpec *spec)
     CORRAL_MUST_CHECK;
 
-/* Gives a task, whose execution has been started, its terminal. Borrows `feed_fd`, or -1. */
-int corral_terminal_new(struct corral_task *task, const Corral__TerminalSpec *spec, int feed_fd,
-                        struct corral_error *err) CORRAL_MUST_CHECK;
+/* Gives a task, whose execution has been started, its terminal. Borrows `feed_fd`, or -1. The veil
+ * may be NULL. */
+int corral_terminal_new(struct corral_task *task, const Corral__TerminalSpec *spec,
+                        struct corral_veil *veil, int feed_fd, struct corral_error *err)
+    CORRAL_MUST_CHECK;
 
 /* For the task, in this order. After the second, `flushed` tells when the feed is complete. */
 int corral_terminal_on_held(struct corral_terminal *terminal, struct corral_error *err)
     CORRAL_MUST_CHECK;
 bool corral_terminal_on_exit(struct corral_terminal *terminal);
 void corral_terminal_on_result(struct corral_terminal *terminal);
+
+/* As corral_screen_link_order(), and tells the aide of any secret that is new to it. */
+uint32_t corral_terminal_order(struct corral_terminal *terminal, Corral__AideOrder order);
 
 /* It closes when its processes are gone, and that keeps the promises of kind END. */
 void corral_terminal_end(struct corral_terminal *terminal, uint64_t grace_us);

@@ -38,7 +38,7 @@ static int pass_on(struct corral_call *call, const char *id, Corral__AideOrder o
     if ((r = corral_screen_link_check_room(&terminal->aide, &call->err)) < 0)
         return r;
     corral_call_defer(call, CORRAL_PROMISE_SCREEN, terminal)->mark =
-        corral_screen_link_order(&terminal->aide, order);
+        corral_terminal_order(terminal, order);
     return 0;
 }
 

@@ -3,6 +3,7 @@
  */
 #include "server/undo.h"
 
+#include "server/hosted.h"
 #include "server/job.h"
 
 #define BODY(name) CORRAL__REQUEST__BODY_##name
@@ -62,6 +63,25 @@ static int inspect(struct corral_job *job)
     return corral_undo_inspect(&job->undo, job->request->inspect_transaction, TRANSACTION(job));
 }
 
+/* Any session may have written the files. */
+static int equip_diff(struct corral_job *job, struct corral_error *err)
+{
+    struct corral_server *server = job->connection->server;
+
+    if (!job->request->get_diff->redact)
+        return 0;
+
+    CORRAL_AUTO_VEIL struct corral_veil *veil = corral_veil_new(&server->supervisor, NULL);
+    corral_veil_fix(veil);
+    CORRAL_LIST_EACH (link, &server->sessions) {
+        struct corral_session *session = CORRAL_OWNER(link, struct corral_hosted, link)->session;
+
+        if (session)
+            corral_veil_add_keyring(veil, &session->keyring);
+    }
+    return (job->undo.censor = corral_veil_censor(veil)) ? 0 : CORRAL_FAIL_MEMORY(err);
+}
+
 static int diff(struct corral_job *job)
 {
     return corral_undo_diff(&job->undo, job->request->get_diff, CORRAL_ANSWER(job, DIFF, diff));
@@ -87,7 +107,7 @@ static const struct corral_job_kind kinds[] = {
     [BODY(RECOVER_TRANSACTIONS)] = {recover},
     [BODY(LIST_TRANSACTIONS)] = {list},
     [BODY(INSPECT_TRANSACTION)] = {inspect},
-    [BODY(GET_DIFF)] = {diff, .needs_host = true},
+    [BODY(GET_DIFF)] = {diff, .needs_host = true, .equip = equip_diff},
     [BODY(LIST_EXECUTIONS)] = {list_executions},
     [BODY(PRUNE)] = {prune},
 };

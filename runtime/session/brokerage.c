@@ -124,13 +124,17 @@ void corral_session_record(struct corral_session *session, uint64_t tag,
 {
     const struct corral_audience *audience = session->supervisor->audience;
     struct corral_execution *execution = tagged(session, tag);
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    Corral__Decision masked = *decision;
 
+    corral_expurgate_message(corral_veil_detector(corral_session_veil(session)), &arena,
+                             &masked.base);
     if (execution)
-        corral_result_add_decision(&execution->result, decision);
+        corral_result_add_decision(&execution->result, &masked);
     else
-        corral_postscript_add(session, decision);
+        corral_postscript_add(session, &masked);
     if (audience && audience->decided)
-        audience->decided(session, execution, decision);
+        audience->decided(session, execution, &masked);
 }
 
 static void on_decided(void *context, uint64_t tag, const Corral__Decision *decision)

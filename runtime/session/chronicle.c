@@ -33,10 +33,11 @@ static char *copy(struct corral_arena *arena, const char *text)
     return text ? corral_arena_strdup(arena, text) : "";
 }
 
-static Corral__AuditRecord describe(struct corral_arena *arena,
+static Corral__AuditRecord describe(struct corral_arena *arena, struct corral_veil *veil,
                                     const struct corral_command *command, const char *session,
                                     const char *workspace)
 {
+    struct corral_detector *detector = corral_veil_detector(veil);
     Corral__AuditRecord record = CORRAL__AUDIT_RECORD__INIT;
     size_t size = 0;
 
@@ -47,6 +48,8 @@ static Corral__AuditRecord describe(struct corral_arena *arena,
     record.workspace = copy(arena, workspace);
     record.traceparent = copy(arena, command->trace.given);
     record.span = copy(arena, command->trace.span);
+    corral_expurgate_message(detector, arena, &record.base);
+
     for (size_t i = 0; i < command->argc && size < CORRAL_LINE_MAX; i++) {
         size_t length = strnlen(command->argv[i], CORRAL_LINE_MAX);
 
@@ -54,6 +57,7 @@ static Corral__AuditRecord describe(struct corral_arena *arena,
                       corral_arena_strndup(arena, command->argv[i], length));
         size += length + 1;
     }
+    corral_expurgate_command(detector, arena, record.command, record.n_command);
     record.command_truncated = record.n_command < command->argc;
     return record;
 }
@@ -151,13 +155,13 @@ int corral_chronicle_init(struct corral_execution *execution, const struct corra
                           struct corral_error *err)
 {
     struct corral_chronicle *chronicle = &execution->chronicle;
-    const struct corral_session *session = execution->session;
+    struct corral_session *session = execution->session;
     struct corral_error later;
 
     if (!(chronicle->kept = !command->unaudited && is_audited(session)))
         return 0;
-    chronicle->record = describe(&chronicle->arena, command, (session->wide ?: session)->name,
-                                 session->plan->workspace);
+    chronicle->record = describe(&chronicle->arena, corral_session_veil(session), command,
+                                 (session->wide ?: session)->name, session->plan->workspace);
 
     /* The sandbox is being built meanwhile. A failure comes again with the start. */
     (void)!corral_log_open(log_of(session->supervisor), &later);
@@ -211,16 +215,17 @@ void corral_chronicle_end(struct corral_execution *execution)
     }
 }
 
-void corral_chronicle_refusal(struct corral_supervisor *supervisor,
+void corral_chronicle_refusal(struct corral_supervisor *supervisor, struct corral_veil *veil,
                               const struct corral_command *command, const char *session,
                               const char *workspace, struct corral_result *result)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
 
+    corral_result_expurgate(result, corral_veil_detector(veil));
     if (supervisor->no_audit || command->unaudited)
         return;
 
-    Corral__AuditRecord record = describe(&arena, command, session, workspace);
+    Corral__AuditRecord record = describe(&arena, veil, command, session, workspace);
     record.span = "";
     write_refusal(supervisor, &record, result);
 }
@@ -263,8 +268,8 @@ void corral_postscript_flush(struct corral_session *session)
 
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     Corral__AuditRecord record =
-        describe(&arena, &(struct corral_command){0}, (session->wide ?: session)->name,
-                 session->plan->workspace);
+        describe(&arena, corral_session_veil(session), &(struct corral_command){0},
+                 (session->wide ?: session)->name, session->plan->workspace);
     record.kind = CORRAL_AUDIT(DECISIONS);
     record.policy_digest = copy(&arena, corral_session_policy(session)->digest.text);
     add_decisions(&arena, &record, &held->record);

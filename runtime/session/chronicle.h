@@ -2,8 +2,8 @@
  * What the audit log is told: each execution's start and end, each refusal, and the decisions in a
  * session that are no unfinished execution's.
  *
- * A target runs only once its start is in the log, and no variable's value is ever put in a record
- * (tests/integration/test_audit.py).
+ * A target runs only once its start is in the log, no variable's value is ever put in a record, and
+ * secrets are masked in the rest (tests/integration/test_audit.py).
  */
 #pragma once
 
@@ -11,6 +11,7 @@
 #include "base/loop.h"
 #include "launch/command.h"
 #include "session/result.h"
+#include "session/veil.h"
 
 struct corral_execution;
 struct corral_session;
@@ -38,8 +39,9 @@ int corral_chronicle_start(struct corral_execution *execution, struct corral_err
 /* A refusal, if there was no start. If it cannot be written, the result then says so. */
 void corral_chronicle_end(struct corral_execution *execution);
 
-/* For a command that never had an execution, with as much as is known. Any text may be NULL. */
-void corral_chronicle_refusal(struct corral_supervisor *supervisor,
+/* For a command that never had an execution, with as much as is known. Any text may be NULL. The
+ * result is masked, even if nothing is logged. */
+void corral_chronicle_refusal(struct corral_supervisor *supervisor, struct corral_veil *veil,
                               const struct corral_command *command, const char *session,
                               const char *workspace, struct corral_result *result);
 

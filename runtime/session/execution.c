@@ -35,6 +35,8 @@ static void detach(struct corral_execution *execution)
 static void announce_result(struct corral_execution *execution)
 {
     execution->state = CORRAL_EXECUTION_FINISHED;
+    corral_result_expurgate(&execution->result,
+                            corral_veil_detector(corral_session_veil(execution->session)));
     corral_chronicle_end(execution);
     if (execution->events->finished)
         execution->events->finished(execution);
@@ -356,6 +358,16 @@ struct corral_pty corral_execution_take_pty(struct corral_execution *execution)
     return (struct corral_pty){CORRAL_TAKE_FD(pty->master_fd), CORRAL_TAKE_FD(pty->slave_fd)};
 }
 
+/* It goes into messages, the journal and a transaction's label. */
+static void name_program(struct corral_execution *execution, const char *program)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    struct corral_veil *veil = corral_session_veil(execution->session);
+
+    snprintf(execution->program, sizeof(execution->program), "%s",
+             corral_expurgate_text(corral_veil_detector(veil), &arena, program));
+}
+
 int corral_execution_start(struct corral_session *session, const struct corral_command *command,
                            bool sole, const struct corral_execution_events *events, void *owner,
                            struct corral_execution **ret_execution, struct corral_error *err)
@@ -367,6 +379,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
     if (!execution)
         return CORRAL_FAIL_MEMORY(err);
 
+    corral_veil_renew(corral_session_veil(session));
     *execution = (struct corral_execution){
         .session = session,
         .events = events,
@@ -392,7 +405,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
     }
 
     corral_result_add_admission(&execution->result, command->admission);
-    snprintf(execution->program, sizeof(execution->program), "%s", command->argv[0]);
+    name_program(execution, command->argv[0]);
     corral_list_insert_before(&session->executions, &execution->link);
     if (session->state == CORRAL_SESSION_READY)
         corral_execution_on_session_ready(execution);

@@ -222,3 +222,21 @@ void corral_result_taint(struct corral_result *result, const struct corral_error
     result->record.exit_code = CORRAL_EXIT_FAILED;
     set_error(result, why);
 }
+
+void corral_result_expurgate(struct corral_result *result, struct corral_detector *detector)
+{
+    Corral__Result masked = result->record;
+
+    masked.error = NULL;
+    corral_expurgate_message(detector, &result->arena, &masked.base);
+    masked.error = result->record.error;
+    if (masked.error)
+        corral_expurgate_error(detector, &result->error);
+
+    /* With no memory for masks, the outcome must still be told. */
+    masked.id = result->record.id;
+    masked.outcome = result->record.outcome;
+    masked.exit_code = result->record.exit_code;
+    masked.usage = result->record.usage;
+    result->record = masked;
+}

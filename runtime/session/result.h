@@ -5,6 +5,7 @@
 #pragma once
 
 #include "launch/plan.h"
+#include "secrets/expurgate.h"
 #include "trampoline/wire.h"
 
 enum {
@@ -52,6 +53,9 @@ void corral_result_init_refused(struct corral_result *result, const struct corra
 
 /* The target ran, but Corral failed around it, so its status must not pass for the run's. */
 void corral_result_taint(struct corral_result *result, const struct corral_error *why);
+
+/* Masks the secrets in all that it says so far. */
+void corral_result_expurgate(struct corral_result *result, struct corral_detector *detector);
 
 /* The target ran, and had no chance to tidy up. */
 static inline bool corral_result_was_killed(const Corral__Result *record)

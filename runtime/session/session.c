@@ -268,6 +268,9 @@ void corral_session_free(struct corral_session **session)
     corral_presence_close(&(*session)->presence);
     corral_protection_free(&(*session)->protection);
     corral_evidence_free(&(*session)->evidence);
+    if ((*session)->veil && (*session)->veil->references > 1)
+        corral_veil_fix((*session)->veil);
+    corral_veil_unref(&(*session)->veil);
     corral_keyring_free(&(*session)->keyring);
     corral_plan_free(&(*session)->plan);
     free(*session);

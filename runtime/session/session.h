@@ -14,6 +14,7 @@
 #include "session/crossing.h"
 #include "session/protection.h"
 #include "session/supervisor.h"
+#include "session/veil.h"
 
 enum { CORRAL_SETUP_TIMEOUT_US = 30 * 1000000 };
 
@@ -50,7 +51,8 @@ struct corral_session {
     struct corral_brokerage brokerage;
     struct corral_crossing crossing;
     struct corral_keyring
-        keyring; /* Empty if it has joined another: see corral_session_keyring(). */
+        keyring;              /* Empty if it has joined another: see corral_session_keyring(). */
+    struct corral_veil *veil; /* See corral_session_veil(). */
     struct corral_presence presence;
     struct corral_postscript postscript;
     struct corral_link executions; /* Those that have no outcome yet. */

@@ -10,6 +10,7 @@
 
 #include "base/relay.h"
 #include "launch/blueprint.h"
+#include "session/veil.h"
 
 struct corral_streams;
 
@@ -29,10 +30,11 @@ struct corral_streams {
 /* A pipe that the sandbox's user owns, as it must to open it again as /dev/stdout. */
 int corral_streams_pipe(const struct corral_identity *identity, int ret_ends[2]) CORRAL_MUST_CHECK;
 
-/* Borrows the host's descriptors for the call. Those that are -1 are left alone. */
+/* Borrows the host's descriptors for the call. Those that are -1 are left alone. With a veil, all
+ * output is relayed, and masked. */
 int corral_streams_open(struct corral_streams *streams, struct corral_loop *loop,
                         const int host_fds[3], const struct corral_identity *identity,
-                        struct corral_error *err) CORRAL_MUST_CHECK;
+                        struct corral_veil *veil, struct corral_error *err) CORRAL_MUST_CHECK;
 
 /* At commit: closes our copies of the target's ends, and starts to relay. */
 void corral_streams_start(struct corral_streams *streams);

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -228,9 +229,12 @@ static void take_order(struct aide *aide)
         corral_message_unpack(&arena, &corral__aide_order__descriptor, frame.body, frame.body_size);
     if (!order)
         _exit(EXIT_FAILURE);
+    explicit_bzero(corral_buffer_front(&aide->orders), frame.header_size + frame.body_size);
     corral_buffer_consume(&aide->orders, frame.header_size + frame.body_size);
     if (obey(aide, order, &err) < 0)
         reply_error(aide, order->id, &err);
+    if (order->masking)
+        corral_blind_lower(&aide->tube.blind, order->masking);
 }
 
 static struct corral_scene scene_of(const struct aide *aide)

@@ -4,6 +4,7 @@
 #include "terminal/screen_link.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/child.h"
@@ -122,8 +123,10 @@ static int flush(struct corral_screen_link *link)
 
     if (n < 0 && n != -EAGAIN)
         return (int)n;
-    if (n > 0)
+    if (n > 0) {
+        explicit_bzero(corral_buffer_front(&link->out), (size_t)n); /* An order can hold secrets. */
         corral_buffer_consume(&link->out, (size_t)n);
+    }
     return corral_watch_for(&link->socket,
                             corral_buffer_size(&link->out) ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
@@ -182,8 +185,7 @@ uint32_t corral_screen_link_order(struct corral_screen_link *link, Corral__AideO
 }
 
 int corral_screen_link_open(struct corral_screen_link *link, struct corral_loop *loop,
-                            const struct corral_screen_events *events,
-                            const Corral__TerminalSpec *spec, int master_fd, int feed_fd,
+                            const struct corral_screen_events *events, int master_fd, int feed_fd,
                             struct corral_error *err)
 {
     int ends[2];
@@ -202,6 +204,5 @@ int corral_screen_link_open(struct corral_screen_link *link, struct corral_loop 
         corral_watch_close(&link->socket);
         return CORRAL_FAIL_SYSTEM(err, -r, "cannot start the process that keeps the screen");
     }
-    corral_screen_link_order(link, CORRAL_ORDER(START, start, (Corral__TerminalSpec *)spec));
     return 0;
 }

@@ -41,10 +41,9 @@ struct corral_screen_link {
     size_t n_orders;
 };
 
-/* Borrows the descriptors. `feed_fd` is -1 if the spec has no feed. */
+/* Borrows the descriptors. `feed_fd` is -1 if there is no feed. The first order is to start. */
 int corral_screen_link_open(struct corral_screen_link *link, struct corral_loop *loop,
-                            const struct corral_screen_events *events,
-                            const Corral__TerminalSpec *spec, int master_fd, int feed_fd,
+                            const struct corral_screen_events *events, int master_fd, int feed_fd,
                             struct corral_error *err) CORRAL_MUST_CHECK;
 
 /* Fails if too much is waiting already for a host to add to it. */

@@ -26,11 +26,11 @@ int corral_needle_compile(struct corral_needle *ret_needle, const char *pattern,
 void corral_needle_free(struct corral_needle *needle);
 
 /* Where a match lies in the haystack's text. */
-struct corral_find {
+struct corral_hit {
     size_t start, size;
 };
 
 /* Brings the haystack up to date with the screen. Returns 1 for a match, and 0 for none. */
 int corral_search(const struct corral_needle *needle, const struct corral_screen *screen,
-                  struct corral_haystack *haystack, struct corral_find *ret_find,
+                  struct corral_haystack *haystack, struct corral_hit *ret_find,
                   struct corral_error *err) CORRAL_MUST_CHECK;

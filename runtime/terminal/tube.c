@@ -19,6 +19,9 @@ enum {
     LAST_DRAWING_US = 2000000,
 };
 
+_Static_assert(CORRAL_REDACTOR_HELD_MAX + READ_SIZE < CORRAL_TERMINAL_RAW_MAX,
+               "what is undrawn must fit");
+
 int corral_tube_open(struct corral_tube *tube, int master_fd, int feed_fd,
                      const Corral__TerminalSpec *spec, struct corral_error *err)
 {
@@ -41,21 +44,37 @@ uint64_t corral_tube_plan(const struct corral_tube *tube, struct pollfd ret_fds[
     ret_fds[1] = (struct pollfd){feeding ? tube->feed.fd : -1, POLLOUT};
     if (tube->undrawn)
         return 0;
-    return resting ? tube->resume_us : UINT64_MAX;
+    uint64_t pause_us = may_read(tube) && tube->blind.pause_us ? tube->blind.pause_us : UINT64_MAX;
+    return resting ? CORRAL_MIN(tube->resume_us, pause_us) : pause_us;
+}
+
+/* Only when all that came before has been drawn, or never will be. */
+static void take_output(struct corral_tube *tube, const uint8_t *data, size_t size,
+                        enum corral_sequel sequel)
+{
+    size_t before = corral_buffer_size(&tube->raw);
+
+    if (tube->blind.down)
+        corral_blind_pass(&tube->blind, data, size, sequel, &tube->raw);
+    else if (size > 0)
+        (void)!corral_buffer_append(&tube->raw, data, size);
+    if ((size = corral_buffer_size(&tube->raw) - before) == 0)
+        return;
+
+    corral_feed_add_output(&tube->feed, tube->raw.data + tube->raw.end - size, size);
+    tube->undrawn = size;
+    if (corral_buffer_size(&tube->raw) > CORRAL_TERMINAL_RAW_MAX)
+        corral_buffer_consume(&tube->raw, corral_buffer_size(&tube->raw) - CORRAL_TERMINAL_RAW_MAX);
 }
 
 static size_t read_output(struct corral_tube *tube)
 {
-    uint8_t *room = corral_buffer_reserve(&tube->raw, READ_SIZE);
-    ssize_t n = room ? read(tube->master_fd, room, READ_SIZE) : -1;
+    uint8_t data[READ_SIZE];
+    ssize_t n = read(tube->master_fd, data, sizeof(data));
 
     if (n <= 0)
         return 0;
-    corral_feed_add_output(&tube->feed, room, (size_t)n);
-    tube->raw.end += (size_t)n;
-    tube->undrawn = (size_t)n;
-    if (corral_buffer_size(&tube->raw) > CORRAL_TERMINAL_RAW_MAX)
-        corral_buffer_consume(&tube->raw, corral_buffer_size(&tube->raw) - CORRAL_TERMINAL_RAW_MAX);
+    take_output(tube, data, (size_t)n, CORRAL_SEQUEL_MORE);
     return (size_t)n;
 }
 
@@ -105,6 +124,9 @@ void corral_tube_turn(struct corral_tube *tube, const struct pollfd fds[2])
         corral_feed_write(&tube->feed);
     if ((fds[0].revents & ~POLLOUT) && may_read(tube))
         moved = read_output(tube) > 0;
+    if (tube->blind.pause_us && corral_now_us() >= tube->blind.pause_us && may_read(tube) &&
+        read_output(tube) == 0)
+        take_output(tube, NULL, 0, CORRAL_SEQUEL_PAUSE);
     draw(tube);
     pass_answers(tube);
     if (fds[0].revents & POLLOUT)
@@ -183,6 +205,9 @@ void corral_tube_hang_up(struct corral_tube *tube)
         size = total < LAST_OUTPUT_MAX ? read_output(tube) : 0;
         total += size;
     } while (size > 0);
+    take_output(tube, NULL, 0, CORRAL_SEQUEL_END);
+    while (tube->undrawn && corral_now_us() < deadline_us)
+        draw(tube);
 
     tube->undrawn = 0;
     tube->resume_us = 0;

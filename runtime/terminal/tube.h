@@ -6,11 +6,13 @@
 
 #include <poll.h>
 
+#include "terminal/blind.h"
 #include "terminal/feed.h"
 #include "terminal/screen.h"
 
 struct corral_tube {
     int master_fd; /* -1 after a hang-up. */
+    struct corral_blind blind;
     struct corral_screen screen;
     struct corral_feed feed;
     struct corral_buffer raw; /* The newest output. */

@@ -91,7 +91,7 @@ static uint64_t search_from(const struct corral_waits *waits, const struct corra
 static bool search(struct corral_waits *waits, struct corral_wait *wait,
                    const struct corral_screen *screen)
 {
-    struct corral_find find;
+    struct corral_hit find;
     int r = corral_search(&wait->needle, screen, &waits->haystack, &find, &wait->error);
 
     wait->searched = true;

@@ -121,6 +121,20 @@ static const char *rebase(const struct corral_page *page, struct corral_arena *a
     return corral_text_is(whole, page->workspace) ? "." : whole;
 }
 
+static const char *mask_path(struct corral_censor *censor, struct corral_arena *arena,
+                             const char *path)
+{
+    size_t length = strlen(path);
+    bool failed = censor->pass(censor, path, length, CORRAL_SEQUEL_END) < 0;
+
+    arena->failed |= failed;
+    path = failed || !length
+               ? ""
+               : corral_arena_strndup(arena, (char *)corral_buffer_front(&censor->cleared), length);
+    corral_buffer_free(&censor->cleared);
+    return path;
+}
+
 static int add_to_page(struct corral_change_reader *reader, const struct corral_change *change,
                        struct corral_error *err)
 {
@@ -138,14 +152,18 @@ static int add_to_page(struct corral_change_reader *reader, const struct corral_
         return 0;
     }
 
+    struct corral_change shown = *change;
+    if (page->censor)
+        shown.path = mask_path(page->censor, &scratch, change->path);
+
     Corral__Change *record =
-        corral_change_record(page->arena, change, rebase(page, &scratch, change->path));
+        corral_change_record(page->arena, change, rebase(page, &scratch, shown.path));
     if (!record || scratch.failed)
         return CORRAL_FAIL_MEMORY(err);
     page->size += corral__change__get_packed_size(record);
     CORRAL_APPEND(page->arena, diff->changes, diff->n_changes, record);
 
-    if (page->wants_patch && corral_patch_append(change, &page->patch, err) < 0)
+    if (page->wants_patch && corral_patch_append(&shown, page->censor, &page->patch, err) < 0)
         return corral_error_code(err);
     diff->patch = (ProtobufCBinaryData){page->patch.end, page->patch.data};
     return corral_arena_check(page->arena, err);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/censor.h"
 #include "workspace/compare.h"
 
 /* One reply's worth. */
@@ -48,7 +49,8 @@ struct corral_page {
     /* If set, paths that are from `root` are given from `workspace`. */
     const char *root, *workspace;
     bool wants_patch;
-    struct corral_buffer patch; /* The caller frees it. */
+    struct corral_censor *censor; /* If set, it masks the paths and the patch. */
+    struct corral_buffer patch;   /* The caller frees it. */
 };
 
 struct corral_page corral_page_make(struct corral_arena *arena);

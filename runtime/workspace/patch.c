@@ -29,8 +29,15 @@ struct sheet {
 struct side {
     const struct corral_entry *entry; /* NULL if there is none. */
     const char *prefix, *path;
+    struct corral_censor *censor;
     struct corral_buffer content;
+    struct corral_buffer masked; /* With a censor. It has the same size and the same lines. */
 };
+
+static const struct corral_buffer *shown(const struct side *side)
+{
+    return side->censor ? &side->masked : &side->content;
+}
 
 static void put(struct sheet *sheet, const void *data, size_t size)
 {
@@ -114,7 +121,7 @@ static void put_blob_id(struct sheet *sheet, const char *lead, const struct side
     if (side->entry) {
         sha1_init(&context);
         sha1_update(&context, (size_t)length + 1, (uint8_t *)header);
-        sha1_update(&context, side->content.end, side->content.data);
+        sha1_update(&context, side->content.end, shown(side)->data);
         sha1_digest(&context, sizeof(id), id);
     }
     base16_encode_update(text, sizeof(id), id);
@@ -224,7 +231,10 @@ static int put_text(struct sheet *sheet, const struct side *before, const struct
         old_lines.count + new_lines.count == 0)
         return r;
 
+    /* A secret that was replaced still shows as a change. */
     corral_lines_compare(&old_lines, &new_lines);
+    old_lines.text = shown(before)->data;
+    new_lines.text = shown(after)->data;
     put_name(&draft, "--- ", before);
     put_name(&draft, "\n+++ ", after);
     print(&draft, "\n");
@@ -280,9 +290,9 @@ static int put_literal(struct sheet *sheet, const char *lead, const struct corra
 /* Only `git apply --reverse` needs the earlier content, so that may be left out. */
 static int put_binary(struct sheet *sheet, const struct side *before, const struct side *after)
 {
-    int r = put_literal(sheet, "GIT binary patch\n", &after->content);
+    int r = put_literal(sheet, "GIT binary patch\n", shown(after));
 
-    return r == 0 && put_literal(sheet, "", &before->content) == -ENOMEM ? -ENOMEM : r;
+    return r == 0 && put_literal(sheet, "", shown(before)) == -ENOMEM ? -ENOMEM : r;
 }
 
 /* The stored data lacks the holes, so each stretch of it moves up to its place, the last first. */
@@ -314,6 +324,12 @@ static int load(struct corral_codec *codec, struct side *side, struct corral_err
         return CORRAL_FAIL(err, DAMAGED, EBADMSG, "leave --patch out to see the summary",
                            "the stored content of %s is not of the recorded size", side->path);
     content->end = entry->size;
+    if (!side->censor)
+        return 0;
+    if (side->censor->pass(side->censor, content->data, content->end, CORRAL_SEQUEL_END) < 0)
+        return CORRAL_FAIL_MEMORY(err);
+    side->masked = side->censor->cleared;
+    side->censor->cleared = (struct corral_buffer){0};
     return 0;
 }
 
@@ -343,11 +359,12 @@ static int put_content(struct sheet *sheet, struct corral_codec *codec, struct s
 }
 
 /* The entries are of one kind, unless one is NULL. */
-static int append_part(const struct corral_change *change, const struct corral_entry *old_entry,
-                       const struct corral_entry *new_entry, struct corral_buffer *patch,
-                       struct corral_error *err)
+static int append_part(const struct corral_change *change, struct corral_censor *censor,
+                       const struct corral_entry *old_entry, const struct corral_entry *new_entry,
+                       struct corral_buffer *patch, struct corral_error *err)
 {
-    struct side before = {old_entry, "a/", change->path}, after = {new_entry, "b/", change->path};
+    struct side before = {old_entry, "a/", change->path, censor},
+                after = {new_entry, "b/", change->path, censor};
     bool same = old_entry && new_entry && corral_entry_same_content(old_entry, new_entry);
 
     if ((same || !old_entry) && git_mode(old_entry) == git_mode(new_entry))
@@ -363,6 +380,8 @@ static int append_part(const struct corral_change *change, const struct corral_e
     int r = same ? 0 : put_content(&sheet, change->codec, &before, &after, err);
     corral_buffer_free(&before.content);
     corral_buffer_free(&after.content);
+    corral_buffer_free(&before.masked);
+    corral_buffer_free(&after.masked);
     if (r == 0 && sheet.full)
         return CORRAL_FAIL(err, LIMIT, ENAMETOOLONG, "leave --patch out to see the summary",
                            "the path %.200s... is too long for a patch", change->path);
@@ -379,8 +398,8 @@ static bool belongs_to_git(const char *path)
     return false;
 }
 
-int corral_patch_append(const struct corral_change *change, struct corral_buffer *patch,
-                        struct corral_error *err)
+int corral_patch_append(const struct corral_change *change, struct corral_censor *censor,
+                        struct corral_buffer *patch, struct corral_error *err)
 {
     const struct corral_entry *before =
         corral_entry_has_content(change->before) ? change->before : NULL;
@@ -390,8 +409,8 @@ int corral_patch_append(const struct corral_change *change, struct corral_buffer
     if (belongs_to_git(change->path))
         return 0;
     if (!before || !after || S_ISLNK(before->mode) == S_ISLNK(after->mode))
-        return append_part(change, before, after, patch, err);
+        return append_part(change, censor, before, after, patch, err);
 
-    int r = append_part(change, before, NULL, patch, err);
-    return r < 0 ? r : append_part(change, NULL, after, patch, err);
+    int r = append_part(change, censor, before, NULL, patch, err);
+    return r < 0 ? r : append_part(change, censor, NULL, after, patch, err);
 }

@@ -168,6 +168,7 @@ static int compare(struct corral_undo *undo, struct corral_store *store,
 
     page.skip = request->skip;
     page.wants_patch = request->patch;
+    page.censor = request->redact ? undo->censor : NULL;
 
     int r = corral_changes_read(store, before, after, NULL, &page.reader, undo->err);
     *diff = page.diff;
@@ -247,6 +248,8 @@ int corral_undo_diff(struct corral_undo *undo, const Corral__GetDiff *request,
     Corral__Diff *diff = corral_schema_new(undo->arena, &corral__diff__descriptor);
 
     if (!diff)
+        return CORRAL_FAIL_MEMORY(undo->err);
+    if (request->redact && !undo->censor)
         return CORRAL_FAIL_MEMORY(undo->err);
 
     int r = corral_txn_open(&txn, undo->state, request->id);

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/censor.h"
 #include "base/owner.h"
 #include "base/progress.h"
 #include "corral/undo.pb-c.h"
@@ -23,6 +24,7 @@ struct corral_undo {
     struct corral_arena *arena; /* Holds the answer. */
     struct corral_progress *progress;
     struct corral_error *err;
+    struct corral_censor *censor; /* For a diff that is to be redacted. */
     Corral__Diff *conflicts; /* Set beside an error of kind CONFLICT that is about later edits. */
 };
 

@@ -77,6 +77,7 @@ int corral_errand_run(struct corral_errand *errand, corral_call *call, const voi
     errand->request = request;
     errand->ret_answer = ret_answer;
     errand->undo = (struct corral_undo){
+        .censor = errand->undo.censor,
         .state = corral_state_path(&cli->arena, (const char *const *)environ),
         .self = &errand->self,
         .arena = errand->arena ?: &cli->arena,

@@ -68,6 +68,7 @@ static const struct option {
                               false},
     [CORRAL_OPTION_EXPLAIN] = {"--explain", NULL, NULL,
                                "list what was blocked, and the options that would allow it", false},
+    [CORRAL_OPTION_REDACT] = {"--redact", NULL, NULL, "mask secrets in what is printed", false},
     [CORRAL_OPTION_APPROVER] = {"--approver", NULL, "PROGRAM",
                                 "answers questions: exit 0 is once, 10 is for the session", false},
     [CORRAL_OPTION_ORIGIN] = {"--origin", NULL, "TEXT",

@@ -41,6 +41,7 @@ int corral_order_describe(struct corral_cli *cli, size_t first, const char *work
 
     command->cwd = corral_cli_option(cli, CORRAL_OPTION_CWD) ?: "";
     command->explain = corral_cli_option(cli, CORRAL_OPTION_EXPLAIN) != NULL;
+    command->redact = corral_cli_option(cli, CORRAL_OPTION_REDACT) != NULL;
     command->timeout_ms = (timeout_us + 999) / 1000;
     return corral_arena_check(&cli->arena, &cli->err);
 }

@@ -31,6 +31,7 @@ struct run {
     struct corral_streams streams;
     struct corral_session *session;
     struct corral_execution *execution;
+    struct corral_veil *veil; /* With --redact. */
     bool closed, drained, abandoned;
 };
 
@@ -115,6 +116,9 @@ static void on_held(struct corral_execution *execution)
     if (run->command.pty_streams)
         r = corral_console_connect(&run->job.console, &run->supervisor.loop,
                                    corral_execution_take_pty(execution), &err);
+    if (r == 0 && run->command.pty_streams && run->veil &&
+        !(run->job.console.output.censor = corral_veil_censor(run->veil)))
+        r = CORRAL_FAIL_MEMORY(&err);
     if (r == 0)
         r = corral_execution_commit(execution, &err);
 
@@ -157,12 +161,14 @@ static int start_execution(struct run *run, struct corral_error *err)
     static const struct corral_execution_events events = {
         .held = on_held, .opened = on_opened, .progressed = on_progressed, .stopped = on_stopped};
     const struct corral_console *console = &run->job.console;
+    bool redacted = corral_cli_option(run->cli, CORRAL_OPTION_REDACT);
     int host_fds[3], r;
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         host_fds[fd] = console->streams & CORRAL_BIT(fd) ? -1 : fd;
-    if ((r = corral_streams_open(&run->streams, &run->supervisor.loop, host_fds,
-                                 &run->session->plan->identity, err)) < 0)
+    if ((r = corral_session_veil_if(run->session, redacted, &run->veil, err)) < 0 ||
+        (r = corral_streams_open(&run->streams, &run->supervisor.loop, host_fds,
+                                 &run->session->plan->identity, run->veil, err)) < 0)
         return r;
 
     memcpy(run->command.stream_fds, run->streams.target_fds, sizeof(run->command.stream_fds));

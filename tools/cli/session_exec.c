@@ -198,7 +198,14 @@ static int execute(struct exec *exec, struct corral_loop *loop)
     struct corral_error *err = &exec->link.cli->err;
     int r;
 
-    if ((r = corral_job_open(&exec->job, loop, &target, err)) < 0 || (r = send_prepare(exec)) < 0)
+    if ((r = corral_job_open(&exec->job, loop, &target, err)) < 0)
+        return r;
+    /* Only the server knows the secrets, and a pseudo-terminal would pass it by. */
+    if (corral_cli_option(exec->link.cli, CORRAL_OPTION_REDACT)) {
+        exec->job.console.streams = 0;
+        exec->job.wants_console = false;
+    }
+    if ((r = send_prepare(exec)) < 0)
         return r;
     exec->execution = (uint32_t)r;
 

@@ -113,7 +113,8 @@ void corral_summary_say_result(struct corral_cli *cli, const Corral__Result *res
 
     if (dry_run) {
         corral_cli_sayf("this was a dry run, so the changes were rolled back");
-        corral_cli_sayf("to see them: corral txn diff %s --patch", id);
+        corral_cli_sayf("to see them: corral txn diff %s --patch%s", id,
+                        corral_cli_option(cli, CORRAL_OPTION_REDACT) ? " --redact" : "");
         corral_cli_sayf("to get them back: corral txn undo-restore %s", id);
     } else {
         corral_cli_sayf("the command failed, so its changes were rolled back; to get them back: "

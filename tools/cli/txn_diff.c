@@ -10,6 +10,8 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "session/supervisor.h"
+#include "session/veil.h"
 #include "tools/cli/errand.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/txn.h"
@@ -20,7 +22,8 @@ struct viewer {
     struct corral_cli *cli;
     Corral__GetDiff request;
     bool json, colour;
-    struct corral_buffer patch; /* With `json`. */
+    struct corral_buffer patch;   /* With `json`. */
+    struct corral_censor *censor; /* With --redact. */
 };
 
 /* `in_hunks` tells a removed line that starts with "--" from a header. */
@@ -138,7 +141,7 @@ static int view_page(struct viewer *viewer)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     struct corral_cli *cli = viewer->cli;
-    struct corral_errand errand = {cli, &arena};
+    struct corral_errand errand = {cli, &arena, .undo.censor = viewer->censor};
     Corral__Diff *page;
     int r;
 
@@ -163,6 +166,15 @@ static int view_page(struct viewer *viewer)
     return page->omitted > 0;
 }
 
+static struct corral_censor *make_censor(void)
+{
+    struct corral_supervisor alone = {0};
+    CORRAL_AUTO_VEIL struct corral_veil *veil = corral_veil_new(&alone, NULL);
+
+    corral_veil_fix(veil);
+    return corral_veil_censor(veil);
+}
+
 int corral_cli_txn_diff(struct corral_cli *cli)
 {
     struct viewer viewer = {cli, CORRAL__GET_DIFF__INIT, corral_cli_option(cli, CORRAL_OPTION_JSON),
@@ -171,8 +183,11 @@ int corral_cli_txn_diff(struct corral_cli *cli)
 
     viewer.request.id = cli->operands[0];
     viewer.request.patch = corral_cli_option(cli, CORRAL_OPTION_PATCH) != NULL;
+    viewer.request.redact = corral_cli_option(cli, CORRAL_OPTION_REDACT) != NULL;
+    viewer.censor = viewer.request.redact ? make_censor() : NULL;
     while ((r = view_page(&viewer)) > 0)
         continue;
+    corral_censor_free(&viewer.censor);
     corral_buffer_free(&viewer.patch);
     return r;
 }
