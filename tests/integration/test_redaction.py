@@ -129,3 +129,16 @@ def test_a_patch_is_masked(host):
     assert not any(secret in patch for secret in (TOKEN, KNOWN, *BODY))
     assert host.native("git", "apply", "--include=binary", input=patch).returncode == 0
     assert (host.workspace / "binary").read_text() == MASKED + "\0"
+
+
+def test_a_session_masks_its_output_on_a_terminal(host):
+    session = host.corral("session", "start").stdout.strip()
+    master, slave = pty.openpty()
+    try:
+        words = ["session", "exec", session, "--redact", "--", "sh", "-c", "cat text; echo"]
+        assert host.corral(*words, stdin=slave, stdout=slave).returncode == 0
+        assert read_until(master, b"\n").strip() == MASKED
+    finally:
+        host.corral("session", "close", session)
+        os.close(master)
+        os.close(slave)
