@@ -79,7 +79,7 @@ export async function audit(): Promise<[string[], Buffer | undefined]> {
 export async function secrets(): Promise<[string | undefined, number | undefined]> {
   const client = await connect();
   const secret = { name: "TOKEN", value: Buffer.from("value"), hosts: ["a.test"] };
-  const policy: Policy = { live: ["secrets"], secrets: { use: [{ name: "STORED" }], detect: true } };
+  const policy: Policy = { live: ["secrets"], secrets: { use: [{ name: "KEPT" }], detect: true } };
   const session = await client.openSession({ policy, onQuestion: () => "stand_ins" });
 
   await exec("true", { secrets: [secret], redact: true });

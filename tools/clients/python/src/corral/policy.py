@@ -1,5 +1,5 @@
 # Written by tools/clients/python/generate from proto/corral. Do not edit.
-"""The JSON form of a policy, a coverage and a detection rule, for type checkers. See proto/."""
+"""The JSON form of a policy and of other rules, for type checkers. See proto/."""
 
 from __future__ import annotations
 
