@@ -17,12 +17,10 @@ static enum sort sort_of(char c)
 }
 
 /* A bit at a time, by squaring: libm would cost every launch a library. */
-static double log2_of(double x)
+static double log2_of(size_t n)
 {
-    double result = 0, bit = 1;
-
-    for (; x >= 2; x /= 2)
-        result++;
+    int whole = 63 - __builtin_clzll(n);
+    double x = (double)n / (double)(1ULL << whole), result = whole, bit = 1;
     for (int i = 0; i < 16; i++) {
         x *= x;
         bit /= 2;
@@ -45,7 +43,7 @@ static unsigned entropy(const char *value, size_t size)
     CORRAL_EACH (count, counts)
         if (*count > 1)
             sum += *count * log2_of(*count);
-    return (unsigned)(100 * (log2_of((double)size) - sum / (double)size) + 0.5);
+    return (unsigned)(100 * (log2_of(size) - sum / (double)size) + 0.5);
 }
 
 static bool holds_any(const char *value, size_t size, const char *words)
@@ -130,6 +128,8 @@ static bool is_random(const char *value, size_t size)
 
 bool corral_rule_believes(const struct corral_rule *rule, const char *value, size_t size)
 {
+    if (size == 0)
+        return false;
     /* Matches can overlap, so reading the whole of each would let a text choose the cost. */
     if (rule->built_in)
         size = CORRAL_MIN(size, (size_t)JUDGED_MAX);

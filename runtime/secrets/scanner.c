@@ -171,14 +171,15 @@ static int scan_folder(struct corral_scanner *scanner, int fd, const char *path,
 static int scan_entry(struct corral_scanner *scanner, int dir_fd, const struct dirent *entry,
                       const char *folder, int depth)
 {
-    CORRAL_AUTO_FREE char *path = malloc(strlen(folder) + strlen(entry->d_name) + 2);
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     CORRAL_AUTO_CLOSE int fd = -1;
     bool joined = !*folder || folder[strlen(folder) - 1] == '/';
+    const char *path =
+        corral_arena_printf(&arena, "%s%s%s", folder, joined ? "" : "/", entry->d_name);
     struct stat status;
 
-    if (!path)
-        return CORRAL_FAIL_MEMORY(scanner->err);
-    stpcpy(stpcpy(stpcpy(path, folder), joined ? "" : "/"), entry->d_name);
+    if (corral_arena_check(&arena, scanner->err) < 0)
+        return corral_error_code(scanner->err);
     if (entry->d_type == DT_UNKNOWN &&
         fstatat(dir_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))

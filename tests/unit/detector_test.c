@@ -99,35 +99,14 @@ Test(detector, prompts_and_whole_lines_are_settled_at_once)
 
 static void check_splits(struct corral_detector *detector)
 {
+    /* clang-format off */
     static const char *const parts[] = {
-        TOKEN,
-        R12,
-        R36,
-        " ",
-        "\n",
-        "-",
-        "=",
-        ":",
-        "\"",
-        "x",
-        "ab ab-ab",
-        " ab-ab",
-        "://u:",
-        "@h",
-        "password",
-        "--password=",
-        "_TOKEN",
-        "Authorization: Bearer ",
-        KEY("BEGIN") "\n",
-        KEY("END"),
-        "eyJ" R12 ".ey" R12 ".",
-        "1234",
-        "@corp",
-        "pin ",
-        "curl -u x:",
-        "login a password ",
-        "'",
+        (TOKEN), R12, (R36), " ", "\n", "-", "=", ":", "\"", "'", "x", "ab ab-ab", " ab-ab",
+        "://u:", "@h", "password", "--password=", "_TOKEN", "Authorization: Bearer ",
+        (KEY("BEGIN") "\n"), (KEY("END")), ("eyJ" R12 ".ey" R12 "."), "curl -u x:",
+        "login a password ", "1234", "@corp", "pin ",
     };
+    /* clang-format on */
     unsigned seed = 1, with_finds = 0;
 
     for (int round = 0; round < 1500; round++) {
