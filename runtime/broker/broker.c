@@ -305,6 +305,7 @@ void corral_broker_free(struct corral_broker **broker)
     for (struct corral_socket_call *call; (call = corral_socket_call_next(dying));)
         corral_socket_call_finish(call, ENETDOWN);
     corral_journal_close(dying);
+    corral_screen_close(dying);
     corral_fd_close(&dying->config.root_fd);
     corral_fd_close(&dying->stop_fd);
     CORRAL_EACH (copy, dying->copies)

@@ -14,14 +14,17 @@
  *   request.c   the same, for the host     journal.c    records, on their way to the event loop
  *   caller.c    the caller's memory        tether.c     keeping a busy caller on our CPU
  *   exec.c      command rules              program.c    what an exec would run
+ * screen.c    files that hold secrets
  *   socket_call.c   calls that name an IP address, which are for the session to see to
  *
  * The functions here are for the event loop's thread.
  */
 #pragma once
 
+#include "base/digest.h"
 #include "base/loop.h"
 #include "broker/socket_call.h"
+#include "corral/secrets.pb-c.h"
 #include "policy/ban.h"
 #include "policy/rules.h"
 
@@ -31,8 +34,9 @@ enum {
     CORRAL_QUESTIONS_A_SECOND = 50,
     CORRAL_QUESTIONS_BURST = 200,
     CORRAL_GRANTS_MAX = 4096,
-    CORRAL_EXEC_WORDS_MAX = 1 << 18, /* In one exec that is judged. */
-    CORRAL_EXEC_BYTES_MAX = 6 << 20, /* The kernel takes no more. */
+    CORRAL_QUICK_SCAN_MAX = 128 << 10, /* A larger file is scanned while other calls go on. */
+    CORRAL_EXEC_WORDS_MAX = 1 << 18,   /* In one exec that is judged. */
+    CORRAL_EXEC_BYTES_MAX = 6 << 20,   /* The kernel takes no more. */
 };
 
 struct corral_broker;
@@ -66,8 +70,25 @@ struct corral_broker_hooks {
                      Corral__Consent consent, Corral__Decider decider);
 };
 
+/* The secrets in one file. With no kinds it is clean. */
+struct corral_haul {
+    char kinds[16][65];
+    size_t n_kinds;
+    struct corral_digest digest; /* Of their values. */
+};
+
+/* From any thread, with the rules unlocked. */
+struct corral_screen_hooks {
+    /* 0 while reads are not scanned. Otherwise it changes whenever a verdict may. */
+    uint64_t (*edition)(void *context);
+    void (*search)(void *context, const char *path, int fd, struct corral_haul *ret_haul);
+    /* Returns a sealed copy with stand-ins, or a negative errno. */
+    int (*disguise)(void *context, const char *path, int fd);
+};
+
 struct corral_broker_config {
     const struct corral_broker_hooks *hooks;
+    const struct corral_screen_hooks *screen; /* May be NULL. */
     void *context;
     struct corral_loop *loop;
     uint32_t *last_question; /* Shared, so that ids differ between brokers. */
@@ -118,6 +139,11 @@ void corral_broker_refuse_all(struct corral_broker *broker, uint64_t tag);
  */
 int corral_broker_request(struct corral_broker *broker, const Corral__FileRequest *request,
                           uint64_t tag, struct corral_error *err) CORRAL_MUST_CHECK;
+
+/* Copies of the answers about those files that hold secrets, or with no paths about all. */
+Corral__SecretAnswers corral_broker_secret_answers(struct corral_broker *broker, char *const *paths,
+                                                   size_t n_paths, bool clear,
+                                                   struct corral_arena *arena);
 
 /* Calls the hooks for all that has happened so far. */
 void corral_broker_flush(struct corral_broker *broker);

@@ -34,6 +34,10 @@ struct corral_broker {
     int copies[2]; /* Of the host's tree: read-only, writable. */
     struct corral_docket docket;
 
+    struct corral_clean_file *clean; /* NULL until one has been scanned. */
+    struct corral_link answers;      /* About files that hold secrets. */
+    size_t n_answers;
+
     struct corral_link questions;
     size_t n_questions;
     uint64_t calm_at_us; /* When the rate limit will have forgotten every question so far. */
@@ -222,6 +226,14 @@ Corral__Consent corral_ask(struct corral_file_call *call, const char *target, co
 Corral__Consent corral_ask_about(struct corral_file_call *call, Corral__Question *record);
 void corral_questions_publish(struct corral_broker *broker);
 void corral_questions_close(struct corral_broker *broker);
+
+/* screen.c. 0 if reads are not scanned. */
+uint64_t corral_screen_edition(const struct corral_broker *broker);
+/* Takes CORRAL_PASS or CORRAL_SERVE. Returns that, or else how the call ends. */
+int corral_screen_read(struct corral_file_call *call, int verdict) CORRAL_MUST_CHECK;
+/* Refuses to save over a file that is being shown with stand-ins. */
+int corral_screen_overwrite(struct corral_file_call *call, const char *path) CORRAL_MUST_CHECK;
+void corral_screen_close(struct corral_broker *broker);
 
 /* journal.c */
 int corral_journal_open(struct corral_broker *broker) CORRAL_MUST_CHECK;

@@ -110,6 +110,8 @@ static bool is_private(const struct hearing *hearing)
 {
     bool creates = hearing->need == CORRAL_NEED_NEW || hearing->need == CORRAL_NEED_EITHER;
 
+    if (!hearing->shown && hearing->call->judgement.origin == CORRAL_ORIGIN_FACADE)
+        return hearing->call->judgement.op == CORRAL_READ;
     if (hearing->shown || hearing->call->judgement.origin != CORRAL_ORIGIN_PRIVATE)
         return false;
     if (hearing->call->judgement.op == CORRAL_READ)
@@ -295,7 +297,8 @@ static int denied(struct hearing *hearing)
 
     /* The mounts refuse it already, unless it matches a glob or the tree is the broker's. */
     bool enforce = hearing->by_glob || hearing->brokered || for_host;
-    bool named = call->judgement.origin == CORRAL_ORIGIN_POLICY;
+    bool named = call->judgement.origin == CORRAL_ORIGIN_POLICY ||
+                 call->judgement.origin == CORRAL_ORIGIN_FACADE;
     if (!enforce && !named && !asks && !call->explain && !hearing->leads_to_rule)
         return CORRAL_PASS;
 

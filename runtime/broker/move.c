@@ -159,6 +159,9 @@ int corral_serve_rename(struct corral_file_call *call)
         from->dots || to->dots)
         return r != 0 ? r : CORRAL_PASS;
 
+    if (flags != RENAME_NOREPLACE && (r = corral_screen_overwrite(call, to->path)) != 0)
+        return r;
+
     judge_end(call, from, CORRAL_RENAME, CORRAL_NEED_EXISTING, &verdicts);
     from_modifiers = verdicts.modifiers;
     if (flags == RENAME_EXCHANGE) {

@@ -170,7 +170,7 @@ static mode_t type_on_host(const struct corral_operand *operand)
 static bool open_directly(struct corral_file_call *call, int flags)
 {
     if (!call->broker->only_regular || !writes(flags) || flags & O_DIRECTORY ||
-        !corral_locate_literally(call, &call->first) ||
+        corral_screen_edition(call->broker) || !corral_locate_literally(call, &call->first) ||
         !corral_is_ours_to_write(call, &call->first) ||
         call->judgement.modifiers & CORRAL_BIT(CORRAL_BACKUP))
         return false;
@@ -178,6 +178,17 @@ static bool open_directly(struct corral_file_call *call, int flags)
         return true;
     call->effect = 0;
     return false;
+}
+
+/* A file that exists may hold secrets, unless this is to empty it. */
+static int screen(struct corral_file_call *call, int flags, int verdict)
+{
+    int r =
+        writes(flags) && !(flags & O_APPEND) ? corral_screen_overwrite(call, call->first.path) : 0;
+
+    if (r != 0 || (flags & O_ACCMODE) == O_WRONLY || flags & O_TRUNC)
+        return r ?: verdict;
+    return corral_screen_read(call, verdict);
 }
 
 int corral_serve_open(struct corral_file_call *call)
@@ -212,6 +223,9 @@ int corral_serve_open(struct corral_file_call *call)
     /* Made in a granted folder's own mount, it could be given a name in no other. */
     if (is_temporary(flags))
         r = corral_serve_if_granted(call, r);
+    if ((r == CORRAL_PASS || r == CORRAL_SERVE) && type == S_IFREG && !fault &&
+        !(call->flags & O_PATH))
+        r = screen(call, flags, r);
     if (r != CORRAL_SERVE)
         return r == -ENOENT && fault ? fault : r;
 

@@ -113,6 +113,7 @@ static struct question *find_same(struct corral_file_call *call, const Corral__Q
 
         if (can_be_joined(open) && open->tag == call->tag &&
             corral_text_is(open->record.op, record->op) && open->record.lasts == record->lasts &&
+            open->record.n_secret_kinds == record->n_secret_kinds &&
             corral_text_is(open->record.target, record->target) &&
             (!corral_text_is(record->domain, "command") ||
              corral_text_is(open->record.scope, record->scope)))
@@ -302,6 +303,8 @@ bool corral_broker_answer(struct corral_broker *broker, uint32_t id, Corral__Con
         struct question *question = question_of(link);
 
         if (id && question->record.id == id && !question->consent) {
+            if (consent == CORRAL__CONSENT__CONSENT_STAND_INS && !question->record.n_secret_kinds)
+                consent = NO;
             question->host_knows = found = true;
             settle(broker, question, consent ? consent : NO,
                    consent ? CORRAL_BY(HOST) : CORRAL_BY(NOBODY));

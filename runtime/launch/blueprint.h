@@ -39,7 +39,8 @@ enum corral_entry_kind {
     CORRAL_ENTRY_PROC,
     CORRAL_ENTRY_PROC_GUARD, /* A part of /proc, again but read-only. */
     CORRAL_ENTRY_DEVPTS,
-    CORRAL_ENTRY_MASK, /* An empty folder or an unreadable file. */
+    CORRAL_ENTRY_MASK,   /* An empty folder or an unreadable file. */
+    CORRAL_ENTRY_FACADE, /* The file of the scaffold that the text names (facade.h). */
     /*
      * Keeps a name from being renamed or removed. The kernel refuses that for any name that is a
      * mount point somewhere in the namespace, so pins go on a covered second copy of a bind. The

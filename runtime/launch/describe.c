@@ -23,6 +23,7 @@ static const char *const reasons[] = {
     [CORRAL_ORIGIN_TOOLCHAIN] = "%s is a toolchain, which is read-only",
     [CORRAL_ORIGIN_PROGRAM] = "%s is the program, which is read-only",
     [CORRAL_ORIGIN_FORBIDDEN] = "%s is a forbidden program",
+    [CORRAL_ORIGIN_FACADE] = "%s is shown read-only, with stand-ins for its secrets",
     [CORRAL_ORIGIN_GRANT] = "%s was granted for the session",
     [CORRAL_ORIGIN_GIT] = "%s is the worktree's repository, which is read-only",
 };
@@ -138,7 +139,7 @@ int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *ar
         [CORRAL_ENTRY_DEVICE] = "device", [CORRAL_ENTRY_TMPFS] = "tmpfs",
         [CORRAL_ENTRY_PROC] = "proc",     [CORRAL_ENTRY_PROC_GUARD] = "proc_guard",
         [CORRAL_ENTRY_DEVPTS] = "devpts", [CORRAL_ENTRY_MASK] = "mask",
-        [CORRAL_ENTRY_PIN] = "pin",
+        [CORRAL_ENTRY_PIN] = "pin",       [CORRAL_ENTRY_FACADE] = "facade",
     };
     const struct corral_blueprint *blueprint = plan->blueprint;
     Corral__Plan record = CORRAL__PLAN__INIT;

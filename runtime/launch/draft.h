@@ -61,6 +61,7 @@ int corral_draft_file_rules(struct corral_draft *draft) CORRAL_MUST_CHECK;
 int corral_draft_protected(struct corral_draft *draft) CORRAL_MUST_CHECK;
 int corral_draft_network(struct corral_draft *draft) CORRAL_MUST_CHECK;
 int corral_draft_secrets(struct corral_draft *draft) CORRAL_MUST_CHECK; /* If the policy has any. */
+int corral_draft_facades(struct corral_draft *draft) CORRAL_MUST_CHECK; /* The same. */
 void corral_draft_system(struct corral_draft *draft);
 void corral_draft_environment(struct corral_draft *draft);
 void corral_draft_toolchains(struct corral_draft *draft);

@@ -288,10 +288,24 @@ static void note_bans(struct corral_evidence *evidence)
     }
 }
 
+/* The facades too are among the mounts that were checked. */
+static void note_secrets(struct corral_evidence *evidence)
+{
+    const struct corral_plan *plan = evidence->plan;
+
+    CORRAL_EACH_IN (facade, plan->facades, plan->n_facades)
+        saw(evidence, OF(FILESYSTEM), "%s is covered by a copy with stand-ins", facade->path);
+    if (plan->secrets.detects)
+        caveat(evidence, OF(FILESYSTEM),
+               "the broker scans a file for secrets before the kernel opens it, which a hostile "
+               "target can race or avoid");
+}
+
 void corral_evidence_on_built(struct corral_evidence *evidence, const struct corral_libmount *lib)
 {
     check_filesystem(evidence, lib);
     note_bans(evidence);
+    note_secrets(evidence);
 
     if (evidence->plan->blueprint->joins)
         caveat(evidence, OF(FILESYSTEM),

@@ -271,6 +271,8 @@ static bool is_kept(const struct corral_tree_entry *entry, const struct corral_r
 
     if (entry->kind == CORRAL_ENTRY_TMPFS)
         return entry->writable && rule && rule->origin == CORRAL_ORIGIN_PRIVATE;
+    if (entry->kind == CORRAL_ENTRY_FACADE)
+        return true;
     if (entry->kind != CORRAL_ENTRY_BIND || entry->covered)
         return false;
     if (corral_rules_survey(rules, path).native)

@@ -4,6 +4,7 @@
 #include "launch/guard.h"
 
 #include <sched.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "launch/helper.h"
@@ -17,7 +18,7 @@ int corral_guard_open(const struct corral_sandbox *sandbox)
 
 struct guard {
     const struct corral_tree_entry *entry;
-    const char *path;
+    const char *path, *text;
 };
 
 static int mount_again(const struct corral_sandbox *sandbox, const void *argument)
@@ -36,16 +37,21 @@ static int mount_again(const struct corral_sandbox *sandbox, const void *argumen
     if ((point_fd = corral_mount_point(root_fd, path)) < 0)
         return point_fd;
 
+    const char *text = ((const struct guard *)argument)->text;
     int mount_fd =
-        entry->kind == CORRAL_ENTRY_BIND
+        entry->kind == CORRAL_ENTRY_FACADE && !S_ISDIR(landing.inode.mode)
+            ? corral_mount_copy(root_fd, text + 1, corral_mount_attributes(entry))
+        : entry->kind == CORRAL_ENTRY_BIND
             ? corral_mount_copy(point_fd, "", corral_mount_attributes(entry))
             : corral_mount_mask(root_fd, (landing.inode.mode & S_IFMT) | (entry->mode & 0111));
     return mount_fd < 0 ? mount_fd : corral_mount_attach(mount_fd, point_fd, "");
 }
 
-int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_tree_entry *entry,
-                      const char *path, struct corral_error *err)
+int corral_guard_mend(const struct corral_sandbox *sandbox,
+                      const struct corral_blueprint *blueprint,
+                      const struct corral_tree_entry *entry, struct corral_error *err)
 {
+    const char *path = corral_blueprint_text(blueprint, entry->path);
     CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(sandbox);
     struct corral_landing landing;
 
@@ -59,7 +65,9 @@ int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_
 
     /* The target may have closed a folder on the way, but that does not stop the child. */
     if (r == 0 || r == -EACCES)
-        r = corral_helper_run(sandbox, mount_again, &(struct guard){entry, path}, false);
+        r = corral_helper_run(
+            sandbox, mount_again,
+            &(struct guard){entry, path, corral_blueprint_text(blueprint, entry->text)}, false);
     if (r == -ESRCH || r == -EALREADY)
         return CORRAL_GUARD_IN_PLACE;
     if (r == -ENOENT || r == -ENOTDIR)

@@ -19,5 +19,7 @@ enum corral_guard_state {
 };
 
 /* Looks at one entry that `guards`, and mends it. Returns its state, or a negative errno. */
-int corral_guard_mend(const struct corral_sandbox *sandbox, const struct corral_tree_entry *entry,
-                      const char *path, struct corral_error *err) CORRAL_MUST_CHECK;
+int corral_guard_mend(const struct corral_sandbox *sandbox,
+                      const struct corral_blueprint *blueprint,
+                      const struct corral_tree_entry *entry, struct corral_error *err)
+    CORRAL_MUST_CHECK;

@@ -78,6 +78,15 @@ static void add_site(struct layout *layout, struct site site)
     CORRAL_APPEND(layout->arena, layout->sites, layout->n_sites, site);
 }
 
+static const char *source_of_facade(const struct layout *layout, const char *path)
+{
+    size_t index = 0;
+
+    while (!corral_text_is(layout->draft->plan->facades[index].path, path))
+        index++;
+    return corral_facade_source(layout->arena, index);
+}
+
 static void add_rule_site(struct layout *layout, struct corral_rules equals)
 {
     const struct corral_plan *plan = layout->draft->plan;
@@ -102,6 +111,9 @@ static void add_rule_site(struct layout *layout, struct corral_rules equals)
             site.entry.writable = false;
         } else if (other->origin == CORRAL_ORIGIN_FORBIDDEN) {
             site.entry.mode |= 0111;
+        } else if (other->origin == CORRAL_ORIGIN_FACADE) {
+            site.entry.kind = CORRAL_ENTRY_FACADE;
+            site.text = source_of_facade(layout, rule->path);
         } else if (other->origin == CORRAL_ORIGIN_GENERATED) {
             site = site_of(CORRAL_ENTRY_FILE, S_IFREG | 0644, rule->path, other->content);
             break;
@@ -409,6 +421,9 @@ int corral_draft_layout(struct corral_draft *draft)
     if (draft->plan->network.authority)
         CORRAL_EACH (path, certificates)
             add_step(&layout, site_of(CORRAL_ENTRY_FILE, S_IFREG | 0644, *path, NULL));
+    for (size_t i = 0; i < draft->plan->n_facades; i++)
+        add_step(&layout, site_of(CORRAL_ENTRY_FILE, S_IFREG | 0600,
+                                  corral_facade_source(&scratch, i), NULL));
     if ((r = gather_sites(&layout)) < 0 || (r = corral_arena_check(&scratch, draft->err)) < 0)
         return r;
 

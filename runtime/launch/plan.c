@@ -36,7 +36,8 @@ static bool can_be_spelled(const struct corral_rule *rule)
 {
     return rule->origin != CORRAL_ORIGIN_PRIVATE && rule->origin != CORRAL_ORIGIN_GENERATED &&
            rule->origin != CORRAL_ORIGIN_MATCH && rule->origin != CORRAL_ORIGIN_DEVICE &&
-           rule->origin != CORRAL_ORIGIN_STATE && rule->origin != CORRAL_ORIGIN_FORBIDDEN;
+           rule->origin != CORRAL_ORIGIN_STATE && rule->origin != CORRAL_ORIGIN_FORBIDDEN &&
+           rule->origin != CORRAL_ORIGIN_FACADE;
 }
 
 static bool repeats(const Corral__FileRule *earlier, const struct corral_rule *rule)
@@ -187,7 +188,8 @@ static void note_brokering(struct corral_draft *draft)
 
     plan->brokered = corral_draft_is_live(draft->policy, LIVE_FILES) ||
                      draft->policy->unlisted_files == CORRAL_ASK || plan->rules.n_globs ||
-                     plan->rules.backups.everywhere_in;
+                     plan->rules.backups.everywhere_in || plan->secrets.live ||
+                     (plan->secrets.effective && plan->secrets.effective->detect);
     CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
         plan->brokered |=
             rule->origin == CORRAL_ORIGIN_POLICY &&
@@ -232,7 +234,8 @@ static int run_stages(struct corral_draft *draft)
         (r = corral_draft_protected(draft)) < 0 || (r = corral_draft_network(draft)) < 0 ||
         (r = corral_execs_settle(draft->plan, draft->policy->commands, draft->ambient->commands,
                                  draft->err)) < 0 ||
-        (draft->policy->secrets && (r = corral_draft_secrets(draft)) < 0))
+        (draft->policy->secrets &&
+         ((r = corral_draft_secrets(draft)) < 0 || (r = corral_draft_facades(draft)) < 0)))
         return r;
     corral_draft_system(draft);
     corral_draft_environment(draft);

@@ -10,6 +10,7 @@
 #include "corral/secrets.pb-c.h"
 #include "launch/blueprint.h"
 #include "launch/execs.h"
+#include "launch/facade.h"
 #include "launch/network.h"
 #include "launch/resolve.h"
 #include "launch/secrets.h"
@@ -74,6 +75,8 @@ struct corral_plan {
     struct corral_command_rules commands; /* With the server's. */
     struct corral_exec_plan execs;
     struct corral_secret_plan secrets;
+    struct corral_facade *facades;
+    size_t n_facades;
     bool no_audit;
     struct corral_blueprint *blueprint;
     Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */

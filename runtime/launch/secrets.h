@@ -11,6 +11,7 @@ struct corral_secret_plan {
     /* For each of its `use`: the host's variable, if it has hosts and that is set. */
     struct corral_safe *values;
     bool live;
+    bool detects; /* Reads are scanned, or may come to be. */
 };
 
 void corral_secret_plan_forget_values(struct corral_secret_plan *secrets);

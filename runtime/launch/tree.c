@@ -125,6 +125,10 @@ static int new_mount(const struct builder *builder, const struct corral_tree_ent
         return copy_proc(builder, entry);
     case CORRAL_ENTRY_PROC_GUARD:
         return corral_mount_copy(builder->root_fd, path + 1, corral_mount_attributes(entry));
+    case CORRAL_ENTRY_FACADE:
+        return corral_mount_copy(builder->root_fd,
+                                 corral_blueprint_text(builder->blueprint, entry->text) + 1,
+                                 corral_mount_attributes(entry));
     case CORRAL_ENTRY_DEVPTS:
         return corral_mount_new("devpts", devpts, corral_mount_attributes(entry));
     default:

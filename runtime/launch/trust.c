@@ -1,17 +1,11 @@
 /*
- * Makes a sandbox trust its session's certificate authority. The two files are in the scaffold,
- * which is read-only inside and which no rule can cover, so they are filled in through a writable
- * copy of that mount.
+ * Makes a sandbox trust its session's certificate authority. The two files are in the scaffold.
  */
-#include <linux/openat2.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/mount.h>
 
 #include "base/fd.h"
-#include "base/path.h"
-#include "launch/helper.h"
 #include "launch/plan.h"
+#include "launch/scaffold.h"
 
 enum { ROOTS_SIZE_MAX = 16 << 20 };
 
@@ -45,26 +39,9 @@ static int copy_roots(int to_fd)
     return 0;
 }
 
-static int open_scaffold(const struct corral_sandbox *sandbox, const void *unused)
-{
-    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
-
-    (void)unused;
-    if (setns(sandbox->pidfd, CLONE_NEWNS) < 0)
-        return -errno;
-
-    int fd = corral_check(open_tree(AT_FDCWD, CORRAL_SCAFFOLD,
-                                    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW));
-    if (fd >= 0 && mount_setattr(fd, "", AT_EMPTY_PATH, &writable, sizeof(writable)) < 0)
-        return -errno;
-    return fd;
-}
-
 static int fill(int scaffold_fd, const char *path, bool with_roots, const char *certificate)
 {
-    CORRAL_AUTO_CLOSE int fd =
-        corral_fd_open(scaffold_fd, corral_path_base(path), O_WRONLY,
-                       RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    CORRAL_AUTO_CLOSE int fd = corral_scaffold_write(scaffold_fd, path);
     int r = fd >= 0 && with_roots ? copy_roots(fd) : fd;
 
     return r < 0 ? r : corral_fd_write_all(fd, certificate, strlen(certificate));
@@ -77,7 +54,7 @@ int corral_network_install_trust(const struct corral_plan *plan,
     if (!plan->network.authority || !strstr(certificate, "-----BEGIN CERTIFICATE-----"))
         return CORRAL_FAIL_SYSTEM(err, EPROTO, "the network helper made no certificate authority");
 
-    CORRAL_AUTO_CLOSE int scaffold_fd = corral_helper_run(sandbox, open_scaffold, NULL, true);
+    CORRAL_AUTO_CLOSE int scaffold_fd = corral_scaffold_open(sandbox);
     int r = scaffold_fd;
 
     if (r < 0 || (r = fill(scaffold_fd, CORRAL_SCAFFOLD_AUTHORITY, false, certificate)) < 0 ||

@@ -32,6 +32,7 @@ const char *corral_origin_name(enum corral_origin origin)
         [CORRAL_ORIGIN_PROGRAM] = "program",
         [CORRAL_ORIGIN_GIT] = "git",
         [CORRAL_ORIGIN_FORBIDDEN] = "forbidden",
+        [CORRAL_ORIGIN_FACADE] = "secret",
         [CORRAL_ORIGIN_GRANT] = "grant",
         [CORRAL_ORIGIN_MATCH] = "policy",
     };
@@ -95,7 +96,8 @@ bool corral_rule_is_impossible(Corral__FileOp op, const char *path)
 /* Whether no policy can lift it. */
 static bool is_final(const struct corral_rule *rule)
 {
-    return rule->origin == CORRAL_ORIGIN_STATE || rule->origin == CORRAL_ORIGIN_FORBIDDEN;
+    return rule->origin == CORRAL_ORIGIN_STATE || rule->origin == CORRAL_ORIGIN_FORBIDDEN ||
+           rule->origin == CORRAL_ORIGIN_FACADE;
 }
 
 char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *rule,
@@ -182,7 +184,7 @@ static enum standing consult(const struct corral_rule *rule, Corral__FileOp op,
     enum standing standing = SILENT;
 
     *ret_action = rule->action;
-    if (rule->origin == CORRAL_ORIGIN_FORBIDDEN)
+    if (rule->origin == CORRAL_ORIGIN_FORBIDDEN || rule->origin == CORRAL_ORIGIN_FACADE)
         return FORBIDDEN;
     if (rule->origin == CORRAL_ORIGIN_GRANT)
         return rule->ops & CORRAL_BIT(op) ? GRANTED : SILENT;

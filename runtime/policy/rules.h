@@ -11,7 +11,7 @@
  *     It opens nothing in a protected path unless it starts there. One that asks or has a modifier
  *     lifts no denial or question that it sweeps over, and keeps the modifiers of the folder.
  *   - A grant, which is made only where there was a question, beats every other rule for its path.
- *   - Nothing opens a forbidden program.
+ *   - Nothing opens a forbidden program, or the real file behind a facade.
  */
 #pragma once
 
@@ -51,6 +51,7 @@ enum corral_origin {
     CORRAL_ORIGIN_PROGRAM,
     CORRAL_ORIGIN_GIT,
     CORRAL_ORIGIN_FORBIDDEN, /* A forbidden program. */
+    CORRAL_ORIGIN_FACADE,    /* A file that is shown with stand-ins. */
     CORRAL_ORIGIN_GRANT,     /* An answer for the session. */
     CORRAL_ORIGIN_MATCH,     /* Says nothing itself, but marks a path that a glob matches. */
 };

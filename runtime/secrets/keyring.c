@@ -160,3 +160,12 @@ void corral_keyring_free(struct corral_keyring *keyring)
     corral_arena_free(&keyring->arena);
     *keyring = (struct corral_keyring){0};
 }
+
+bool corral_keyring_has_stand_in(const struct corral_keyring *keyring, const void *value,
+                                 size_t size)
+{
+    CORRAL_EACH_IN (key, keyring->keys, keyring->n_keys)
+        if ((*key)->value.size == size && memcmp((*key)->stand_in, value, size) == 0)
+            return true;
+    return false;
+}

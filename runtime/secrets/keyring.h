@@ -67,6 +67,9 @@ struct corral_key *corral_keyring_find(const struct corral_keyring *keyring, con
 struct corral_key *corral_keyring_find_value(const struct corral_keyring *keyring,
                                              const void *value, size_t size);
 
+bool corral_keyring_has_stand_in(const struct corral_keyring *keyring, const void *value,
+                                 size_t size);
+
 void corral_keyring_retire(struct corral_keyring *keyring, struct corral_key *key);
 
 /* Whether this host may be sent the value. It is a canonical name, or an address as text. */

@@ -1,5 +1,7 @@
 #include "server/detection.h"
 
+#include "server/files.h"
+
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -53,18 +55,31 @@ static int edit(struct corral_call *call, const Corral__ChangeDetection *change,
     return corral_arena_check(&call->arena, &call->err);
 }
 
+static int check_obedience(struct corral_call *call, struct corral_sandboxes all)
+{
+    CORRAL_EACH_IN (session, all.items, all.count)
+        if (!(*session)->plan->brokered)
+            return CORRAL_FAIL(
+                &call->err, NOT_LIVE, EPERM,
+                "launch it with \"secrets\" in \"live\", or switch detection on first",
+                "a running sandbox cannot have its reads scanned");
+    return 0;
+}
+
 int corral_handle_change_detection(struct corral_call *call)
 {
     const Corral__ChangeDetection *change = call->request->change_detection;
     struct corral_supervisor *supervisor = &call->server->supervisor;
     Corral__Detection draft = CORRAL__DETECTION__INIT;
+    struct corral_sandboxes all = corral_server_sandboxes(call->server, &call->arena);
+    bool enables = change->state_case == CORRAL__CHANGE_DETECTION__STATE_ENABLED && change->enabled;
     struct corral_rulebook *rulebook;
     int r;
 
     if (change->reset || !change->replace)
         corral_rulebook_list(change->reset ? NULL : supervisor->rulebook, &call->arena, &draft);
     if ((r = corral_arena_check(&call->arena, &call->err)) < 0 ||
-        (r = edit(call, change, &draft)) < 0 ||
+        (enables && (r = check_obedience(call, all)) < 0) || (r = edit(call, change, &draft)) < 0 ||
         (r = corral_rulebook_new(draft.rules, draft.n_rules, &rulebook, &call->err)) < 0)
         return r;
 
@@ -73,6 +88,8 @@ int corral_handle_change_detection(struct corral_call *call)
     if (change->state_case == CORRAL__CHANGE_DETECTION__STATE_ENABLED)
         supervisor->detects = change->enabled;
     supervisor->detection_revision++;
+    CORRAL_EACH_IN (session, all.items, all.count)
+        corral_screening_update(*session, (*session)->plan);
     return corral_handle_get_detection(call);
 }
 

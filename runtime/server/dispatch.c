@@ -102,6 +102,8 @@ static const struct request_rule {
     [BODY(PUT_SECRET)] = {SERVING, 0, true, corral_handle_put_secret},
     [BODY(REMOVE_SECRET)] = {SERVING, 0, true, corral_handle_remove_secret},
     [BODY(LIST_SECRETS)] = {SERVING, 0, true, corral_handle_list_secrets},
+    [BODY(LIST_SECRET_ANSWERS)] = {SERVING, 0, false, corral_handle_secret_answers},
+    [BODY(CLEAR_SECRET_ANSWERS)] = {SERVING, 0, false, corral_handle_secret_answers},
     [BODY(UNLOCK_VAULT)] = {SERVING, 0, true, corral_handle_vault},
     [BODY(SET_VAULT_KEY)] = {SERVING, 0, true, corral_handle_vault},
 };

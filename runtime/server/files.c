@@ -288,3 +288,27 @@ int corral_handle_use_file(struct corral_call *call)
     corral_call_defer(call, CORRAL_PROMISE_FILE, session)->mark = tag;
     return 0;
 }
+
+int corral_handle_secret_answers(struct corral_call *call)
+{
+    const Corral__Request *request = call->request;
+    bool clear = request->body_case == CORRAL__REQUEST__BODY_CLEAR_SECRET_ANSWERS;
+    char **paths = clear ? request->clear_secret_answers->paths : NULL;
+    size_t n_paths = clear ? request->clear_secret_answers->n_paths : 0;
+    Corral__SecretAnswers answers = CORRAL__SECRET_ANSWERS__INIT;
+    struct corral_hosted *hosted;
+    int r = corral_hosted_find(call,
+                               clear ? request->clear_secret_answers->session
+                                     : request->list_secret_answers->session,
+                               &hosted);
+
+    for (size_t i = 0; r >= 0 && i < n_paths; i++)
+        r = corral_call_expand(call, hosted->session->plan, &paths[i]);
+    if (r < 0)
+        return r;
+    if (hosted->session->brokerage.broker)
+        answers = corral_broker_secret_answers(hosted->session->brokerage.broker, paths, n_paths,
+                                               clear, &call->arena);
+    return corral_arena_check(&call->arena, &call->err)
+               ?: corral_call_reply(call, CORRAL_REPLY(SECRET_ANSWERS, secret_answers, &answers));
+}

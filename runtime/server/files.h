@@ -10,6 +10,8 @@ extern const struct corral_audience corral_server_audience;
 
 int corral_handle_answer(struct corral_call *call);
 int corral_handle_use_file(struct corral_call *call);
+/* Lists them, or clears them. */
+int corral_handle_secret_answers(struct corral_call *call);
 
 int corral_handle_get_rules(struct corral_call *call);
 int corral_handle_change_rules(struct corral_call *call);

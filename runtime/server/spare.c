@@ -151,6 +151,7 @@ static bool is_usable(const struct spare *spare, const char *program)
     const struct corral_session *session = spare->session;
 
     return session && session->state <= CORRAL_SESSION_READY &&
+           (session->plan->brokered || !session->supervisor->detects) &&
            poll(&(struct pollfd){spare->host_mounts_fd, POLLPRI, 0}, 1, 0) == 0 &&
            corral_plan_suits(session->plan, program) && corral_plan_is_fresh(session->plan);
 }

@@ -191,6 +191,7 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
     if (!session->brokerage.broker) {
         struct corral_broker_config config = {
             .hooks = &hooks,
+            .screen = &corral_screening_hooks,
             .context = session,
             .loop = &session->supervisor->loop,
             .last_question = &session->supervisor->last_question,
@@ -206,6 +207,9 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
             .asks_unlisted = plan->effective.unlisted_files == CORRAL_ASK,
             .ask_timeout_us = (plan->effective.ask_timeout_ms ?: CORRAL_ASK_TIMEOUT_MS) * 1000,
         };
+
+        corral_screening_update(session, plan);
+
         int r = corral_broker_new(&config, &plan->rules, &session->brokerage.broker, err);
         if (r < 0)
             return r;
@@ -321,7 +325,10 @@ int corral_session_revise(struct corral_session *session, struct corral_plan **p
     struct corral_broker *broker;
     int r = corral_session_broker(session, &broker, err);
 
-    if (r < 0 || (r = inherit_vacancies(corral_session_policy(session), *plan, err)) < 0 ||
+    if (r < 0 ||
+        (r = corral_facades_add(*plan, session->plan->facades, session->plan->n_facades, err)) <
+            0 ||
+        (r = inherit_vacancies(corral_session_policy(session), *plan, err)) < 0 ||
         (apply && (r = corral_binding_announce(session, *plan, err)) < 0))
         return r;
 

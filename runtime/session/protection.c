@@ -48,7 +48,7 @@ static void mend(struct corral_protection *protection)
 
     CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count) {
         const char *path = corral_blueprint_text(blueprint, entry->path);
-        int state = entry->guards ? corral_guard_mend(protection->sandbox, entry, path, &err)
+        int state = entry->guards ? corral_guard_mend(protection->sandbox, blueprint, entry, &err)
                                   : CORRAL_GUARD_IN_PLACE;
         if (state < 0) {
             corral_protection_stop(protection);

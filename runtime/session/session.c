@@ -80,7 +80,8 @@ static bool hear_setup(struct corral_session *session)
     if (message.type == CORRAL_WIRE_BUILT) {
         corral_crossing_on_built(session);
         /* Watching starts first, so that no change can fall between the check and the watch. */
-        if (corral_protection_start(&session->protection, &err) < 0)
+        if (corral_protection_start(&session->protection, &err) < 0 ||
+            (session->screening.n_texts && corral_screening_on_built(session, &err) < 0))
             corral_session_close(session, &err);
         else
             corral_evidence_on_built(&session->evidence, &session->supervisor->libmount);
@@ -191,6 +192,10 @@ static int start(struct corral_session *session, struct corral_plan *plan, struc
 
     if (!joined && plan->secrets.effective && (r = corral_secrets_load(session, plan, err)) < 0)
         return r;
+    if (!joined &&
+        (plan->secrets.effective || plan->secrets.live || session->supervisor->detects) &&
+        (r = corral_screening_start(session, plan, err)) < 0)
+        return r;
 
     /* All but the first are done while the child builds its mounts. */
     if ((r = corral_sandbox_start(&session->supervisor->launcher, plan->blueprint, joined,
@@ -271,6 +276,8 @@ void corral_session_free(struct corral_session **session)
     if ((*session)->veil && (*session)->veil->references > 1)
         corral_veil_fix((*session)->veil);
     corral_veil_unref(&(*session)->veil);
+    if ((*session)->screening.has_vault || (*session)->screening.updates)
+        corral_screening_free(&(*session)->screening);
     corral_keyring_free(&(*session)->keyring);
     corral_plan_free(&(*session)->plan);
     free(*session);

@@ -13,6 +13,7 @@
 #include "session/chronicle.h"
 #include "session/crossing.h"
 #include "session/protection.h"
+#include "session/screening.h"
 #include "session/supervisor.h"
 #include "session/veil.h"
 
@@ -50,6 +51,7 @@ struct corral_session {
     struct corral_protection protection;
     struct corral_brokerage brokerage;
     struct corral_crossing crossing;
+    struct corral_screening screening;
     struct corral_keyring
         keyring;              /* Empty if it has joined another: see corral_session_keyring(). */
     struct corral_veil *veil; /* See corral_session_veil(). */

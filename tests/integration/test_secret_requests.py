@@ -318,3 +318,16 @@ def test_keys_come_and_go_while_a_connection_is_kept_alive(servers, internet):
     peer.done(remove_secret={"session": session, "name": "FIRST"})
     assert send(first) == f"none {first} {second} {first}"
     assert (server.requests, server.connections) == (["none", VALUE, VALUE[::-1], first], 2)
+
+
+def test_curl_and_npm_authenticate_from_files_with_stand_ins(host, internet):
+    server = internet.web(NAME, tls=True, handler=Echo)
+    encoded = base64.b64encode(VALUE[::-1].encode()).decode()
+    netrc = write(host.home / ".netrc", f"machine {NAME} login me password {VALUE}\n")
+    npmrc = write(host.home / ".npmrc", f"//{NAME}/:username=me\n//{NAME}/:_password={encoded}\n")
+    flags = ["--secret-file", netrc, "--secret-file", npmrc, f"--allow-host={NAME}"]
+    script = f"""cat ~/.netrc ~/.npmrc; curl -sSn https://{NAME}/
+        npm ping --no-update-notifier --registry https://{NAME}/"""
+    shown = host.sh(script, flags=flags).stdout
+    assert server.requests == [basic(f"me:{VALUE}"), basic(f"me:{VALUE[::-1]}")]
+    assert VALUE not in shown and encoded not in shown

@@ -20,7 +20,7 @@
 
 #define CONSENT(name) CORRAL__CONSENT__CONSENT_##name
 
-enum { EXIT_FOR_THE_SESSION = 10 };
+enum { EXIT_FOR_THE_SESSION = 10, EXIT_WITH_STAND_INS = 11 };
 
 struct pending {
     struct corral_asker *asker;
@@ -88,6 +88,9 @@ static void on_approver_exit(struct corral_watch *watch, uint32_t events)
     pending->pid = 0;
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_FOR_THE_SESSION)
         conclude(pending, CONSENT(SESSION));
+    else if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_WITH_STAND_INS &&
+             pending->question->n_secret_kinds)
+        conclude(pending, CONSENT(STAND_INS));
     else
         conclude(pending, status == 0 ? CONSENT(ONCE) : CONSENT(NO));
 }
@@ -157,6 +160,10 @@ static void print_prompt(int fd, const Corral__Question *question)
     corral_text_print(out, question->program);
     fprintf(out, " wants to %s ", phrase_of(question->op));
     corral_text_print(out, question->target);
+    for (size_t i = 0; i < question->n_secret_kinds; i++) {
+        fputs(i ? ", " : "\ncorral: it may hold secrets: ", out);
+        corral_text_print(out, question->secret_kinds[i]);
+    }
     if (*question->reason) {
         fputs("\ncorral: ", out);
         corral_text_print(out, question->reason);
@@ -168,8 +175,10 @@ static void print_prompt(int fd, const Corral__Question *question)
         fputs("\ncorral: allowing it for the session opens ", out);
         corral_text_print(out, question->scope);
     }
-    fputs(question->lasts ? "\ncorral: allow for the [s]ession, or [n]o? "
-                          : "\ncorral: allow [o]nce, for the [s]ession, or [n]o? ",
+    fputs(question->n_secret_kinds
+              ? "\ncorral: allow [o]nce, for the [s]ession, with stand-[i]ns, or [n]o? "
+          : question->lasts ? "\ncorral: allow for the [s]ession, or [n]o? "
+                            : "\ncorral: allow [o]nce, for the [s]ession, or [n]o? ",
           out);
     fclose(out);
 }
@@ -231,6 +240,9 @@ static void on_line(struct corral_watch *watch, uint32_t events)
         consent = CONSENT(ONCE);
     if (corral_text_is(line, "s\n") || corral_text_is(line, "session\n"))
         consent = CONSENT(SESSION);
+    if ((corral_text_is(line, "i\n") || corral_text_is(line, "stand-ins\n")) &&
+        pending_of(asker->pending.next)->question->n_secret_kinds)
+        consent = CONSENT(STAND_INS);
     conclude(pending_of(asker->pending.next), consent);
     prompt_next(asker);
 }

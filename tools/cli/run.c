@@ -69,11 +69,12 @@ static void on_answered(struct corral_asker *asker, const Corral__Question *ques
     struct run *run = CORRAL_OWNER(asker, struct run, asker);
 
     /* What goes into a policy is allowed from then on. */
-    if (run->lesson && consent != CORRAL__CONSENT__CONSENT_NO)
+    bool teaches = run->lesson && !question->n_secret_kinds;
+    if (teaches && consent != CORRAL__CONSENT__CONSENT_NO)
         consent = CORRAL__CONSENT__CONSENT_SESSION;
     if (run->session->brokerage.broker &&
-        corral_broker_answer(run->session->brokerage.broker, question->id, consent) &&
-        run->lesson && consent == CORRAL__CONSENT__CONSENT_SESSION)
+        corral_broker_answer(run->session->brokerage.broker, question->id, consent) && teaches &&
+        consent == CORRAL__CONSENT__CONSENT_SESSION)
         corral_lesson_add(run->cli, run->lesson, question);
 }
 
