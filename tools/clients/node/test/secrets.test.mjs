@@ -97,9 +97,9 @@ scenario("no object and no error shows a value", async ({ open }) => {
   const secret = madeUp();
   const client = await open();
   const child = spawn("true", { secrets: [secret], client });
-  const objects = [child, client, await client.openSession({ secrets: [secret] })];
 
   await history(child);
+  const objects = [child, client, await client.openSession({ secrets: [secret] })];
   for (const secrets of [secret, [secret.value], [{ ...secret, value: [secret.value] }]]) {
     objects.push(await client.start(["true"], { secrets }).then(assert.fail, (error) => error));
   }
