@@ -151,6 +151,32 @@ Test(client_secrets, scans_follow_the_rules_of_detection)
     EXPECT_NUMBER(CALL(change_detection, "{\"enabled\": false}"), "enabled", 0);
 }
 
+Test(client_secrets, a_read_is_answered_with_stand_ins_and_remembered)
+{
+    CALL(change_detection, ADD_RULE);
+    output_of("printf " TICKET " >notes");
+    fresh_spec();
+    corral_spec_set_text(spec, CORRAL_SPEC_POLICY, "{\"secrets\": {\"detect\": true}}");
+    const char *session = corral_record_text(answer(open_session()), "id");
+
+    fresh_spec();
+    corral_spec_set_text(spec, CORRAL_SPEC_SESSION, session);
+    corral_spec_set_number(spec, CORRAL_SPEC_QUESTIONS, 1);
+    struct corral_request *run = execute("cat notes");
+    cr_assert_eq(wait_for(run, CORRAL_EVENT_FINISHED), CORRAL_EVENT_ASKED);
+
+    struct corral_record *asked = corral_request_event(run);
+    EXPECT_TEXT(asked, "question.secret_kinds[0]", "ticket");
+    OK(corral_client_consent(client, (uint32_t)corral_record_number(asked, "question.id"),
+                             CORRAL_CONSENT_STAND_INS, &failure));
+    result(run);
+    expect_stand_in(corral_request_output(run, 1, NULL), TICKET);
+
+    EXPECT_TEXT(CALL(list_secret_answers, session), "answers[0].disclosure", "stand_ins");
+    EXPECT_NUMBER(CALL(clear_secret_answers, session, NULL), "answers", 1);
+    EXPECT_NUMBER(CALL(list_secret_answers, session), "answers", 0);
+}
+
 Test(client_secrets, redact_masks_output_and_a_patch)
 {
     CALL(change_detection, ADD_RULE);

@@ -126,6 +126,24 @@ scenario("detection's rules change, and scans follow them", async ({ open, works
   assert.deepEqual([reset.rules, reset.enabled], [rules, false]);
 });
 
+scenario("a read is answered with stand-ins, and remembered", async ({ open, workspace }) => {
+  const client = await open();
+  const asked = [];
+  const onQuestion = ({ secret_kinds }) => asked.push(secret_kinds) && "stand_ins";
+
+  await client.detector.change({ add: [RULE] });
+  fs.writeFileSync("notes", TICKET);
+  const session = await client.openSession({ policy: { secrets: { detect: true } }, onQuestion });
+  assertStandsIn(await outputOf(session.start(["cat", "notes"])), { value: TICKET });
+  assert.deepEqual(asked, [["ticket"]]);
+
+  const [answer] = await session.secrets.answers();
+  assert.deepEqual([answer.path, answer.disclosure], [join(workspace, "notes"), "stand_ins"]);
+  assert.deepEqual(await session.secrets.clearAnswers({ paths: [] }), []);
+  assert.deepEqual(await session.secrets.clearAnswers({ paths: [answer.path] }), [answer]);
+  assert.deepEqual(await session.secrets.answers(), []);
+});
+
 scenario("redact masks output, a terminal and a patch", async ({ open }) => {
   const client = await open();
 

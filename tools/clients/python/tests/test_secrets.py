@@ -1,9 +1,11 @@
+import asyncio
 import os
 import traceback
 
 import pytest
 
 import corral
+import corral.aio
 
 RULE = {"kind": "ticket", "pattern": "ticket-[0-9]{12}", "keywords": ["ticket-"]}
 TICKET = "ticket-" + "5831" * 3
@@ -101,6 +103,26 @@ def test_scans_follow_the_rules_of_detection(client, workspace):
     )
     last = client.change_detection(reset=True, enabled=False)
     assert (last.rules, last.enabled) == (first.rules, False)
+
+
+def test_a_read_is_answered_with_stand_ins_and_remembered(workspace):
+    async def answer(question):
+        return "stand_ins" if question.secret_kinds == ("ticket",) else "no"
+
+    async def main():
+        async with corral.aio.Client(on_question=answer) as client:
+            await client.change_detection(add=[RULE])
+            session = await client.open_session(policy={"secrets": {"detect": True}})
+            assert stands_in((await session.run(["cat", "notes"], **CAPTURE)).stdout, TICKET)
+
+            (kept,) = await session.secret_answers()
+            assert (kept.path, kept.disclosure) == (str(workspace / "notes"), "stand_ins")
+            assert await session.clear_secret_answers([]) == ()
+            assert await session.clear_secret_answers() == (kept,)
+            assert await session.secret_answers() == ()
+
+    (workspace / "notes").write_text(TICKET)
+    asyncio.run(main())
 
 
 def test_stand_ins_are_no_answer_to_another_question(client, workspace, capsys):
