@@ -85,7 +85,7 @@ static void cover_keys(struct tailor *tailor)
 
     for (size_t i = 0; i < keyring->n_keys; i++)
         keys[i] = keyring->keys[i];
-    qsort(keys, keyring->n_keys, sizeof(*keys), longest_first);
+    qsort(keys, keyring->n_keys, sizeof(void *), longest_first);
     CORRAL_EACH_IN (key, keys, keyring->n_keys)
         cover_everywhere(tailor, &(*key)->value, (*key)->stand_in);
 }
@@ -216,7 +216,7 @@ static bool cover_percent(struct tailor *tailor, const struct corral_field *fiel
 
     for (const char *at = field->value.start; at < end; at += is_escape(at, end) ? 3 : 1)
         plain[size++] =
-            is_escape(at, end) ? (char)strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at;
+            (char)(is_escape(at, end) ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at);
 
     const char *stand_in = stand_in_for(tailor, plain, size, field->host, true);
     if (!stand_in)
@@ -294,7 +294,7 @@ int corral_disguise_text(const struct corral_disguise *disguise, const struct co
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
     CORRAL_AUTO_SAFE struct corral_safe shown = {0};
-    CORRAL_AUTO_FREE char *covered = calloc(text->size + 1, 1);
+    char *covered = corral_arena_alloc(&arena, text->size + 1, 1);
     const char *start = (const char *)text->data;
     struct tailor tailor = {disguise, {start, start + text->size}, NULL, covered, .arena = &arena};
     int r;

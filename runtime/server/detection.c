@@ -30,8 +30,9 @@ static int find_rule(struct corral_call *call, const Corral__Detection *draft, c
     for (size_t i = 0; i < draft->n_rules; i++)
         if (corral_text_is(draft->rules[i]->kind, kind))
             return (int)i;
-    return CORRAL_FAIL(&call->err, NOT_FOUND, ENOENT, "GetDetection lists the rules",
-                       "there is no rule of the kind \"%.80s\"", kind);
+    corral_error_fill(&call->err, CORRAL_ERROR_NOT_FOUND, ENOENT, "GetDetection lists the rules",
+                      "there is no rule of the kind \"%.80s\"", kind);
+    return -ENOENT;
 }
 
 static int edit(struct corral_call *call, const Corral__ChangeDetection *change,

@@ -4,8 +4,11 @@ import base64
 import os
 from subprocess import PIPE
 
+import wire
 from harness import write
 from wire import until
+
+servers, peer = wire.servers, wire.peer
 
 VALUE = "plain" + "words" + "together"
 OTHER = "other" + "words" + "entirely"
@@ -70,3 +73,16 @@ def test_a_usual_file_with_a_used_value_is_covered_unasked(host):
     done = host.sh('echo "ANYTHING=$T"; cat .env.local .env', flags=flags, env={"T": VALUE})
     variable, covered, plain = done.stdout.splitlines()
     assert variable == covered and VALUE not in covered and OTHER in plain
+
+
+def test_a_change_of_rules_leaves_the_stand_ins_in_place(host, peer):
+    path = write(host.workspace / "app/.env", f"A_TOKEN={VALUE}\n")
+    policy = {"live": ["RULE_KIND_FILES"], "secrets": {"files": [{"path": str(path)}]}}
+    session = peer.open_session(policy=policy)
+    shown = peer.output("cat app/.env", session=session)
+    rules = [wire.rule(path.parent, "allow", "read")]
+    assert not peer.call(change_rules={"scope": {"session": session}, "add": rules}).HasField(
+        "error"
+    )
+    assert peer.output("cat app/.env", session=session) == shown
+    assert shown.startswith("A_TOKEN=") and VALUE not in shown
