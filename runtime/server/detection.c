@@ -77,8 +77,9 @@ int corral_handle_change_detection(struct corral_call *call)
     struct corral_rulebook *rulebook;
     int r;
 
-    if (change->reset || !change->replace)
-        corral_rulebook_list(change->reset ? NULL : supervisor->rulebook, &call->arena, &draft);
+    corral_rulebook_list(change->reset ? NULL : supervisor->rulebook, &call->arena, &draft);
+    if (change->replace && !change->reset)
+        draft.n_rules = 0;
     if ((r = corral_arena_check(&call->arena, &call->err)) < 0 ||
         (enables && (r = check_obedience(call, all)) < 0) || (r = edit(call, change, &draft)) < 0 ||
         (r = corral_rulebook_new(draft.rules, draft.n_rules, &rulebook, &call->err)) < 0)
