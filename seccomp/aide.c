@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "seccomp/allowance.h"
-#include "terminal/aide.h"
+#include "terminal/aide_fds.h"
 
 static const struct corral_allowance allowances[] = {
     {"ppoll"},

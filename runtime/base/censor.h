@@ -11,6 +11,9 @@
 /* A writer that is silent for this long may be waiting for an answer. */
 enum { CORRAL_CENSOR_PAUSE_US = 30 * 1000 };
 
+/* The most that is held back. */
+enum { CORRAL_CENSOR_HELD_MAX = 128 << 10 };
+
 /* What follows the bytes that are given. After an end, another stream may begin. */
 enum corral_sequel { CORRAL_SEQUEL_MORE, CORRAL_SEQUEL_PAUSE, CORRAL_SEQUEL_END };
 

@@ -195,7 +195,7 @@ static int settle(struct corral_redactor *redactor, struct corral_detector *dete
 
         size_t unsettled = judge(&reading, detector, sequel);
         size_t held = sequel == CORRAL_SEQUEL_PAUSE ? held_in_pause(&reading, detector) : unsettled;
-        if (size - reading.places[unsettled] > CORRAL_REDACTOR_HELD_MAX) {
+        if (size - reading.places[unsettled] > CORRAL_CENSOR_HELD_MAX) {
             mask(&reading, unsettled, reading.size);
             held = unsettled = reading.size;
         }

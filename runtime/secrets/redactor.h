@@ -10,8 +10,8 @@
 #include "base/censor.h"
 #include "secrets/detector.h"
 
-/* The most that is held back. It leaves room for escape sequences inside the longest match. */
-enum { CORRAL_REDACTOR_HELD_MAX = 4 * CORRAL_MATCH_SIZE_MAX };
+_Static_assert(CORRAL_CENSOR_HELD_MAX >= 4 * CORRAL_MATCH_SIZE_MAX,
+               "the longest match must fit, with escape sequences inside it");
 
 /* Starts zeroed. */
 struct corral_redactor {

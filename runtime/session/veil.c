@@ -168,3 +168,25 @@ struct corral_censor *corral_veil_censor(struct corral_veil *veil)
     *censor = (struct censor){{pass, free_censor}, corral_veil_ref(veil)};
     return &censor->base;
 }
+
+int corral_veil_brief(struct corral_censor **censor, const Corral__Masking *terms)
+{
+    if (!*censor) {
+        CORRAL_AUTO_VEIL struct corral_veil *fresh = corral_veil_new(NULL, NULL);
+
+        if (!fresh || !(*censor = corral_veil_censor(fresh)))
+            return -ENOMEM;
+    }
+
+    struct corral_veil *veil = CORRAL_OWNER(*censor, struct censor, base)->veil;
+    struct corral_error err;
+
+    forget(veil);
+    if ((terms->built_in ||
+         corral_rulebook_new(terms->rules, terms->n_rules, &veil->rulebook, &err) == 0) &&
+        corral_detector_new(veil->rulebook, &veil->detector, &err) == 0)
+        corral_detector_interpret(veil->detector); /* An aide may map no executable memory. */
+    CORRAL_EACH_IN (value, terms->values, terms->n_values)
+        corral_veil_add(veil, value->data, value->len);
+    return 0;
+}

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/censor.h"
+#include "corral/aide.pb-c.h"
 #include "secrets/expurgate.h"
 #include "secrets/keyring.h"
 #include "secrets/vault.h"
@@ -56,3 +57,7 @@ struct corral_vault corral_veil_vault(const struct corral_veil *veil);
 
 /* For one stream. NULL if memory runs out. */
 struct corral_censor *corral_veil_censor(struct corral_veil *veil);
+
+/* The same in a terminal's aide, which knows only what it is told. See terminal/aide.h. */
+int corral_veil_brief(struct corral_censor **censor, const Corral__Masking *terms)
+    CORRAL_MUST_CHECK;

@@ -28,6 +28,7 @@
 enum { READ_SIZE = 64 << 10, REPLIES_BACKED_UP = 1 << 20 };
 
 struct aide {
+    corral_censor_briefer *brief;
     struct corral_buffer orders, replies;
     struct corral_error unfit; /* If it has a kind, why the screen cannot be shown. */
     bool started, exited;
@@ -233,8 +234,9 @@ static void take_order(struct aide *aide)
     corral_buffer_consume(&aide->orders, frame.header_size + frame.body_size);
     if (obey(aide, order, &err) < 0)
         reply_error(aide, order->id, &err);
-    if (order->masking)
-        corral_blind_lower(&aide->tube.blind, order->masking);
+    arena.wipes = order->masking;
+    if (order->masking && aide->brief(&aide->tube.censor, order->masking) < 0)
+        _exit(EXIT_FAILURE);
 }
 
 static struct corral_scene scene_of(const struct aide *aide)
@@ -316,9 +318,9 @@ static void await_work(const struct aide *aide, struct pollfd fds[3])
         _exit(EXIT_FAILURE);
 }
 
-_Noreturn void corral_aide_main(void)
+_Noreturn void corral_aide_main(corral_censor_briefer *brief)
 {
-    struct aide aide = {0};
+    struct aide aide = {.brief = brief};
     struct corral_error err;
     struct pollfd fds[3];
 

@@ -8,14 +8,15 @@
  */
 #pragma once
 
+#include "base/censor.h"
+#include "corral/aide.pb-c.h"
+#include "terminal/aide_fds.h"
+
 /* Corral is an aide when it is run with this as its only argument. */
 #define CORRAL_AIDE_VERB "--keep-screen"
 
-enum {
-    CORRAL_AIDE_ORDERS_FD = 3, /* A stream socket. At its end of file, the aide exits. */
-    CORRAL_AIDE_MASTER_FD,     /* Non-blocking, and the only copy. It has its size already. */
-    CORRAL_AIDE_FEED_FD, /* With a feed: a pipe that may be blocking, and may be the host's. */
-};
+/* Makes the censor if it is NULL, and replaces what it masks. It fails only for want of memory. */
+typedef int corral_censor_briefer(struct corral_censor **censor, const Corral__Masking *terms);
 
 /* Confines this process and serves. It exits without serving if it cannot be confined. */
-_Noreturn void corral_aide_main(void);
+_Noreturn void corral_aide_main(corral_censor_briefer *brief);

@@ -19,7 +19,7 @@ enum {
     LAST_DRAWING_US = 2000000,
 };
 
-_Static_assert(CORRAL_REDACTOR_HELD_MAX + READ_SIZE < CORRAL_TERMINAL_RAW_MAX,
+_Static_assert(CORRAL_CENSOR_HELD_MAX + READ_SIZE < CORRAL_TERMINAL_RAW_MAX,
                "what is undrawn must fit");
 
 int corral_tube_open(struct corral_tube *tube, int master_fd, int feed_fd,
@@ -44,27 +44,38 @@ uint64_t corral_tube_plan(const struct corral_tube *tube, struct pollfd ret_fds[
     ret_fds[1] = (struct pollfd){feeding ? tube->feed.fd : -1, POLLOUT};
     if (tube->undrawn)
         return 0;
-    uint64_t pause_us = may_read(tube) && tube->blind.pause_us ? tube->blind.pause_us : UINT64_MAX;
+    uint64_t pause_us = may_read(tube) && tube->pause_us ? tube->pause_us : UINT64_MAX;
     return resting ? CORRAL_MIN(tube->resume_us, pause_us) : pause_us;
 }
 
 /* Only when all that came before has been drawn, or never will be. */
-static void take_output(struct corral_tube *tube, const uint8_t *data, size_t size,
-                        enum corral_sequel sequel)
+static void show(struct corral_tube *tube, const uint8_t *data, size_t size)
 {
-    size_t before = corral_buffer_size(&tube->raw);
-
-    if (tube->blind.down)
-        corral_blind_pass(&tube->blind, data, size, sequel, &tube->raw);
-    else if (size > 0)
-        (void)!corral_buffer_append(&tube->raw, data, size);
-    if ((size = corral_buffer_size(&tube->raw) - before) == 0)
+    if (size == 0 || corral_buffer_append(&tube->raw, data, size) < 0)
         return;
 
-    corral_feed_add_output(&tube->feed, tube->raw.data + tube->raw.end - size, size);
+    corral_feed_add_output(&tube->feed, data, size);
     tube->undrawn = size;
     if (corral_buffer_size(&tube->raw) > CORRAL_TERMINAL_RAW_MAX)
         corral_buffer_consume(&tube->raw, corral_buffer_size(&tube->raw) - CORRAL_TERMINAL_RAW_MAX);
+}
+
+/* What there is no memory for is lost. */
+static void take_output(struct corral_tube *tube, const uint8_t *data, size_t size,
+                        enum corral_sequel sequel)
+{
+    struct corral_censor *censor = tube->censor;
+
+    if (!censor) {
+        show(tube, data, size);
+        return;
+    }
+    (void)!censor->pass(censor, data, size, sequel);
+    tube->pause_us = sequel == CORRAL_SEQUEL_MORE ? corral_now_us() + CORRAL_CENSOR_PAUSE_US : 0;
+    if ((size = corral_buffer_size(&censor->cleared)) > 0) {
+        show(tube, corral_buffer_front(&censor->cleared), size);
+        corral_buffer_consume(&censor->cleared, size);
+    }
 }
 
 static size_t read_output(struct corral_tube *tube)
@@ -124,7 +135,7 @@ void corral_tube_turn(struct corral_tube *tube, const struct pollfd fds[2])
         corral_feed_write(&tube->feed);
     if ((fds[0].revents & ~POLLOUT) && may_read(tube))
         moved = read_output(tube) > 0;
-    if (tube->blind.pause_us && corral_now_us() >= tube->blind.pause_us && may_read(tube) &&
+    if (tube->pause_us && corral_now_us() >= tube->pause_us && may_read(tube) &&
         read_output(tube) == 0)
         take_output(tube, NULL, 0, CORRAL_SEQUEL_PAUSE);
     draw(tube);

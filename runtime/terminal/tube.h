@@ -6,13 +6,15 @@
 
 #include <poll.h>
 
-#include "terminal/blind.h"
+#include "base/censor.h"
 #include "terminal/feed.h"
 #include "terminal/screen.h"
 
 struct corral_tube {
     int master_fd; /* -1 after a hang-up. */
-    struct corral_blind blind;
+    /* If set, output passes it first, so that no capture, wait or feed can tell what it was. */
+    struct corral_censor *censor;
+    uint64_t pause_us; /* When the censor is to hear that the target has paused, or 0. */
     struct corral_screen screen;
     struct corral_feed feed;
     struct corral_buffer raw; /* The newest output. */

@@ -23,6 +23,7 @@
 #include "base/text.h"
 #include "host.h"
 #include "launch/state.h"
+#include "session/veil.h"
 #include "terminal/aide.h"
 #include "workspace/undo.h"
 
@@ -623,7 +624,7 @@ static void remove_scratch(void)
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     if (*argc == 2 && corral_text_is((*argv)[1], CORRAL_AIDE_VERB))
-        corral_aide_main();
+        corral_aide_main(corral_veil_brief);
     REQUIRE(mkdtemp(scratch) && atexit(remove_scratch) == 0);
     snprintf(workspace, sizeof(workspace), "%s/workspace", scratch);
     REQUIRE(mkdir(workspace, 0700) == 0 && setenv("XDG_STATE_HOME", scratch, 1) == 0);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "session/result.h"
+#include "session/veil.h"
 #include "terminal/aide.h"
 #include "tools/cli/cli.h"
 
@@ -557,7 +558,7 @@ int main(int argc, char **argv)
     struct corral_cli cli = {.cwd = getcwd(cwd, sizeof(cwd))};
 
     if (argc == 2 && corral_text_is(argv[1], CORRAL_AIDE_VERB))
-        corral_aide_main();
+        corral_aide_main(corral_veil_brief);
 
     /* One write for each message, so that those of parallel runs do not mix. */
     setvbuf(stderr, NULL, _IOFBF, 0);
