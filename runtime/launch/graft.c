@@ -250,7 +250,7 @@ static int plan_masks(struct order *order, const struct corral_rules *rules,
 
     CORRAL_EACH_IN (rule, below.items, below.count) {
         /* Only what exists can be masked, and stored data must never appear in sight. */
-        if (rule->origin == CORRAL_ORIGIN_STATE && r == 0 &&
+        if (rule->origin == CORRAL_ORIGIN_STATE && r == 0 && !S_ISREG(rule->inode.mode) &&
             corral_make_folders(arena, rule->path) < 0)
             r = -EACCES;
         if (!corral_rules_allow(rules, CORRAL_READ, rule->path))

@@ -216,6 +216,8 @@ static void keep_source(struct corral_plan *plan, const Corral__Policy *policy,
 
     plan->ambient = (struct corral_ambient){
         .env = env, .launching = true, .revising = true, .bans = plan->execs.bans};
+    if (ambient->key_file)
+        plan->ambient.key_file = corral_arena_strdup(arena, ambient->key_file);
     if (ambient->program)
         plan->ambient.program = corral_arena_strdup(arena, ambient->program);
     if ((plan->source = corral_message_copy(arena, &policy->base))) {
@@ -261,6 +263,8 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
     struct corral_plan *plan = calloc(1, sizeof(*plan));
     if (!plan)
         return CORRAL_FAIL_MEMORY(err);
+
+    plan->arena.wipes = policy->secrets; /* A variable may hold one. */
 
     Corral__Policy whole = *policy;
     if (ambient->n_files) {

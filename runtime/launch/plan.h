@@ -30,6 +30,7 @@ struct corral_ambient {
     struct corral_bans bans;
     Corral__SecretValue **secrets; /* Values that take the place of the host's variables. */
     size_t n_secrets;
+    const char *key_file; /* Where a server's vault key came from, or NULL. No rule shows it. */
 };
 
 /* A name that the target must not make, and that no mount can guard because it does not exist. */

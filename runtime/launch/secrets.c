@@ -74,14 +74,27 @@ static void conceal(struct corral_arena *arena, Corral__Policy *policy, const ch
     }
 }
 
+/* In the plan's own copy. One that has more in it may be a path that a revision will need. */
+static void blank_variables(const char *const *env, const struct corral_safe *value)
+{
+    for (; *env; env++) {
+        char *equals = strchr(*env, '=');
+
+        if (equals && corral_text_is(equals + 1, (const char *)value->data))
+            explicit_bzero(equals + 1, strlen(equals + 1));
+    }
+}
+
 CORRAL_RARE void corral_plan_conceal(struct corral_plan *plan, const char *name,
                                      const struct corral_safe *value)
 {
     if (!value->size)
         return;
     conceal(&plan->arena, &plan->effective, name, (const char *)value->data);
-    if (plan->source)
+    if (plan->source) {
         conceal(&plan->arena, plan->source, name, (const char *)value->data);
+        blank_variables(plan->ambient.env, value);
+    }
     if (!corral_plan_digest(&plan->effective, &plan->digest))
         plan->arena.failed = true;
 }

@@ -73,7 +73,7 @@ bool corral_draft_is_own(const struct corral_draft *draft, const char *path)
     CORRAL_EACH (folder, draft->own_folders)
         if (*folder && corral_path_within(path, *folder))
             return true;
-    return false;
+    return draft->key_file && corral_text_is(path, draft->key_file);
 }
 
 static void hide_own_folders(struct corral_draft *draft)
@@ -89,6 +89,13 @@ static void hide_own_folders(struct corral_draft *draft)
         struct corral_resolved where = corral_draft_resolve(draft, paths[i]);
         draft->own_folders[i] = where.path;
         corral_draft_add(draft, &where, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_STATE);
+    }
+    if (draft->ambient->key_file) {
+        struct corral_resolved key = corral_draft_resolve(draft, draft->ambient->key_file);
+
+        draft->key_file = key.path;
+        if (S_ISREG(key.inode.mode))
+            corral_draft_add(draft, &key, CORRAL_DENY, CORRAL_OPS_ALL, CORRAL_ORIGIN_STATE);
     }
 }
 

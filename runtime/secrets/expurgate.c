@@ -205,8 +205,13 @@ void corral_expurgate_message(struct corral_detector *detector, struct corral_ar
 static void expurgate_in_place(struct corral_detector *detector, char *text, size_t capacity)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
-    const char *clean = corral_expurgate_text(detector, &arena, text);
+    size_t length = strlen(text);
 
+    /* One that fills its room was cut short, perhaps inside a secret. */
+    if (detector && length == capacity - 1)
+        text[corral_detector_begun(detector, text, length)] = '\0';
+
+    const char *clean = corral_expurgate_text(detector, &arena, text);
     if (clean != text)
         *(char *)mempcpy(text, clean, strnlen(clean, capacity - 1)) = '\0';
 }

@@ -120,6 +120,20 @@ Corral__SessionInfo corral_hosted_describe(const struct corral_hosted *hosted)
     return info;
 }
 
+struct corral_veil *corral_hosted_veil_all(struct corral_server *server)
+{
+    struct corral_veil *veil = corral_veil_new(&server->supervisor, NULL);
+
+    corral_veil_fix(veil);
+    CORRAL_LIST_EACH (link, &server->sessions) {
+        struct corral_session *session = CORRAL_OWNER(link, struct corral_hosted, link)->session;
+
+        if (session)
+            corral_veil_add_keyring(veil, &session->keyring);
+    }
+    return veil;
+}
+
 static void on_ready(struct corral_session *session)
 {
     struct corral_hosted *hosted = session->owner;
@@ -240,7 +254,7 @@ static int check_room(struct corral_call *call, bool detached)
     return 0;
 }
 
-int corral_handle_open_session(struct corral_call *call)
+static int open_session(struct corral_call *call)
 {
     static const struct corral_session_events events = {.ready = on_ready, .closed = on_closed};
     const Corral__OpenSession *request = call->request->open_session;
@@ -284,6 +298,21 @@ int corral_handle_open_session(struct corral_call *call)
     corral_list_insert_before(&call->server->sessions, &hosted->link);
     corral_call_defer(call, CORRAL_PROMISE_OPEN, hosted);
     return 0;
+}
+
+int corral_handle_open_session(struct corral_call *call)
+{
+    const Corral__OpenSession *request = call->request->open_session;
+    int r = open_session(call);
+
+    if (r < 0) {
+        CORRAL_AUTO_VEIL struct corral_veil *veil = corral_hosted_veil_all(call->server);
+
+        corral_call_veil_offered(call, veil, request->secrets, request->n_secrets, request->policy,
+                                 request->context);
+        corral_expurgate_error(corral_veil_detector(veil), &call->err);
+    }
+    return r;
 }
 
 int corral_handle_close_session(struct corral_call *call)

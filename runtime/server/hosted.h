@@ -30,6 +30,9 @@ int corral_hosted_find(struct corral_call *call, const char *id, struct corral_h
     CORRAL_MUST_CHECK;
 Corral__SessionInfo corral_hosted_describe(const struct corral_hosted *hosted);
 
+/* A new one, fixed, that knows the values of every session. NULL if memory runs out. */
+struct corral_veil *corral_hosted_veil_all(struct corral_server *server);
+
 /* A task holds its session from being idle, and from being freed. */
 void corral_hosted_hold(struct corral_hosted *hosted);
 void corral_hosted_release(struct corral_hosted *hosted);

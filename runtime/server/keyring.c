@@ -98,6 +98,21 @@ int corral_call_secrets(struct corral_call *call, Corral__SecretValue **given, s
     return corral_arena_check(arena, &call->err) ?: corral_policy_validate(whole, &call->err);
 }
 
+void corral_call_veil_offered(struct corral_call *call, struct corral_veil *veil,
+                              Corral__SecretValue **given, size_t count,
+                              const Corral__Policy *policy, const Corral__Context *context)
+{
+    const char *const *env = call->server->ambient.env;
+
+    CORRAL_EACH_IN (secret, given, CORRAL_MIN(count, CORRAL_KEYRING_MAX))
+        corral_veil_add(veil, (*secret)->value.data, (*secret)->value.len);
+    if (context && context->n_env)
+        corral_veil_add_variables(veil, policy, (const char *const *)context->env,
+                                  CORRAL_MIN(context->n_env, CORRAL_CONTEXT_ENV_MAX));
+    else
+        corral_veil_add_variables(veil, policy, env, SIZE_MAX);
+}
+
 static int find_live(struct corral_call *call, const char *id, struct corral_session **ret_session)
 {
     struct corral_hosted *hosted;

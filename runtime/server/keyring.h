@@ -15,3 +15,9 @@ int corral_call_secrets(struct corral_call *call, Corral__SecretValue **given, s
 int corral_handle_put_secret(struct corral_call *call);
 int corral_handle_remove_secret(struct corral_call *call);
 int corral_handle_list_secrets(struct corral_call *call);
+
+/* Tells a fixed veil of the values that a refused request offered, as such or in variables. None of
+ * it need be valid, and the last two may be NULL. */
+void corral_call_veil_offered(struct corral_call *call, struct corral_veil *veil,
+                              Corral__SecretValue **given, size_t count,
+                              const Corral__Policy *policy, const Corral__Context *context);

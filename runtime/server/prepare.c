@@ -415,8 +415,8 @@ void corral_prepare_log_refusal(struct corral_call *call, const Corral__Prepare 
     CORRAL_AUTO_VEIL struct corral_veil *veil =
         corral_veil_new(&call->server->supervisor, hosted ? &hosted->session->keyring : NULL);
     corral_veil_fix(veil);
-    CORRAL_EACH_IN (secret, request->secrets, CORRAL_MIN(request->n_secrets, CORRAL_KEYRING_MAX))
-        corral_veil_add(veil, (*secret)->value.data, (*secret)->value.len);
+    corral_call_veil_offered(call, veil, request->secrets, request->n_secrets, request->policy,
+                             request->context);
     corral_chronicle_refusal(&call->server->supervisor, veil, &command, request->session,
                              policy ? policy->workspace : NULL, refusal);
 }

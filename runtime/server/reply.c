@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#include "server/hosted.h"
+
 static struct corral_promise *promise_of(struct corral_link *link)
 {
     return CORRAL_OWNER(link, struct corral_promise, link);
@@ -17,10 +19,28 @@ Corral__Reply corral_reply_done(void)
     return CORRAL_REPLY(DONE, done, (Corral__Done *)&done);
 }
 
+/* An error often quotes its request, and hosts log errors. */
+static void send_masked(struct corral_connection *connection, Corral__Reply reply)
+{
+    CORRAL_AUTO_VEIL struct corral_veil *veil = corral_hosted_veil_all(connection->server);
+    struct corral_error err;
+
+    corral_error_adopt(&err, reply.error);
+    corral_expurgate_error(corral_veil_detector(veil), &err);
+
+    Corral__Error record = corral_error_record(&err);
+    reply.error = &record;
+    corral_connection_send(connection, &reply);
+}
+
 void corral_reply(struct corral_connection *connection, uint32_t id, Corral__Reply reply)
 {
     reply.id = id;
-    corral_connection_send(connection, &reply);
+    /* The error of a refusal was masked with its result. */
+    if (reply.body_case == CORRAL__REPLY__BODY_ERROR && reply.error && !reply.refusal)
+        send_masked(connection, reply);
+    else
+        corral_connection_send(connection, &reply);
 }
 
 void corral_reply_error(struct corral_connection *connection, uint32_t id,

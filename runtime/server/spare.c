@@ -78,7 +78,8 @@ static int build(struct spare *spare, struct corral_error *err)
                                      .files = spare->connection->server->ambient.files,
                                      .n_files = spare->connection->server->ambient.n_files,
                                      .network = spare->connection->server->ambient.network,
-                                     .commands = spare->connection->server->ambient.commands};
+                                     .commands = spare->connection->server->ambient.commands,
+                                     .key_file = spare->connection->server->ambient.key_file};
     int r = spare->host_mounts_fd = corral_fd_open(AT_FDCWD, "/proc/self/mountinfo", O_RDONLY, 0);
     if (r < 0 || (r = corral_plan_make(recipe->policy, &ambient, &plan, err)) < 0)
         return r;

@@ -66,19 +66,10 @@ static int inspect(struct corral_job *job)
 /* Any session may have written the files. */
 static int equip_diff(struct corral_job *job, struct corral_error *err)
 {
-    struct corral_server *server = job->connection->server;
-
     if (!job->request->get_diff->redact)
         return 0;
 
-    CORRAL_AUTO_VEIL struct corral_veil *veil = corral_veil_new(&server->supervisor, NULL);
-    corral_veil_fix(veil);
-    CORRAL_LIST_EACH (link, &server->sessions) {
-        struct corral_session *session = CORRAL_OWNER(link, struct corral_hosted, link)->session;
-
-        if (session)
-            corral_veil_add_keyring(veil, &session->keyring);
-    }
+    CORRAL_AUTO_VEIL struct corral_veil *veil = corral_hosted_veil_all(job->connection->server);
     return (job->undo.censor = corral_veil_censor(veil)) ? 0 : CORRAL_FAIL_MEMORY(err);
 }
 

@@ -4,8 +4,10 @@
 #include "session/veil.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "launch/state.h"
 #include "secrets/redactor.h"
 #include "session/session.h"
@@ -91,6 +93,22 @@ void corral_veil_add_keyring(struct corral_veil *veil, struct corral_keyring *ke
     add_keys(veil, keyring, 0);
 }
 
+void corral_veil_add_variables(struct corral_veil *veil, const Corral__Policy *policy,
+                               const char *const *env, size_t count)
+{
+    const Corral__SecretPolicy *secrets = policy ? policy->secrets : NULL;
+
+    if (!secrets)
+        return;
+    CORRAL_EACH_IN (use, secrets->use, CORRAL_MIN(secrets->n_use, CORRAL_KEYRING_MAX))
+        for (size_t i = 0; i < count && env[i]; i++) {
+            const char *rest = corral_text_after(env[i], (*use)->name);
+
+            if (rest && *rest == '=')
+                corral_veil_add(veil, rest + 1, strlen(rest + 1));
+        }
+}
+
 struct corral_vault corral_veil_vault(const struct corral_veil *veil)
 {
     CORRAL_AUTO_ARENA struct corral_arena arena = {0};
@@ -172,9 +190,11 @@ struct corral_censor *corral_veil_censor(struct corral_veil *veil)
 int corral_veil_brief(struct corral_censor **censor, const Corral__Masking *terms)
 {
     if (!*censor) {
-        CORRAL_AUTO_VEIL struct corral_veil *fresh = corral_veil_new(NULL, NULL);
+        struct corral_veil *fresh = corral_veil_new(NULL, NULL);
 
-        if (!fresh || !(*censor = corral_veil_censor(fresh)))
+        *censor = fresh ? corral_veil_censor(fresh) : NULL;
+        corral_veil_unref(&fresh);
+        if (!*censor)
             return -ENOMEM;
     }
 

@@ -51,6 +51,10 @@ void corral_veil_fix(struct corral_veil *veil);
 /* For one that is fixed. */
 void corral_veil_add(struct corral_veil *veil, const void *value, size_t size);
 void corral_veil_add_keyring(struct corral_veil *veil, struct corral_keyring *keyring);
+/* Those that the policy, which may be NULL, takes from `env`. That ends at `count`, or at a NULL.
+ */
+void corral_veil_add_variables(struct corral_veil *veil, const Corral__Policy *policy,
+                               const char *const *env, size_t count);
 
 /* An empty one if it is locked. The caller closes it. */
 struct corral_vault corral_veil_vault(const struct corral_veil *veil);

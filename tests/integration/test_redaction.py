@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from harness import HANG, wait_readable, write
-from wire import peer, servers, shell  # noqa: F401
+from wire import command, peer, servers, shell  # noqa: F401
 
 
 def made_up(seed, size):
@@ -62,6 +62,63 @@ def test_a_refusal_holds_no_known_value(host):
         assert KNOWN not in done.stderr + json.dumps(report) + log(host)
 
 
+def test_no_request_gets_a_secret_back_in_its_error(host, peer):  # noqa: F811
+    own, offered = made_up(30, 24), made_up(31, 24)
+
+    def secrets(value):
+        return [{"secret": {"name": "OWN", "hosts": ["example.test"]}, "value": value.encode()}]
+
+    peer.open_session(secrets=secrets(own))
+    for text in TOKEN, KNOWN, own, "plain":
+        shown = "plain" if text == "plain" else "[redacted]"
+        for request in {"close_session": {"session": text}}, {"get_diff": {"id": text}}:
+            assert shown in peer.call(**request).error.message
+
+    policy = {"workspace": f"/no/{offered}"}
+    assert offered in peer.call(open_session={"policy": policy}).error.message
+    refused = peer.call(open_session={"policy": policy, "secrets": secrets(offered)})
+    assert "/no/[redacted]" in refused.error.message
+
+    host.env["OWN"] = offered
+    for text in KNOWN, offered:
+        done = host.corral("session", "start", "--secret-env=OWN=example.test", "--workspace", text)
+        assert "/[redacted]" in done.stderr and text not in done.stderr
+
+
+def test_an_error_that_is_cut_inside_a_secret_loses_its_start(host):
+    padding = "x/" * 400
+    done = host.run("true", flags=["--workspace", f"/{padding}"])
+    room = done.stderr.count("x/") * 2
+    assert room < len(padding)
+    done = host.run("true", flags=["--workspace", f"/{padding[: room - 16]}{KNOWN}"])
+    assert "x/x/" in done.stderr and KNOWN[:8] not in done.stderr + log(host)
+
+
+def test_a_subscriber_hears_no_secret(host, peer):  # noqa: F811
+    write(host.workspace / KNOWN, "#!/bin/sh\n").chmod(0o755)
+    peer.done(subscribe={"audit": True, "events": True})
+    peer.finish(peer.start(command(f"./{KNOWN}", TOKEN)))
+    records = [peer.news("audited").record for _ in range(2)]
+    events = [peer.news("observed") for _ in range(2)]
+    assert records[0].command == ["./[redacted]", "[redacted]"]
+    assert events[0].started.program == "./[redacted]" and events[1].HasField("finished")
+    assert not any(secret in f"{records} {events}" for secret in (TOKEN, KNOWN))
+
+
+def test_text_on_which_a_rule_runs_away_is_masked_whole(host, peer):  # noqa: F811
+    text = "a" * 48 + "! plain"
+    write(host.workspace / "slow", text)
+    assert peer.finish(peer.start(shell("cat slow", redact=True)))[1] == text.encode()
+    rule = {"kind": "own", "pattern": r"(?:a+)+\d", "keywords": ["aaa"]}
+    assert not peer.refusal(change_detection={"add": [rule]})
+
+    assert peer.finish(peer.start(shell("echo plain", redact=True)))[1] == b"plain\n"
+    shown = peer.finish(peer.start(shell("cat slow", redact=True)))[1]
+    assert len(shown) == len(text) and shown.startswith(b"*" * 49)
+    peer.finish(peer.start(command("true", text)))
+    assert json.loads(log(host).splitlines()[-2])["command"] == ["true", "[redacted]"]
+
+
 def test_output_is_masked_on_each_route(host, peer):  # noqa: F811
     assert host.run("cat", "text").stdout == TEXT
     done = host.sh("cat text; cat text >&2", flags=["--redact"])
@@ -95,7 +152,8 @@ def test_a_prompt_is_shown_and_half_a_secret_is_not(host, secret):
 def test_a_terminal_shows_no_secret(host):
     script = r"""printf '\033]0;%s\007' "$(cat text)"; grep --color=always '[0-9]' text
         yes token | head -n 300; printf 'Password: '; read x; cat text; echo; echo over; read x"""
-    flags = ["--redact", "--columns", "30"]
+    cast, svg = host.outside / "cast", host.outside / "svg"
+    flags = ["--redact", "--columns", "30", "--record", cast]
     terminal = host.corral("term", "start", *flags, "--", "sh", "-c", script).stdout.strip()
 
     def term(verb, *words):
@@ -110,10 +168,12 @@ def test_a_terminal_shows_no_secret(host):
         assert MASKED in term("capture").replace("\n", "")
         shown = term("capture", "--json") + term("capture", "--raw")
         assert f"]0;{MASKED}" in shown and f"Password: {'*' * len(KNOWN)}" in shown
-        pieces = [secret[at : at + 5] for secret in (TOKEN, KNOWN) for at in range(20)]
-        assert not any(piece in shown for piece in pieces)
+        term("capture", "--svg", svg)
     finally:
         host.corral("term", "end", terminal)
+    pieces = [secret[at : at + 5] for secret in (TOKEN, KNOWN) for at in range(20)]
+    for text in shown, svg.read_text(), cast.read_text():
+        assert "over" in text and not any(piece in text for piece in pieces)
 
 
 def test_a_patch_is_masked(host):
@@ -129,6 +189,17 @@ def test_a_patch_is_masked(host):
     assert not any(secret in patch for secret in (TOKEN, KNOWN, *BODY))
     assert host.native("git", "apply", "--include=binary", input=patch).returncode == 0
     assert (host.workspace / "binary").read_text() == MASKED + "\0"
+
+
+def test_a_host_gets_a_patch_without_its_sessions_values(host, peer):  # noqa: F811
+    own = made_up(30, 24)
+    given = {"secret": {"name": "OWN", "hosts": ["example.test"]}, "value": own.encode()}
+    peer.open_session(secrets=[given])
+    request = {"id": peer.call(begin_transaction={}).transaction.id, "patch": True}
+    write(host.workspace / "new", f"{TEXT} {own}\n")
+    assert f"+{TEXT} {own}\n".encode() in peer.call(get_diff=request).diff.patch
+    patch = peer.call(get_diff={**request, "redact": True}).diff.patch
+    assert f"+{MASKED} {'*' * len(own)}\n".encode() in patch
 
 
 def test_a_session_masks_its_output_on_a_terminal(host):

@@ -297,9 +297,9 @@ def test_keys_come_and_go_while_a_connection_is_kept_alive(servers, internet):
     command = wire.command("python3", "-c", KEPT_ALIVE, NAME, stdin_route="ROUTE_MESSAGES")
     client = peer.start(command, session=session)
 
-    def put(name, value):
+    def put(name, value, update=False):
         given = {"secret": {"name": name, "hosts": [NAME]}, "value": value.encode()}
-        assert peer.call(put_secret={"session": session, "secret": given}).HasField("secrets")
+        assert not peer.refusal(put_secret={"session": session, "secret": given, "update": update})
         return peer.output(f'printf %s "${name}"', session=session)
 
     def send(header):
@@ -318,6 +318,12 @@ def test_keys_come_and_go_while_a_connection_is_kept_alive(servers, internet):
     peer.done(remove_secret={"session": session, "name": "FIRST"})
     assert send(first) == f"none {first} {second} {first}"
     assert (server.requests, server.connections) == (["none", VALUE, VALUE[::-1], first], 2)
+
+    # Both values of one that is rotated are still taken out of responses.
+    rotated = VALUE.upper()
+    assert put("SECOND", rotated, update=True) == second
+    assert send(second) == f"none {first} {second} {first} {second}"
+    assert (server.requests[-1], server.connections) == (rotated, 2)
 
 
 def test_curl_and_npm_authenticate_from_files_with_stand_ins(host, internet):

@@ -79,6 +79,17 @@ def test_a_stored_secret_is_disguised_too(host):
     assert is_stand_in(stand_in) and copy == stand_in
 
 
+def test_a_terminal_has_the_stand_in(host):
+    host.env.update(ENV)
+    script = 'echo "$TOKEN over"; read x'
+    terminal = host.corral("term", "start", *FLAGS, "--", "sh", "-c", script).stdout.strip()
+    try:
+        assert host.corral("term", "wait", terminal, "--text", "over").returncode == 0
+        assert is_stand_in(host.corral("term", "capture", terminal).stdout.split()[0])
+    finally:
+        host.corral("term", "end", terminal)
+
+
 def test_a_policy_can_choose_the_variable(host):
     use = {"name": "TOKEN", "variable": "GH_TOKEN", "hosts": ["api.test"]}
     done = host.sh(

@@ -302,10 +302,41 @@ def test_no_sandbox_sees_the_vault_or_its_key(vault, host):
     key = write(host.workspace / "key", HOST_KEY)
     assert host.sh(look).stdout == HOST_KEY + "seen"
     assert host.sh(look, flags=["--unlock-file", "key"]).stdout == "seen"
+    assert host.sh(look, flags=["--unlock-file", "key", "--read", "key"]).stdout == "seen"
     with key.open() as given:
         script = f"{look}; cat /proc/self/fd/{given.fileno()} 2>/dev/null"
         flags = ["--unlock-fd", given.fileno()]
         assert host.sh(script, flags=flags, pass_fds=[given.fileno()]).stdout == "seen"
+
+
+def test_no_rule_shows_a_servers_key(vault, host, servers):
+    vault.protect("host", HOST_KEY)
+    key = write(host.workspace / "key", HOST_KEY)
+    write(host.workspace / "notes", "seen")
+    look = "cat key notes 2>/dev/null; true"
+    assert servers.spawn().output(look) == HOST_KEY + "seen"
+
+    peer = servers.spawn(arguments=["--unlock-file", key])
+    for policy in {}, {"keep_ready": True}, {"keep_ready": True}:
+        assert peer.output(look, policy=policy) == "seen"
+
+    session = peer.open_session(policy={"live": ["RULE_KIND_FILES"]})
+    for path, refusal in (key, ("policy", errno.EINVAL)), (host.outside, None):
+        change = {"scope": {"session": session}, "add": [wire.rule(path, "allow")]}
+        assert peer.refusal(change_rules=change) == refusal
+    assert peer.output(look, session=session) == "seen"
+
+
+def test_a_locked_vault_refuses_the_run(vault, host):
+    vault.add()
+    vault.protect("host", HOST_KEY)
+    wrong = write(host.outside / "wrong", OTHER[:32])
+    for flags in [], ["--unlock-file", wrong]:
+        done = host.run("touch", "ran", flags=["--secret", "TOKEN", *flags])
+        assert done.returncode == 125 and "vault" in done.stderr
+    assert not (host.workspace / "ran").exists()
+    assert host.run("touch", "ran", flags=["--secret", "TOKEN", *vault.unlock]).returncode == 0
+    assert (host.workspace / "ran").exists()
 
 
 def test_each_way_to_launch_can_unlock_it(vault, host):
@@ -440,7 +471,7 @@ def holds(memory, text):
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer maps terabytes")
 def test_a_server_leaves_no_copy_in_its_memory(peer):
     stored, refused, malformed, split, lasting, passing, later = map(made_up, range(10, 17))
-    control = made_up(17)
+    control, variable = made_up(17), made_up(18)
 
     peer.done(set_vault_key={"key": {"key": HOST_KEY.encode()}})
     peer.done(set_vault_key={"key": {"passphrase": PHRASE.encode()}})
@@ -459,10 +490,14 @@ def test_a_server_leaves_no_copy_in_its_memory(peer):
     assert not peer.refusal(put_secret={"session": session, "secret": secret("LATER", later)})
     assert peer.output("echo ${#TOKEN}", secrets=[secret(value=passing)]) == "40\n"
     peer.start_ready("echo ready; read x", session=session)
+    # Live file rules keep the host's variables.
+    use = {"name": "FROM", "hosts": ["api.example.com"]}
+    policy = {"live": ["RULE_KIND_FILES"], "secrets": {"use": [use]}}
+    revisable = peer.open_session(policy=policy, context={"env": [f"FROM={variable}"]})
     # Last, so that no later request writes over what this one leaves.
     assert peer.refusal(put_secret={"session": "none", "secret": secret(value=refused * 200)})
 
-    in_use = [stored, lasting, later]
+    in_use = [stored, lasting, later, variable]
     every = [*in_use, refused, malformed, split, passing, PHRASE, OTHER, HOST_KEY]
     dumped, spared = memory_of(peer.server.pid)
     assert holds(dumped, control) and all(holds(spared, text) for text in in_use)
@@ -477,7 +512,8 @@ def test_a_server_leaves_no_copy_in_its_memory(peer):
         memory = b"".join(memory_of(peer.server.pid))
         return not any(holds(memory, text) for text in every)
 
-    assert not peer.refusal(close_session={"session": session})
+    for each in session, revisable:
+        assert not peer.refusal(close_session={"session": each})
     until(lambda: peer.status() and is_clean())
 
 

@@ -284,11 +284,12 @@ class Servers:
         self.peers.append(Peer(connected, server))
         return self.peers[-1].greet() if hello else self.peers[-1]
 
-    def spawn(self, hello=True, under=(), ends=None, **options):
+    def spawn(self, hello=True, under=(), ends=None, arguments=(), **options):
         ours, theirs = ends or socket.socketpair()
         with theirs:
             fd = theirs.fileno()
-            server = self.host.spawn(*under, CORRAL, "serve", "--fd", fd, pass_fds=[fd], **options)
+            words = [*under, CORRAL, "serve", "--fd", fd, *arguments]
+            server = self.host.spawn(*words, pass_fds=[fd], **options)
         self.inherited.append(server)
         return self.adopt(ours, server, hello)
 

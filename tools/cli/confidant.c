@@ -6,8 +6,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <termios.h>
 
 #include "launch/state.h"
@@ -197,6 +199,24 @@ int corral_cli_unlock(struct corral_cli *cli, bool needed, struct corral_vault_k
     if (r < 0 || !credential.bytes.size)
         return r;
     return corral_vault_unlock(state_of(cli), &credential, key, &cli->err);
+}
+
+char *corral_cli_key_file(struct corral_cli *cli)
+{
+    const char *file = corral_cli_option(cli, CORRAL_OPTION_UNLOCK_FILE);
+    const char *fd = corral_cli_option(cli, CORRAL_OPTION_UNLOCK_FD);
+    struct stat status;
+
+    if (!file && !fd)
+        return NULL;
+
+    CORRAL_AUTO_FREE char *real =
+        realpath(file ? corral_cli_expand(cli, file)
+                      : corral_arena_printf(&cli->arena, "/proc/self/fd/%s", fd),
+                 NULL);
+    return real && stat(real, &status) == 0 && S_ISREG(status.st_mode)
+               ? corral_arena_strdup(&cli->arena, real)
+               : NULL;
 }
 
 int corral_link_unlock(struct corral_server_link *link, const struct corral_credential *credential)

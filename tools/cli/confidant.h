@@ -38,6 +38,9 @@ int corral_confide_key(struct corral_cli *cli, bool needed, struct corral_creden
 int corral_cli_unlock(struct corral_cli *cli, bool needed, struct corral_vault_key *key)
     CORRAL_MUST_CHECK;
 
+/* The real path of the file that either option names, until it is read. NULL for a pipe or none. */
+char *corral_cli_key_file(struct corral_cli *cli);
+
 /* Has a server unlock it, unless the credential is empty. */
 int corral_link_unlock(struct corral_server_link *link, const struct corral_credential *credential)
     CORRAL_MUST_CHECK;

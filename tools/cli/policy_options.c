@@ -12,6 +12,7 @@
 #include "base/schema.h"
 #include "base/text.h"
 #include "policy/shell.h"
+#include "tools/cli/confidant.h"
 #include "tools/cli/network.h"
 #include "tools/cli/secret_options.h"
 
@@ -64,16 +65,12 @@ static int add_file_rule(struct corral_cli *cli, Corral__Policy *policy,
     return corral_policy_check_rule(rule, &cli->err);
 }
 
-/* Wherever the vault's key is kept, the target must not read it. A pipe has no real path. */
-static int hide_key(struct corral_cli *cli, Corral__Policy *policy, const char *path)
+/* Wherever the vault's key is kept, the target must not read it. */
+static int hide_key(struct corral_cli *cli, Corral__Policy *policy)
 {
-    CORRAL_AUTO_FREE char *real = realpath(corral_cli_expand(cli, path), NULL);
-    struct stat status;
+    struct corral_option_use use = {CORRAL_OPTION_HIDE, .value = corral_cli_key_file(cli)};
 
-    if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode))
-        return 0;
-    return add_file_rule(cli, policy,
-                         &(struct corral_option_use){CORRAL_OPTION_HIDE, .value = real});
+    return use.value ? add_file_rule(cli, policy, &use) : 0;
 }
 
 /* Splits a prefix as a shell would. After `:`, even a keyword or a wrapper is only a word. */
@@ -136,10 +133,8 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
     case CORRAL_OPTION_ASK:
         return add_file_rule(cli, policy, use);
     case CORRAL_OPTION_UNLOCK_FILE:
-        return hide_key(cli, policy, use->value);
     case CORRAL_OPTION_UNLOCK_FD:
-        return hide_key(cli, policy,
-                        corral_arena_printf(&cli->arena, "/proc/self/fd/%s", use->value));
+        return hide_key(cli, policy);
     case CORRAL_OPTION_ALLOW_HOST ... CORRAL_OPTION_SHARE_NETWORK:
         return corral_cli_network_option(cli, policy, use);
     case CORRAL_OPTION_FORBID:

@@ -26,17 +26,6 @@ int corral_cli_provenance(struct corral_cli *cli, struct corral_command *command
     return corral_command_check_provenance(command, &cli->err);
 }
 
-/* A refused command has no keyring to hold the variables that its policy names. */
-static void add_variables(struct corral_veil *veil, const Corral__SecretPolicy *secrets)
-{
-    CORRAL_EACH_IN (use, secrets->use, secrets->n_use) {
-        const char *value = getenv((*use)->name);
-
-        if (value)
-            corral_veil_add(veil, value, strlen(value));
-    }
-}
-
 void corral_cli_log_refusal(struct corral_cli *cli, size_t first, const char *session,
                             const char *workspace, struct corral_result *refusal)
 {
@@ -49,8 +38,7 @@ void corral_cli_log_refusal(struct corral_cli *cli, size_t first, const char *se
     describe(cli, &command);
     CORRAL_AUTO_VEIL struct corral_veil *veil = corral_veil_new(&alone, NULL);
     corral_veil_fix(veil);
-    if (cli->policy && cli->policy->secrets)
-        add_variables(veil, cli->policy->secrets);
+    corral_veil_add_variables(veil, cli->policy, (const char *const *)environ, SIZE_MAX);
     corral_chronicle_refusal(&alone, veil, &command, session, workspace, refusal);
     corral_log_close(&alone.log);
 }

@@ -84,6 +84,7 @@ int corral_cli_serve(struct corral_cli *cli)
         return r;
     server.supervisor.strict_network = corral_cli_option(cli, CORRAL_OPTION_STRICT_NETWORK);
     server.supervisor.no_audit = corral_cli_option(cli, CORRAL_OPTION_NO_AUDIT);
+    server.ambient.key_file = corral_cli_key_file(cli);
     if ((r = corral_cli_unlock(cli, false, &server.supervisor.vault_key)) == 0)
         r = path ? serve_socket(cli, &server, path) : serve_streams(cli, &server, in_fd, out_fd);
     corral_server_close(&server);
