@@ -9,8 +9,10 @@
 #include "base/schema.h"
 
 #define MASK "[redacted]"
+#define DOTS "..."
 
-enum { MASKS_MAX = 64 }; /* In one text. What follows the last is left out. */
+enum { MASKS_MAX = 64 };      /* In one text. What follows the last is left out. */
+enum { SHORTENED_MIN = 512 }; /* In a shorter text, dots are its writer's. */
 
 struct edit {
     struct corral_arena *arena;
@@ -106,15 +108,30 @@ static char *cut_options(struct corral_arena *arena, const char *text)
     return conclude(&edit);
 }
 
+/* A decision shortens a long command before it gets here, and ends it with dots. */
+static const char *cut_stump(struct corral_detector *detector, struct corral_arena *arena,
+                             const char *text)
+{
+    size_t length = strlen(text);
+
+    if (length < SHORTENED_MIN || strcmp(text + length - strlen(DOTS), DOTS) != 0)
+        return text;
+    length -= strlen(DOTS);
+
+    size_t begun = corral_detector_begun(detector, text, length);
+    return begun == length ? text : corral_arena_printf(arena, "%.*s" MASK DOTS, (int)begun, text);
+}
+
 char *corral_expurgate_text(struct corral_detector *detector, struct corral_arena *arena,
                             const char *text)
 {
-    struct edit edit = {arena, text};
+    struct edit edit = {arena, detector ? cut_stump(detector, arena, text) : text};
     struct corral_error err;
 
     if (!*text)
         return (char *)text;
-    if (!detector || corral_detector_scan(detector, text, strlen(text), on_find, &edit, &err) < 0)
+    if (!detector ||
+        corral_detector_scan(detector, edit.text, strlen(edit.text), on_find, &edit, &err) < 0)
         return MASK;
     return cut_options(arena, conclude(&edit));
 }

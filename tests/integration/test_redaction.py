@@ -85,6 +85,25 @@ def test_no_request_gets_a_secret_back_in_its_error(host, peer):  # noqa: F811
         assert "/[redacted]" in done.stderr and text not in done.stderr
 
 
+def test_no_verb_repeats_a_secret_in_its_error(host):
+    for words in ["session", "close"], ["txn", "diff"], ["session", "start", "--profile"]:
+        assert "plain" in host.corral(*words, "plain").stderr
+        said = host.corral(*words, KNOWN).stderr
+        assert "[redacted]" in said and KNOWN not in said
+
+
+@pytest.mark.parametrize("secret", [TOKEN, KNOWN])
+def test_a_decision_that_is_cut_inside_a_secret_loses_its_start(host, secret):
+    def target(*words):
+        _, report = host.report("echo", *words, flags=["--deny-command", "echo"])
+        return report["decisions"][0]["target"]
+
+    room = target("x" * 10000).count("x")
+    assert room < 10000
+    assert target("x" * (room - 17), secret).endswith("x [redacted]...")
+    assert secret[:16] not in log(host)
+
+
 def test_an_error_that_is_cut_inside_a_secret_loses_its_start(host):
     padding = "x/" * 400
     done = host.run("true", flags=["--workspace", f"/{padding}"])

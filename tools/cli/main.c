@@ -11,6 +11,7 @@
 #include "session/veil.h"
 #include "terminal/aide.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/provenance.h"
 
 static const struct corral_verb verbs[] = {
     {
@@ -566,8 +567,10 @@ int main(int argc, char **argv)
     int status = dispatch(&cli, argv + (argc > 0));
     if (status >= 0)
         status = corral_cli_flush(&cli) ?: status;
-    if (status < 0)
+    if (status < 0) {
+        corral_cli_mask_error(&cli);
         corral_cli_say(cli.err.message, cli.err.remedy);
+    }
 
     corral_arena_free(&cli.arena);
     return status < 0 ? CORRAL_EXIT_FAILED : status;

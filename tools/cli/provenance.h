@@ -9,6 +9,9 @@
 /* Fills in the origin, the scope and the trace, even if it fails. */
 int corral_cli_provenance(struct corral_cli *cli, struct corral_command *command) CORRAL_MUST_CHECK;
 
+/* It may quote an argument, and standard error is often kept. */
+void corral_cli_mask_error(struct corral_cli *cli);
+
 /*
  * Logs a refusal of which no execution and no server has heard. The command starts at the operand
  * `first`. The session and the workspace may be NULL.
