@@ -90,6 +90,9 @@ int corral_describe_decision(const struct corral_plan *plan, const struct corral
         decision.origin = (char *)corral_origin_name(ruling.rule->origin);
     }
 
+    /* Its rule keeps the real file out of reach, and the read gets the other. */
+    if (op == CORRAL_READ && ruling.rule && ruling.rule->origin == CORRAL_ORIGIN_FACADE)
+        decision.action = CORRAL_ALLOW;
     if (is_open_name(plan, ruling.rule)) {
         decision.action = CORRAL_ALLOW;
         decision.reason = corral_arena_printf(

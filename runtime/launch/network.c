@@ -182,6 +182,9 @@ int corral_draft_network(struct corral_draft *draft)
 
     network->closed = policy->shared || policy->forbid_sockets;
     policy->authority |= !network->closed && corral_policy_sends_secrets(draft->policy);
+    /* A scanned read may be answered with stand-ins, for a host that the file names. */
+    if (draft->policy->secrets && draft->policy->secrets->detect && !network->closed)
+        policy->authority |= policy->n_rules > 0 || draft->ambient->network.count > 0;
     if ((policy->shared && (r = check_shared(draft)) < 0) ||
         (!draft->ambient->revising && (r = resolve(draft, policy)) < 0) ||
         (r = settle(network, policy,

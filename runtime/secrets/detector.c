@@ -110,6 +110,8 @@ struct scan {
     size_t size;
     struct corral_buffer candidates;
     const struct corral_rule *gave_up;
+    const struct corral_rule *crowded; /* One that was not tried, for want of budget. */
+    size_t work, word_end;
 };
 
 static int propose(struct scan *scan, struct corral_find find, size_t rank)
@@ -146,13 +148,37 @@ static int search(struct scan *scan, size_t index, size_t first, size_t last)
     return r;
 }
 
+/*
+ * A built-in rule may read the rest of the word from each keyword, so a word that is all keywords
+ * costs the square of its length. The budget grows with the text, and what follows is tried again.
+ */
+static bool can_afford(struct scan *scan, size_t offset)
+{
+    enum { WORK_AT_FIRST = 1 << 20, WORK_PER_BYTE = 8, ATTEMPT_WORK = 16, READ_MAX = 1024 };
+
+    if (scan->work > WORK_AT_FIRST + WORK_PER_BYTE * offset)
+        return false;
+    if (scan->word_end < offset)
+        scan->word_end = offset;
+    while (scan->word_end < CORRAL_MIN(scan->size, offset + READ_MAX) &&
+           (uint8_t)scan->text[scan->word_end] > ' ' && !strchr("\"',;", scan->text[scan->word_end]))
+        scan->word_end++;
+    scan->work += ATTEMPT_WORK + scan->word_end - offset;
+    return true;
+}
+
 /* A host's rule may have its keyword anywhere in a match, or just outside. */
 static int search_near(void *context, size_t index, size_t offset)
 {
     struct scan *scan = context;
+    const struct corral_rule *rule = &scan->detector->rules.items[index];
     size_t first = scan->detector->searched[index];
 
-    if (scan->detector->rules.items[index].built_in)
+    if (rule->built_in && !can_afford(scan, offset)) {
+        scan->crowded = rule;
+        return 0;
+    }
+    if (rule->built_in)
         return search(scan, index, offset, offset);
     if (first < reach_back(offset))
         first = reach_back(offset);
@@ -237,6 +263,10 @@ int corral_detector_scan(struct corral_detector *detector, const void *text, siz
     if (r == 0 && scan.gave_up)
         return CORRAL_FAIL(err, LIMIT, E2BIG, "give its repeats upper bounds, and do not nest them",
                            "the rule \"%s\" ran into the bounds of a match", scan.gave_up->kind);
+    if (r == 0 && scan.crowded)
+        return CORRAL_FAIL(err, LIMIT, E2BIG, "leave that text out",
+                           "the keywords of the rule \"%s\" are too crowded to try them all",
+                           scan.crowded->kind);
     return r;
 }
 

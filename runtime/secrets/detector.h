@@ -54,7 +54,8 @@ typedef int corral_find_taker(void *context, const struct corral_find *find);
 
 /*
  * Gives the finds in order. Those that overlap are given as one. If a match runs into its bounds,
- * the scan goes on, and then fails with kind LIMIT: such text has not been shown to be clean.
+ * or keywords are too crowded, the scan goes on, and then fails with kind LIMIT: such text has not
+ * been shown to be clean.
  */
 int corral_detector_scan(struct corral_detector *detector, const void *text, size_t size,
                          corral_find_taker *take, void *context, struct corral_error *err)

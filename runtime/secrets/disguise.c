@@ -301,6 +301,10 @@ int corral_disguise_text(const struct corral_disguise *disguise, const struct co
 
     if (!covered)
         return CORRAL_FAIL_MEMORY(err);
+    if (text->size >= 2 && (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0))
+        return CORRAL_FAIL(err, POLICY, EILSEQ, "save it as UTF-8, or hide it with --hide",
+                           "%s is in UTF-16, in which its secrets would not be found",
+                           disguise->path);
     if ((r = corral_safe_new(start, text->size, &shown, err)) < 0 ||
         (r = corral_detector_scan(disguise->detector, start, text->size, note_find, &tailor, err)) <
             0)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define BLANKS " \t\r"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define NAME CAPITALS "abcdefghijklmnopqrstuvwxyz"
 
@@ -115,8 +116,10 @@ static struct corral_span read_value(const char *at, const char *end)
         return quoted.start ? quoted : line;
     }
 
-    const char *comment = memmem(at, (size_t)(line.end - at), " #", 2);
-    return comment ? trim((struct corral_span){at, comment}) : line;
+    for (const char *blank = at; blank + 1 < line.end; blank++)
+        if (is_one_of(blank[0], BLANKS) && blank[1] == '#')
+            return trim((struct corral_span){at, blank});
+    return line;
 }
 
 static void read_urls(const struct reader *reader, struct corral_span text, enum format format)
@@ -171,9 +174,10 @@ static bool names_credential(struct corral_span name)
 static void read_variable(const struct reader *reader, struct corral_span name,
                           struct corral_span value)
 {
-    if (corral_span_size(name) > 7 &&
-        is((struct corral_span){name.start, name.start + 7}, "export "))
-        name.start = skip(name.start + 7, name.end, BLANKS);
+    struct corral_span first = {name.start, seek(name.start, name.end, BLANKS)};
+
+    if (is(first, "export"))
+        name.start = skip(first.end, name.end, BLANKS);
     if (skip(name.start, name.end, NAME ".-") == name.end && names_credential(name) &&
         !is(value, "true") && !is(value, "false"))
         give(reader, (struct corral_field){value});
@@ -201,9 +205,12 @@ static void read_assignments(const struct reader *reader, struct corral_span tex
 {
     for (const char *at = text.start; (at = skip(at, text.end, "#;\n" BLANKS)) < text.end;
          at = seek(at, text.end, "\n")) {
-        const char *sign = seek(at, text.end, "=\n");
+        /* The dotenv of Node and Ruby also read "NAME: value". */
+        const char *sign = seek(at, text.end, format == ENV ? "=:\n" : "=\n");
 
-        if (sign < text.end && *sign == '=')
+        if (sign + 1 < text.end && *sign == ':' && !is_one_of(sign[1], BLANKS))
+            sign = seek(sign, text.end, "=\n");
+        if (sign < text.end && *sign != '\n')
             (format == ENV ? read_variable : read_setting)(
                 reader, trim((struct corral_span){at, sign}), read_value(sign + 1, text.end));
     }
@@ -249,6 +256,8 @@ void corral_fields_each(const char *name, struct corral_span text,
     struct reader reader = {take, context};
     enum format format = format_of(name);
 
+    if (corral_span_size(text) >= 3 && memcmp(text.start, BYTE_ORDER_MARK, 3) == 0)
+        text.start += 3;
     read_urls(&reader, text, format);
     if (format == ENV || format == NPMRC)
         read_assignments(&reader, text, format);

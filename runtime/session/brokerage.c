@@ -3,6 +3,8 @@
  */
 #include "session/brokerage.h"
 
+#include <stdatomic.h>
+
 #include "base/fd.h"
 #include "base/text.h"
 #include "launch/graft.h"
@@ -139,7 +141,12 @@ void corral_session_record(struct corral_session *session, uint64_t tag,
 
 static void on_decided(void *context, uint64_t tag, const Corral__Decision *decision)
 {
-    corral_session_record(context, tag, decision);
+    struct corral_session *session = context;
+
+    /* Each read with stand-ins has a record, which is how the loop comes to know of it. */
+    if (atomic_exchange(&session->screening.has_disguised, false))
+        corral_crossing_on_keyring_changed(session->wide ?: session);
+    corral_session_record(session, tag, decision);
 }
 
 static void on_dialled(void *context, struct corral_socket_call *call)

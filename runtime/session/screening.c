@@ -179,7 +179,9 @@ static int disguise(void *context, const char *path, int fd)
 
     struct corral_disguise how = {path, corral_path_base(path), .keyring = &session->keyring,
                                   &session->screening.vault, desk->detector};
-    return corral_disguise_text(&how, &text, &shown, &ignored) ?: seal(&shown);
+    r = corral_disguise_text(&how, &text, &shown, &ignored);
+    session->screening.has_disguised = true;
+    return r ?: seal(&shown);
 }
 
 const struct corral_screen_hooks corral_screening_hooks = {edition, search, disguise};

@@ -29,6 +29,8 @@ struct corral_screening {
     uint64_t updates;
     struct corral_rulebook *rulebook;
 
+    _Atomic bool has_disguised; /* A read may have added keys, and the ferry has yet to hear. */
+
     struct corral_vault vault; /* As it was when it was first needed. Empty if it was locked. */
     bool has_vault;
     struct corral_scan_desk desks[2]; /* So that a small file does not wait for a large one. */

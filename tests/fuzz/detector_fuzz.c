@@ -1,13 +1,15 @@
 /*
  * Takes an input as text, with "~" for some random letters. Checks that:
  *   - finds lie in the text, in order and apart, and no built-in rule gives up;
- *   - the text gives the same finds when it comes in pieces, whose size is its first byte.
+ *   - the text gives the same finds when it comes in pieces, whose size is its first byte;
+ *   - read in each format of credentials, its fields lie in the text.
  */
 #include <string.h>
 
 #include "base/buffer.h"
 #include "require.h"
 #include "secrets/detector.h"
+#include "secrets/fields.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -36,6 +38,27 @@ static void scan(struct corral_detector *detector, const char *text, size_t size
     finds->base += size;
 }
 
+static bool is_inside(struct corral_span part, const struct corral_span *whole)
+{
+    return whole->start <= part.start && part.start <= part.end && part.end <= whole->end;
+}
+
+static void check_field(void *text, const struct corral_field *field)
+{
+    REQUIRE(corral_span_size(field->value) > 0 && is_inside(field->value, text));
+    REQUIRE(corral_span_size(field->host) == 0 || is_inside(field->host, text));
+}
+
+/* On the input as it came, so that a read past its end is seen. */
+static void read_fields(const char *data, size_t size)
+{
+    static const char *const names[] = {".env", ".npmrc", ".netrc", ".git-credentials"};
+    struct corral_span text = {data, data + size};
+
+    CORRAL_EACH (name, names)
+        corral_fields_each(*name, text, check_field, &text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char letters[] = "q7ZkR2vXm9TbW4nLc8Hd";
@@ -50,6 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             length = (size_t)(stpcpy(text + length, letters) - text);
         else
             text[length++] = (char)data[i];
+    read_fields((const char *)data, size);
     REQUIRE(corral_detector_new(NULL, &detector, &err) == 0);
     REQUIRE(corral_detector_know(detector, "KNOWN", "ab ab-ab", 8, &err) == 0);
 

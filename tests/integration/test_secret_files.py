@@ -4,6 +4,7 @@ import base64
 import os
 from subprocess import PIPE
 
+import pytest
 import wire
 from harness import write
 from wire import until
@@ -86,3 +87,38 @@ def test_a_change_of_rules_leaves_the_stand_ins_in_place(host, peer):
     )
     assert peer.output("cat app/.env", session=session) == shown
     assert shown.startswith("A_TOKEN=") and VALUE not in shown
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        (".env", "\ufeffA_KEY=%s\r\nPORT=1\r\n"),
+        (".env", "export\tA_KEY = %s\t# mine\n"),
+        (".env", "A_KEY: %s\n"),
+        (".netrc", "\ufeffmachine a.test\r\n  login me\r\n  password %s\r\n"),
+        (".git-credentials", "https://%s@a.test\n"),
+    ],
+)
+def test_files_are_read_as_people_write_them(host, name, text):
+    path = host.workspace / name
+    path.write_bytes((text % VALUE).encode())
+    shown = bytes.fromhex(host.sh(f"od -An -vtx1 {name}", flags=["--secret-file", path]).stdout)
+    before, after = text.encode().split(b"%s")
+    stand_in = shown.removeprefix(before).removesuffix(after)
+    assert len(stand_in) == len(VALUE) and stand_in != VALUE.encode()
+
+
+def test_a_file_in_utf_16_is_refused(host):
+    (host.workspace / ".env").write_text(f"A_TOKEN={VALUE}\n", "utf-16")
+    done = host.sh("cat .env", flags=["--secret-file", ".env"])
+    assert done.returncode == 125 and "UTF-16" in done.stderr
+
+
+def test_decide_agrees_with_a_run(host):
+    write(host.workspace / ".env", f"A_TOKEN={VALUE}\n")
+    flags = ["--secret-file", ".env"]
+    for op, script in ("read", "cat .env"), ("write", "echo >> .env"):
+        decided = host.corral("decide", *flags, "file", op, ".env")
+        assert "stand-ins" in decided.stdout
+        allowed = host.sh(script, flags=flags).returncode == 0
+        assert (decided.returncode == 0) == allowed == (op == "read")

@@ -7,6 +7,8 @@ import wire
 from harness import write
 from test_ask import Approver
 from test_serve_files import Files
+from test_session_cli import start  # noqa: F401
+from test_terminal import terminal  # noqa: F401
 from wire import word
 
 servers, peer = wire.servers, wire.peer
@@ -82,3 +84,25 @@ def test_the_servers_switch_reaches_only_a_sandbox_that_can_obey(host, peer):
     peer.call(change_detection={"enabled": False})
     peer.open_session()
     assert peer.refusal(change_detection={"enabled": True})[0] == "not_live"
+
+
+def test_an_edit_that_keeps_size_and_time_is_scanned_again(host, peer):
+    path = write(host.workspace / ".env", TEXT.replace("PASSWORD", "GREETING"))
+    before = path.stat()
+    session = peer.open_session(policy=DETECT)
+    # Enough reads for the file to be old enough to be remembered as clean.
+    peer.output("for i in $(seq 100); do cat .env; done", session=session)
+    path.write_text(TEXT)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    execution = peer.start(wire.shell("cat .env"), session=session)
+    assert peer.answer("no").question.target == str(path)
+    assert peer.finish(execution)[1] == b""
+
+
+def test_the_prompt_offers_stand_ins(host, terminal):  # noqa: F811
+    write(host.workspace / ".env", TEXT)
+    terminal.run("cat .env; echo over", policy=host.policy(DETECT))
+    terminal.expect(r"stand-\[i\]ns, or \[n\]o\? ")
+    terminal.type("i\n")
+    shown = terminal.expect("over\r")
+    assert "DB_PASSWORD=" in shown and VALUE not in shown

@@ -337,3 +337,34 @@ def test_curl_and_npm_authenticate_from_files_with_stand_ins(host, internet):
     shown = host.sh(script, flags=flags).stdout
     assert server.requests == [basic(f"me:{VALUE}"), basic(f"me:{VALUE[::-1]}")]
     assert VALUE not in shown and encoded not in shown
+
+
+def test_a_stored_value_in_a_file_goes_to_its_own_hosts(host, internet):
+    server = internet.web(NAME, tls=True, handler=Echo)
+    assert host.corral("secret", "add", "KEPT", "--host", NAME, input=VALUE).returncode == 0
+    write(host.workspace / "settings", f"ANY={VALUE}\n")
+    script = f". ./settings; TOKEN=$ANY; echo Bearer $ANY; {BEARER} https://{NAME}/"
+    done = host.sh(script, flags=["--secret-file", "settings", f"--allow-host={NAME}"])
+    shown, echo = done.stdout.splitlines()
+    assert server.requests == [f"Bearer {VALUE}"] and shown == echo and VALUE not in shown
+
+
+def test_stand_ins_from_a_scanned_read_authenticate(host, servers, internet):
+    server = internet.web(NAME, tls=True, handler=Echo)
+    write(host.workspace / ".git-credentials", f"https://me:{VALUE}@{NAME}\n")
+    peer = servers.spawn()
+    session = open_session(peer, secrets={"detect": True})
+    command = wire.command("python3", "-c", KEPT_ALIVE, NAME, stdin_route="ROUTE_MESSAGES")
+    client = peer.start(command, session=session)
+    peer.done(write_input={"execution": client, "data": b"none\n\n"})
+    peer.event("output", client)
+
+    script = "url=$(cat .git-credentials); echo $url; curl -sS $url"
+    execution = peer.start(wire.shell(script), session=session)
+    peer.answer("stand_ins")
+    assert VALUE.encode() not in peer.finish(execution)[1]
+    assert server.requests == ["none", basic(f"me:{VALUE}")]
+    # The connection from before could not be looked into, so it is reset.
+    heard = b""
+    while b"ended" not in heard:
+        heard += peer.event("output", client).data

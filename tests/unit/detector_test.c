@@ -181,3 +181,37 @@ Test(detector, it_works_where_no_memory_can_be_made_executable)
     cr_assert_eq(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), MAP_FAILED);
     check_bounds();
 }
+
+static int count(void *context, const struct corral_find *find)
+{
+    (void)find;
+    ++*(size_t *)context;
+    return 0;
+}
+
+static int scan_repeated(const char *piece, size_t *n_finds)
+{
+    static char text[1 << 16];
+    struct corral_detector *detector;
+    struct corral_error err;
+    char *end = text;
+
+    while (end < text + sizeof(text) - 2048)
+        end = stpcpy(end, piece);
+    end += sprintf(end, "%1024s", TOKEN);
+    cr_assert_eq(corral_detector_new(NULL, &detector, &err), 0);
+
+    int r = corral_detector_scan(detector, text, (size_t)(end - text), count, n_finds, &err);
+    corral_detector_free(&detector);
+    return r;
+}
+
+Test(detector, keywords_that_are_run_together_use_up_a_budget_and_are_not_called_clean)
+{
+    size_t n_finds = 0;
+
+    cr_assert_eq(scan_repeated("eyJ-", &n_finds), -E2BIG);
+    cr_assert_eq(scan_repeated("token\n", &n_finds), 0);
+    cr_assert_eq(scan_repeated("\"https://a.test/auth\",", &n_finds), 0);
+    cr_assert_eq(n_finds, 3);
+}
