@@ -22,7 +22,7 @@ struct corral_detector {
     struct corral_matcher *matcher; /* NULL until a pattern is first tried. */
     struct known *known;
     bool interprets;
-    size_t searched[]; /* In a scan, how far each of a host's rules has been tried. */
+    size_t searched[]; /* In a scan, how far each rule has been tried. */
 };
 
 int corral_detector_new(struct corral_rulebook *rulebook, struct corral_detector **ret_detector,
@@ -99,6 +99,34 @@ static size_t reach_back(size_t offset)
     return offset - CORRAL_MIN(offset, (size_t)CORRAL_MATCH_SIZE_MAX);
 }
 
+/*
+ * A built-in rule may read the rest of the word from each keyword, so a word that is all keywords
+ * costs the square of its length. The budget grows with the text, and what follows is tried again.
+ */
+struct budget {
+    size_t from, spent, word_end;
+};
+
+static bool can_afford(struct budget *budget, const struct corral_rule *rule, const char *text,
+                       size_t size, size_t offset)
+{
+    enum { AT_FIRST = 1 << 19, PER_BYTE = 6, PER_ATTEMPT = 16, WORD_MAX = 1024 };
+    size_t ahead = CORRAL_MIN(size - offset, (size_t)rule->looks_ahead), *end = &budget->word_end;
+
+    if (budget->spent > AT_FIRST + PER_BYTE * (offset - budget->from))
+        return false;
+    if (*end < offset)
+        *end = offset;
+    while (*end < CORRAL_MIN(size, offset + WORD_MAX) && (uint8_t)text[*end] > ' ' &&
+           !strchr("\"',;", text[*end]))
+        ++*end;
+
+    const char *line_end = memchr(text + offset, '\n', ahead);
+    budget->spent +=
+        PER_ATTEMPT + *end - offset + (line_end ? (size_t)(line_end - text) - offset : ahead);
+    return true;
+}
+
 struct candidate {
     struct corral_find find;
     size_t rank; /* Of those that overlap, the lowest names them all. */
@@ -111,7 +139,7 @@ struct scan {
     struct corral_buffer candidates;
     const struct corral_rule *gave_up;
     const struct corral_rule *crowded; /* One that was not tried, for want of budget. */
-    size_t work, word_end;
+    struct budget budget;
 };
 
 static int propose(struct scan *scan, struct corral_find find, size_t rank)
@@ -144,27 +172,11 @@ static int search(struct scan *scan, size_t index, size_t first, size_t last)
                         index + 1);
         attempt.first = match.end > attempt.first ? match.end : attempt.first + 1;
     }
-    scan->detector->searched[index] = attempt.first > last ? attempt.first : last + 1;
+    if (attempt.first <= last)
+        attempt.first = last + 1;
+    if (scan->detector->searched[index] < attempt.first)
+        scan->detector->searched[index] = attempt.first;
     return r;
-}
-
-/*
- * A built-in rule may read the rest of the word from each keyword, so a word that is all keywords
- * costs the square of its length. The budget grows with the text, and what follows is tried again.
- */
-static bool can_afford(struct scan *scan, size_t offset)
-{
-    enum { WORK_AT_FIRST = 1 << 20, WORK_PER_BYTE = 8, ATTEMPT_WORK = 16, READ_MAX = 1024 };
-
-    if (scan->work > WORK_AT_FIRST + WORK_PER_BYTE * offset)
-        return false;
-    if (scan->word_end < offset)
-        scan->word_end = offset;
-    while (scan->word_end < CORRAL_MIN(scan->size, offset + READ_MAX) &&
-           (uint8_t)scan->text[scan->word_end] > ' ' && !strchr("\"',;", scan->text[scan->word_end]))
-        scan->word_end++;
-    scan->work += ATTEMPT_WORK + scan->word_end - offset;
-    return true;
 }
 
 /* A host's rule may have its keyword anywhere in a match, or just outside. */
@@ -174,12 +186,15 @@ static int search_near(void *context, size_t index, size_t offset)
     const struct corral_rule *rule = &scan->detector->rules.items[index];
     size_t first = scan->detector->searched[index];
 
-    if (rule->built_in && !can_afford(scan, offset)) {
+    if (rule->built_in && !can_afford(&scan->budget, rule, scan->text, scan->size, offset)) {
         scan->crowded = rule;
         return 0;
     }
-    if (rule->built_in)
+    if (rule->built_in) {
+        /* Inside its own last match, it is likely to read and judge the rest of that again. */
+        scan->budget.spent += first > offset ? first - offset : 0;
         return search(scan, index, offset, offset);
+    }
     if (first < reach_back(offset))
         first = reach_back(offset);
     return search(scan, index, first, CORRAL_MIN(offset + CORRAL_MATCH_SIZE_MAX, scan->size - 1));
@@ -275,6 +290,7 @@ struct tail {
     const char *text;
     size_t size;
     size_t open; /* The first offset from which something is known to depend on what follows. */
+    struct budget budget;
 };
 
 static void hold(struct tail *tail, size_t offset)
@@ -302,9 +318,12 @@ static void hold_unfinished(struct tail *tail, size_t index, size_t first, size_
 static int hold_at_keyword(void *context, size_t index, size_t offset)
 {
     struct tail *tail = context;
+    const struct corral_rule *rule = &tail->detector->rules.items[index];
 
-    if (tail->detector->rules.items[index].built_in)
+    if (rule->built_in && can_afford(&tail->budget, rule, tail->text, tail->size, offset))
         hold_unfinished(tail, index, offset, offset);
+    else if (rule->built_in)
+        hold(tail, offset);
     return tail->open <= offset;
 }
 
@@ -324,7 +343,11 @@ static bool in_word(char c)
 /* The first offset of something that the end of the text interrupts, or `size`. */
 static size_t interrupted(struct corral_detector *detector, const char *text, size_t size)
 {
-    struct tail tail = {detector, text, size, corral_sieve_unfinished(detector->sieve, text, size)};
+    struct tail tail = {detector,
+                        text,
+                        size,
+                        corral_sieve_unfinished(detector->sieve, text, size),
+                        {reach_back(size)}};
 
     for (size_t i = 0; i < detector->rules.count; i++)
         if (!detector->rules.items[i].built_in)

@@ -25,6 +25,7 @@ struct corral_rule {
     uint8_t doubt;
     /* Then each match starts with a keyword, and looks back no further than \b does. */
     bool built_in;
+    uint16_t looks_ahead; /* How far along its line it searches, beyond the keyword's word. */
 };
 
 struct corral_rules {

@@ -145,7 +145,7 @@ static void on_decided(void *context, uint64_t tag, const Corral__Decision *deci
 
     /* Each read with stand-ins has a record, which is how the loop comes to know of it. */
     if (atomic_exchange(&session->screening.has_disguised, false))
-        corral_crossing_on_keyring_changed(session->wide ?: session);
+        corral_crossing_on_keyring_changed(session);
     corral_session_record(session, tag, decision);
 }
 

@@ -211,7 +211,11 @@ Test(detector, keywords_that_are_run_together_use_up_a_budget_and_are_not_called
     size_t n_finds = 0;
 
     cr_assert_eq(scan_repeated("eyJ-", &n_finds), -E2BIG);
+    cr_assert_eq(scan_repeated("curl ", &n_finds), -E2BIG);
+    cr_assert_eq(scan_repeated("curl -O a.test\n", &n_finds), 0);
     cr_assert_eq(scan_repeated("token\n", &n_finds), 0);
     cr_assert_eq(scan_repeated("\"https://a.test/auth\",", &n_finds), 0);
-    cr_assert_eq(n_finds, 3);
+    cr_assert_eq(n_finds, 5);
+    cr_assert_eq(scan_repeated("--password=,", &n_finds), -E2BIG);
+    cr_assert_eq(scan_repeated("auth_token=" TOKEN "\n", &n_finds), 0);
 }
