@@ -341,13 +341,14 @@ static bool in_word(char c)
 }
 
 /* The first offset of something that the end of the text interrupts, or `size`. */
-static size_t interrupted(struct corral_detector *detector, const char *text, size_t size)
+static size_t interrupted(struct corral_detector *detector, const char *text, size_t size,
+                          size_t *spent)
 {
     struct tail tail = {detector,
                         text,
                         size,
                         corral_sieve_unfinished(detector->sieve, text, size),
-                        {reach_back(size)}};
+                        {reach_back(size), *spent}};
 
     for (size_t i = 0; i < detector->rules.count; i++)
         if (!detector->rules.items[i].built_in)
@@ -355,12 +356,13 @@ static size_t interrupted(struct corral_detector *detector, const char *text, si
     for (const struct known *known = detector->known; known; known = known->next)
         hold_known(&tail, &known->value);
     corral_sieve_search(detector->sieve, text, reach_back(size), size, hold_at_keyword, &tail);
+    *spent = tail.budget.spent;
     return tail.open;
 }
 
 size_t corral_detector_begun(struct corral_detector *detector, const void *text, size_t size)
 {
-    return size > 0 ? interrupted(detector, text, size) : 0;
+    return size > 0 ? interrupted(detector, text, size, &(size_t){0}) : 0;
 }
 
 size_t corral_detector_begun_known(struct corral_detector *detector, const void *text, size_t size)
@@ -389,7 +391,8 @@ size_t corral_detector_unsettled(struct corral_detector *detector, const void *d
     enum { MOVES_MAX = 64 };
     const char *text = data;
     bool by_line = needs_whole_lines(detector->rules);
-    size_t floor = reach_back(size), needed = size > 0 ? interrupted(detector, text, size) : 0;
+    size_t floor = reach_back(size), spent = 0;
+    size_t needed = size > 0 ? interrupted(detector, text, size, &spent) : 0;
     size_t cut = needed, clean = size;
 
     for (int moves = 0; moves < MOVES_MAX; moves++) {
@@ -400,7 +403,7 @@ size_t corral_detector_unsettled(struct corral_detector *detector, const void *d
         if (cut <= floor)
             break;
         clean = cut;
-        cut = interrupted(detector, text, clean);
+        cut = interrupted(detector, text, clean, &spent);
     }
     /* With no clean cut in reach, what is unfinished is still kept whole. */
     return floor > 0 ? needed : 0;
