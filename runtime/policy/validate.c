@@ -200,6 +200,21 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
         return corral_check_invalid(CORRAL_PLACE(NULL, "ask_timeout_ms"),
                                     "it is longer than the limit of a day", "give milliseconds",
                                     err);
+    if (policy->allow_git_commit)
+        return unsupported(CORRAL_PLACE(NULL, "allow_git_commit"), "it is", "remove it", err);
+
+    if (policy->n_devices)
+        return unsupported(CORRAL_PLACE(NULL, "devices"), "it is", "remove it", err);
+
+    if (policy->allow_userns)
+        return unsupported(CORRAL_PLACE(NULL, "allow_userns"), "it is", "remove it", err);
+
+    if (policy->no_proc)
+        return unsupported(CORRAL_PLACE(NULL, "no_proc"), "it is", "remove it", err);
+
+    if (policy->n_presets)
+        return unsupported(CORRAL_PLACE(NULL, "presets"), "it is", "remove it", err);
+
     if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
         return unsupported(CORRAL_PLACE(NULL, "limits"), "limits are", "remove them", err);
     return 0;

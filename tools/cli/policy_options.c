@@ -143,6 +143,21 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
         return add_command_rule(cli, policy->commands, use);
     case CORRAL_OPTION_SECRET ... CORRAL_OPTION_DETECT_SECRETS:
         return corral_cli_secret_option(cli, policy, use);
+    case CORRAL_OPTION_ALLOW_GIT_COMMIT:
+        policy->allow_git_commit = true;
+        return 0;
+    case CORRAL_OPTION_DEVICE:
+        policy->devices[policy->n_devices++] = corral_cli_path(cli, use->value);
+        return policy->devices[policy->n_devices - 1] ? 0 : corral_error_code(&cli->err);
+    case CORRAL_OPTION_ALLOW_USERNS:
+        policy->allow_userns = true;
+        return 0;
+    case CORRAL_OPTION_NO_PROC:
+        policy->no_proc = true;
+        return 0;
+    case CORRAL_OPTION_PRESET:
+        policy->presets[policy->n_presets++] = use->value;
+        return 0;
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;
@@ -195,6 +210,8 @@ int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
         return corral_error_code(&cli->err);
     if (!policy || !(policy->files = with_room(cli, policy->files, policy->n_files)) ||
         !(policy->env = with_room(cli, policy->env, policy->n_env)) ||
+        !(policy->devices = with_room(cli, policy->devices, policy->n_devices)) ||
+        !(policy->presets = with_room(cli, policy->presets, policy->n_presets)) ||
         !make_room_for_commands(cli, policy))
         return CORRAL_FAIL_MEMORY(&cli->err);
     if (policy->network)

@@ -147,6 +147,11 @@ class Policy(TypedDict, total=False):
     backup: BackupPolicy
     no_audit: bool
     secrets: SecretPolicy
+    allow_git_commit: bool
+    devices: Sequence[str]
+    allow_userns: bool
+    no_proc: bool
+    presets: Sequence[str]
 
 
 class Coverage(TypedDict, total=False):
