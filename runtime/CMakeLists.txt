@@ -31,6 +31,17 @@ set_source_files_properties(launch/embedded.c PROPERTIES
     OBJECT_DEPENDS "${trampoline};${embedded}"
     COMPILE_DEFINITIONS "CORRAL_TRAMPOLINE_FILE=\"${trampoline}\";CORRAL_FILTERS=\"${filters}\"")
 
+file(GLOB presets CONFIGURE_DEPENDS policy/presets/*.json)
+set(preset_lines "")
+foreach(preset ${presets})
+    get_filename_component(name ${preset} NAME_WE)
+    string(MAKE_C_IDENTIFIER corral_preset_file_${name} symbol)
+    string(APPEND preset_lines "PRESET(${symbol}, \"${name}\", \"${preset}\")\n")
+endforeach()
+file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/presets.def CONTENT "${preset_lines}")
+set_source_files_properties(policy/presets.c PROPERTIES
+    OBJECT_DEPENDS "${presets}" INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
 add_dependencies(corral-network corral-filters)
 set_source_files_properties(network/lockdown.c PROPERTIES
     OBJECT_DEPENDS ${filters}/ferry.bpf

@@ -10,6 +10,7 @@
 #include "policy/check.h"
 #include "policy/glob.h"
 #include "policy/policy.h"
+#include "policy/presets.h"
 #include "policy/rules.h"
 
 static const struct corral_profile profiles[] = {
@@ -186,6 +187,15 @@ int corral_check_paths(const struct corral_place *outer, const char *key, char *
     return corral_check_count(CORRAL_PLACE(outer, key), count, most, err);
 }
 
+static int check_presets(const Corral__Policy *policy, struct corral_error *err)
+{
+    for (size_t i = 0; i < policy->n_presets; i++)
+        if (corral_preset_check(policy->presets[i], err) < 0)
+            return corral_schema_blame(err, CORRAL_ITEM(NULL, "presets", i));
+    return corral_check_count(CORRAL_PLACE(NULL, "presets"), policy->n_presets,
+                              CORRAL_POLICY_PRESETS_MAX, err);
+}
+
 static int check_features(const Corral__Policy *policy, struct corral_error *err)
 {
     const Corral__Limits *limits = policy->limits;
@@ -212,8 +222,8 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
     if (policy->no_proc)
         return unsupported(CORRAL_PLACE(NULL, "no_proc"), "it is", "remove it", err);
 
-    if (policy->n_presets)
-        return unsupported(CORRAL_PLACE(NULL, "presets"), "it is", "remove it", err);
+    if (check_presets(policy, err) < 0)
+        return corral_error_code(err);
 
     if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
         return unsupported(CORRAL_PLACE(NULL, "limits"), "limits are", "remove them", err);

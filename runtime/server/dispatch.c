@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "policy/presets.h"
 #include "server/audit.h"
 #include "server/backups.h"
 #include "server/detection.h"
@@ -297,11 +298,11 @@ int corral_call_policy(struct corral_call *call, const Corral__Policy **policy,
 {
     static const Corral__Policy default_policy = CORRAL__POLICY__INIT;
     struct corral_ambient ambient = call->server->ambient;
+    Corral__Policy *whole;
 
-    if (!*policy)
-        *policy = &default_policy;
-    if (corral_policy_validate(*policy, &call->err) < 0)
+    if (corral_presets_expand(&call->arena, *policy ?: &default_policy, &whole, &call->err) < 0)
         return corral_error_code(&call->err);
+    *policy = whole;
 
     if (context && *context->cwd && context->cwd[0] != '/')
         return CORRAL_FAIL(&call->err, USAGE, EINVAL, "give an absolute path",

@@ -151,7 +151,7 @@ struct corral_cli {
     size_t n_options;
     char **operands;
     size_t n_operands;
-    Corral__Policy *policy; /* From the file and the options, once they have been read. */
+    Corral__Policy *policy; /* As the file and the options give it, with presets by name. */
 };
 
 struct corral_verb {
@@ -168,6 +168,7 @@ int corral_cli_doctor(struct corral_cli *cli);
 int corral_cli_decide(struct corral_cli *cli);
 int corral_cli_policy_check(struct corral_cli *cli);
 int corral_cli_policy_show(struct corral_cli *cli);
+int corral_cli_policy_presets(struct corral_cli *cli);
 int corral_cli_policy_learn(struct corral_cli *cli);
 int corral_cli_serve(struct corral_cli *cli);
 int corral_cli_session_start(struct corral_cli *cli);

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "launch/describe.h"
+#include "policy/presets.h"
 #include "session/probe.h"
 #include "tools/cli/policy_options.h"
 
@@ -22,6 +23,8 @@ int corral_cli_policy_check(struct corral_cli *cli)
     Corral__Error fault;
 
     int r = corral_cli_load_policy(cli, cli->operands[0], &policy);
+    if (r == 0)
+        r = corral_presets_expand(&cli->arena, policy, &policy, &cli->err);
     if (r < 0 && (cli->err.kind == CORRAL_ERROR_USAGE || cli->err.kind == CORRAL_ERROR_SYSTEM))
         return r;
 

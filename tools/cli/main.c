@@ -52,6 +52,15 @@ static const struct corral_verb verbs[] = {
         .run = corral_cli_policy_show,
     },
     {
+        .name = "policy presets",
+        .synopsis = "[--json] [NAME]",
+        .summary = "List the policies that come with Corral, or print one.",
+        .example = "corral policy presets hide-dotenv",
+        .options = CORRAL_TAKES(JSON),
+        .most_operands = 1,
+        .run = corral_cli_policy_presets,
+    },
+    {
         .name = "policy learn",
         .synopsis = "[OPTIONS] -- COMMAND [ARG...]",
         .summary = "Run a command, ask before each widening, and write a policy that lets it pass.",

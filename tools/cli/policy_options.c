@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "policy/presets.h"
 #include "policy/shell.h"
 #include "tools/cli/confidant.h"
 #include "tools/cli/network.h"
@@ -157,7 +158,7 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
         return 0;
     case CORRAL_OPTION_PRESET:
         policy->presets[policy->n_presets++] = use->value;
-        return 0;
+        return corral_preset_check(use->value, &cli->err);
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;
@@ -224,9 +225,9 @@ int corral_cli_policy(struct corral_cli *cli, Corral__Policy **ret_policy)
         }
     }
     if (corral_arena_check(&cli->arena, &cli->err) < 0 ||
-        corral_policy_validate(policy, &cli->err) < 0)
+        corral_presets_expand(&cli->arena, policy, ret_policy, &cli->err) < 0)
         return corral_error_code(&cli->err);
-    *ret_policy = cli->policy = policy;
+    cli->policy = policy;
     return 0;
 }
 
