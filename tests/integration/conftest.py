@@ -6,7 +6,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IS_ROOT, Host  # noqa: E402
+from guest import as_user, sysctl  # noqa: E402, F401
+from harness import IN_GUEST, IS_ROOT, Host  # noqa: E402
 from internet import internet, world  # noqa: E402, F401
 
 
@@ -22,6 +23,11 @@ def pytest_collection_modifyitems(config, items):
             for number, item in enumerate(items)
             if (number + half) % 2 == IS_ROOT or item.get_closest_marker("skipif")
         ]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("guest") and not (IN_GUEST and IS_ROOT):
+        pytest.skip("needs root in the guest: see tests/vm/run")
 
 
 @pytest.fixture

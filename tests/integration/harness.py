@@ -15,9 +15,10 @@ import pytest
 BIN = Path(os.environ.get("CORRAL_BIN", Path(__file__).parents[2] / "build/test/bin")).resolve()
 CORRAL = str(BIN / "corral")
 IS_ROOT = os.geteuid() == 0
+IN_GUEST = "corral.guest" in Path("/proc/cmdline").read_text().split()
 
 # A timeout only turns a hang into a failure.
-HANG = 60
+HANG = 600 if IN_GUEST else 60
 
 KILLED_IN_CHECK = r"(==\d+==Unable to get registers from thread \d+\.\n)+"
 
