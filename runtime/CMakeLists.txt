@@ -24,7 +24,7 @@ target_include_directories(corral-audit SYSTEM PUBLIC ${SQLITE_INCLUDE_DIRS})
 
 set(trampoline ${PROJECT_BINARY_DIR}/trampoline/corral-init)
 set(filters ${PROJECT_BINARY_DIR}/seccomp)
-set(embedded default execs explain no_binding no_execs no_sockets serve sockets)
+set(embedded default execs explain no_binding no_clone3 no_execs no_sockets serve sockets)
 list(TRANSFORM embedded REPLACE ".+" "${filters}/\\0.bpf")
 add_dependencies(corral-launch corral-init corral-filters)
 set_source_files_properties(launch/embedded.c PROPERTIES
@@ -55,6 +55,10 @@ set_source_files_properties(terminal/seclusion.c PROPERTIES
 file(RELATIVE_PATH libexec ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/corral)
 set_source_files_properties(session/ferry_link.c PROPERTIES
     COMPILE_DEFINITIONS "CORRAL_LIBEXEC_FROM_BIN=\"${libexec}\"")
+
+file(RELATIVE_PATH data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/corral)
+set_source_files_properties(launch/diagnosis.c PROPERTIES
+    COMPILE_DEFINITIONS "CORRAL_PROFILE_FROM_BIN=\"${data}/apparmor/corral\"")
 
 # A launch runs through these once, so their cost is the pages that they fill.
 foreach(name launch session)

@@ -191,6 +191,8 @@ int main(int argc, char **argv)
         r = compile_extra(filter, machine, corral_filter_forbid_sockets, fd);
     else if (r == 0 && strcmp(argv[2], "no_binding") == 0)
         r = compile_extra(filter, machine, corral_filter_forbid_binding, fd);
+    else if (r == 0 && strcmp(argv[2], "no_clone3") == 0)
+        r = compile_extra(filter, machine, corral_filter_forbid_clone3, fd);
     else if (r == 0 && strcmp(argv[2], "no_execs") == 0)
         r = compile_extra(filter, machine, corral_filter_forbid_execs, fd);
     else if (r == 0)

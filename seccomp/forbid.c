@@ -42,6 +42,12 @@ int corral_filter_forbid_binding(scmp_filter_ctx filter)
                             SCMP_A2(SCMP_CMP_NE, sizeof(struct sockaddr_nl)));
 }
 
+/* No filter can read its flags. On ENOSYS, callers turn to clone(), whose flags one can. */
+int corral_filter_forbid_clone3(scmp_filter_ctx filter)
+{
+    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
+}
+
 int corral_filter_forbid_execs(scmp_filter_ctx filter)
 {
     int r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), SCMP_SYS(execve), 0);

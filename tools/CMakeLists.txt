@@ -11,6 +11,7 @@ set_target_properties(corral corral-ferry PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS corral)
 install(TARGETS corral-ferry DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/corral)
+add_subdirectory(apparmor)
 
 if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
     foreach(name opens patterns race records)

@@ -3,9 +3,11 @@
  */
 #include "trampoline/children.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 #include "trampoline/system.h"
 
@@ -36,6 +38,25 @@ static void kill_child(int pid)
     SYS(kill, pid, SIGKILL);
 }
 
+/*
+ * With no /proc, each pid is asked about in turn. A sandbox's pids are low and close together, so
+ * the search ends soon after the last child that it finds, and the caller comes back for the rest.
+ */
+static long kill_unlisted(bool (*spare)(const void *context, int pid), const void *context)
+{
+    enum { PID_LIMIT = 1 << 22, GAP = 1 << 12, PEEK = WEXITED | WNOHANG | WNOWAIT | __WALL };
+    long killed = 0;
+
+    for (int pid = 2, end = PID_LIMIT; pid < end; pid++) {
+        if (SYS(waitid, P_PID, pid, NULL, PEEK, NULL) < 0 || (spare && spare(context, pid)))
+            continue;
+        kill_child(pid);
+        killed++;
+        end = pid + GAP;
+    }
+    return killed;
+}
+
 long corral_children_kill(bool (*spare)(const void *context, int pid), const void *context)
 {
     long fd = SYS(openat, AT_FDCWD, "/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
@@ -44,7 +65,7 @@ long corral_children_kill(bool (*spare)(const void *context, int pid), const voi
     int pid = 0;
 
     if (fd < 0)
-        return fd;
+        return fd == -ENOENT ? kill_unlisted(spare, context) : fd;
     while ((n = SYS(read, fd, text, sizeof(text))) > 0) {
         for (long i = 0; i < n; i++) {
             if (text[i] != ' ') {

@@ -72,6 +72,7 @@ struct corral_blueprint {
     struct corral_identity identity;
     bool joins; /* The tree exists in another sandbox, and is copied from there (narrow.c). */
     bool shares_network, forbids_sockets, forbids_binding;
+    bool lacks_proc;
     struct corral_tree_entry entries[]; /* Followed by their strings. */
 };
 

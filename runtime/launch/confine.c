@@ -112,5 +112,7 @@ int corral_confine_seccomp(const struct corral_blueprint *blueprint)
         r = load(corral_no_sockets_filter, corral_no_sockets_filter_size);
     if (r == 0 && blueprint->forbids_binding)
         r = load(corral_no_binding_filter, corral_no_binding_filter_size);
+    if (r == 0 && blueprint->lacks_proc)
+        r = load(corral_no_clone3_filter, corral_no_clone3_filter_size);
     return r;
 }

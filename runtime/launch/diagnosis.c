@@ -4,6 +4,7 @@
  */
 #include "launch/diagnosis.h"
 
+#include <cap-ng.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "launch/resolve.h"
 #include "launch/status.h"
 
 static const char *const step_phrases[CORRAL_STEP_COUNT] = {
@@ -67,6 +69,30 @@ static void find_kind_off(struct corral_machine *machine)
     }
 }
 
+/* Root maps every id into the sandbox, its own included. */
+static const char *find_missing_capability(void)
+{
+    if (capng_get_caps_process() < 0)
+        return NULL;
+    if (!capng_have_capability(CAPNG_EFFECTIVE, CAP_SETUID))
+        return "CAP_SETUID";
+    if (!capng_have_capability(CAPNG_EFFECTIVE, CAP_SETGID))
+        return "CAP_SETGID";
+    return capng_have_capability(CAPNG_EFFECTIVE, CAP_SETFCAP) ? NULL : "CAP_SETFCAP";
+}
+
+static void find_apparmor_profile(struct corral_machine *machine)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    const char *self = corral_resolve(&arena, "/proc/self/exe").path;
+    struct corral_resolved profile =
+        corral_resolve(&arena, corral_path_join(&arena, corral_path_parent(&arena, self),
+                                                CORRAL_PROFILE_FROM_BIN));
+
+    if (!profile.errnum && strlen(profile.path) < sizeof(machine->apparmor_profile))
+        stpcpy(machine->apparmor_profile, profile.path);
+}
+
 struct corral_machine corral_machine_read(void)
 {
     struct corral_machine machine = {
@@ -90,6 +116,10 @@ struct corral_machine corral_machine_read(void)
         machine.seccomp_filters = status.seccomp_filters;
     find_proc_mask(&machine);
     find_kind_off(&machine);
+    if (machine.is_root)
+        machine.root_lacks = find_missing_capability();
+    if (machine.apparmor_restricts > 0)
+        find_apparmor_profile(&machine);
     return machine;
 }
 
@@ -119,6 +149,24 @@ static int explain_quota(const struct corral_machine *machine, struct corral_err
                        machine->max_user_namespaces);
 }
 
+static int explain_apparmor(const struct corral_machine *machine, enum corral_step step, int errnum,
+                            struct corral_error *err)
+{
+    corral_error_fill(err, CORRAL_ERROR_UNSUPPORTED, errnum, NULL,
+                      "AppArmor restricts user namespaces, so Corral cannot %s",
+                      step_phrases[step]);
+    corral_error_advise(
+        err,
+        "load Corral's profile, which allows `userns,`: %ssudo cp %s /etc/apparmor.d/ && "
+        "sudo apparmor_parser -r /etc/apparmor.d/corral; or run: sudo sysctl -w "
+        "kernel.apparmor_restrict_unprivileged_userns=0",
+        *machine->apparmor_profile ? ""
+                                   : "install Corral in a PREFIX with `cmake --install`, and then ",
+        *machine->apparmor_profile ? machine->apparmor_profile
+                                   : "PREFIX/share/corral/apparmor/corral");
+    return -errnum;
+}
+
 /* Returns 0 if no setting explains the refusal. */
 static int explain_refusal(const struct corral_machine *machine, enum corral_step step, int errnum,
                            struct corral_error *err)
@@ -130,20 +178,22 @@ static int explain_refusal(const struct corral_machine *machine, enum corral_ste
                            "(kernel.unprivileged_userns_clone is 0)");
     if (step == CORRAL_STEP_PROC && *machine->proc_mask)
         return CORRAL_FAIL(err, UNSUPPORTED, errnum,
-                           "start the container with /proc unmasked: --security-opt "
+                           "use --no-proc (no_proc in a policy) to run without one, or start the "
+                           "container with /proc unmasked: --security-opt "
                            "systempaths=unconfined (Docker), or procMount: Unmasked (Kubernetes)",
                            "a fresh /proc cannot be mounted, because this one is partly masked "
                            "(%s is covered)",
                            machine->proc_mask);
+    if (step == CORRAL_STEP_ID_MAP && machine->root_lacks)
+        return CORRAL_FAIL(
+            err, UNSUPPORTED, errnum,
+            "run Corral as an ordinary user, or give the container SETUID, SETGID and SETFCAP",
+            "root lacks %s, so it cannot map users into the sandbox", machine->root_lacks);
 
     /* AppArmor lets a clone through or answers EACCES, so another errno there is the filter's. */
     bool filtered = machine->seccomp_filters > 0 && step == CORRAL_STEP_CLONE && errnum != EACCES;
     if (machine->apparmor_restricts > 0 && !machine->is_root && !filtered)
-        return CORRAL_FAIL(err, UNSUPPORTED, errnum,
-                           "give corral an AppArmor profile that allows `userns,`, or run: sudo "
-                           "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
-                           "AppArmor restricts user namespaces, so Corral cannot %s",
-                           step_phrases[step]);
+        return explain_apparmor(machine, step, errnum, err);
     if (machine->seccomp_filters > 0)
         return CORRAL_FAIL(err, UNSUPPORTED, errnum,
                            "give the container or service a filter that allows namespaces and "

@@ -19,6 +19,8 @@ struct corral_machine {
     bool in_corral;
     char proc_mask[64];         /* A mount that covers part of /proc, or "". */
     const char *other_kind_off; /* Such as "net", if user.max_net_namespaces is 0. Or NULL. */
+    const char *root_lacks;     /* A capability that root needs, or NULL. */
+    char apparmor_profile[192]; /* The one that was installed with this program, or "". */
 };
 
 struct corral_machine corral_machine_read(void);

@@ -15,6 +15,8 @@ extern const uint32_t corral_filter_size; /* In bytes. */
 /* See seccomp/forbid.h. */
 extern const struct sock_filter corral_no_sockets_filter[], corral_no_binding_filter[];
 extern const uint32_t corral_no_sockets_filter_size, corral_no_binding_filter_size;
+extern const struct sock_filter corral_no_clone3_filter[];
+extern const uint32_t corral_no_clone3_filter_size;
 
 /* Those that hand calls to the broker: see seccomp/trap.h. */
 extern const struct sock_filter corral_explain_filter[], corral_serve_filter[],

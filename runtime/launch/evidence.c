@@ -144,6 +144,16 @@ static void check_marker(struct corral_evidence *evidence)
            NULL);
 }
 
+static void check_no_proc(struct corral_evidence *evidence)
+{
+    CORRAL_AUTO_CLOSE int root_fd = corral_sandbox_open_root(evidence->sandbox);
+    struct corral_landing inside;
+
+    expect(evidence, OF(FILESYSTEM),
+           root_fd >= 0 && corral_landing_find(root_fd, "/proc", &inside) == -ENOENT,
+           "the sandbox has no /proc", "the sandbox has a /proc, though the policy has none");
+}
+
 static void check_filesystem(struct corral_evidence *evidence, const struct corral_libmount *lib)
 {
     const struct corral_plan *plan = evidence->plan;
@@ -157,6 +167,8 @@ static void check_filesystem(struct corral_evidence *evidence, const struct corr
     else
         saw(evidence, OF(FILESYSTEM), "all %d mounts match the plan", count);
     check_marker(evidence);
+    if (plan->blueprint->lacks_proc)
+        check_no_proc(evidence);
 
     CORRAL_EACH_IN (entry, plan->blueprint->entries, plan->blueprint->count)
         guarded |= entry->guards;
@@ -387,7 +399,7 @@ void corral_evidence_on_ready(struct corral_evidence *evidence,
     expect(evidence, OF(NO_NEW_PRIVS), init.no_new_privs == 1, "no_new_privs is set",
            "no_new_privs is not set");
 
-    /* ENOSYS comes from a filter around us. Ours then covers the calls that are left. */
+    /* ENOSYS comes from a filter around us, or from no_proc's. Ours covers the other calls. */
     expect(evidence, OF(NESTED_NAMESPACES),
            ready->nesting_errno == ENOSPC || ready->nesting_errno == ENOSYS ||
                ready->nesting_errno == EPERM,

@@ -194,7 +194,9 @@ static int gather_sites(struct layout *layout)
         add_rule_site(layout, equals);
     }
     CORRAL_EACH (fixture, fixtures)
-        add_site(layout, site_of(fixture->kind, fixture->mode, fixture->path, fixture->text));
+        if (!plan->effective.no_proc || !fixture->text ||
+            !corral_path_below(fixture->text, "/proc"))
+            add_site(layout, site_of(fixture->kind, fixture->mode, fixture->path, fixture->text));
     CORRAL_EACH_IN (socket, plan->network.sockets, plan->network.n_sockets)
         add_site(layout, socket_site(CORRAL_ENTRY_BIND, socket));
     CORRAL_EACH_IN (link, plan->links, plan->n_links) {
@@ -213,7 +215,7 @@ static int gather_sites(struct layout *layout)
     if (!corral_text_is(parent, "/") && !strstr(parent, "/.") &&
         !corral_path_within("/dev/shm", parent))
         add_folder(layout, 0555, parent);
-    return add_proc(layout);
+    return plan->effective.no_proc ? 0 : add_proc(layout);
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -395,6 +397,7 @@ static void flatten(const struct layout *layout, struct corral_plan *plan)
                                            .identity = plan->identity,
                                            .shares_network = plan->network.given->shared,
                                            .forbids_sockets = plan->network.given->forbid_sockets,
+                                           .lacks_proc = plan->effective.no_proc,
                                            .forbids_binding = plan->network.given->forbid_binding};
     CORRAL_EACH_IN (step, layout->steps, layout->n_steps) {
         struct corral_tree_entry *entry = &blueprint->entries[blueprint->count++];

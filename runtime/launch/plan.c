@@ -151,6 +151,7 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     effective->auto_grant = policy->auto_grant;
     effective->ask_timeout_ms = policy->ask_timeout_ms;
     effective->unlisted_files = policy->unlisted_files == CORRAL_ASK ? CORRAL_ASK : 0;
+    effective->no_proc = policy->no_proc;
     effective->no_audit = policy->no_audit;
     CORRAL_EACH_IN (entry, policy->env, policy->n_env)
         if (!corral_trace_is_variable(*entry))

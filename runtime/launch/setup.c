@@ -103,6 +103,16 @@ static int map_own_id(int proc_fd, const char *file, unsigned id)
     return corral_fd_write_text(proc_fd, file, line);
 }
 
+static int map_own_ids(int proc_fd, const struct corral_identity *id)
+{
+    int r;
+
+    if ((r = corral_fd_write_text(proc_fd, "self/setgroups", "deny")) < 0 ||
+        (r = map_own_id(proc_fd, "self/gid_map", id->gid)) < 0)
+        return r;
+    return map_own_id(proc_fd, "self/uid_map", id->uid);
+}
+
 /* Root, with every id mapped, takes on the workspace owner's and keeps its capabilities for now. */
 static int become(const struct corral_identity *id)
 {
@@ -122,7 +132,6 @@ static int take_identity(const struct setup *setup, int proc_fd)
 {
     const struct corral_identity *id = &setup->blueprint->identity;
     struct corral_wire message;
-    int r;
 
     /* Only the supervisor can map more ids than one. */
     if (id->maps_all) {
@@ -131,10 +140,12 @@ static int take_identity(const struct setup *setup, int proc_fd)
 
         return mapped ? become(id) : -EPROTO;
     }
-    if ((r = corral_fd_write_text(proc_fd, "self/setgroups", "deny")) < 0 ||
-        (r = map_own_id(proc_fd, "self/gid_map", id->gid)) < 0)
-        return r;
-    return map_own_id(proc_fd, "self/uid_map", id->uid);
+    if (proc_fd >= 0)
+        return map_own_ids(proc_fd, id);
+
+    /* The host's /proc will do for this, and is closed before the tree is built. */
+    CORRAL_AUTO_CLOSE int hosts_fd = corral_fd_open(AT_FDCWD, "/proc", O_PATH, 0);
+    return hosts_fd < 0 ? hosts_fd : map_own_ids(hosts_fd, id);
 }
 
 static int raise_loopback(void)
@@ -145,25 +156,30 @@ static int raise_loopback(void)
     return fd < 0 ? fd : corral_check(ioctl(fd, SIOCSIFFLAGS, &request));
 }
 
-static int new_proc(void)
+/* Returns -1 for a sandbox that is to have none. */
+static int new_proc(struct setup *setup)
 {
     struct corral_tree_entry proc = {.kind = CORRAL_ENTRY_PROC, .writable = true};
 
-    return corral_mount_new("proc", (const char *[]){"source", "proc", NULL},
-                            corral_mount_attributes(&proc));
+    if (setup->blueprint->lacks_proc)
+        return -1;
+    return must(setup, CORRAL_STEP_PROC,
+                corral_mount_new("proc", (const char *[]){"source", "proc", NULL},
+                                 corral_mount_attributes(&proc)));
 }
 
 static void build(struct setup *setup)
 {
-    CORRAL_AUTO_CLOSE int proc_fd = must(setup, CORRAL_STEP_PROC, new_proc());
+    CORRAL_AUTO_CLOSE int proc_fd = new_proc(setup);
     mode_t targets_umask = umask(0);
 
     must(setup, CORRAL_STEP_ID_MAP, take_identity(setup, proc_fd));
     /* A change of identity clears this, so it cannot come sooner. */
     must(setup, CORRAL_STEP_ID_MAP, corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)));
     /* The quota belongs to the new user namespace, and raising it again takes a capability. */
-    must(setup, CORRAL_STEP_NESTING,
-         corral_fd_write_text(proc_fd, "sys/user/max_user_namespaces", "0"));
+    if (!setup->blueprint->lacks_proc)
+        must(setup, CORRAL_STEP_NESTING,
+             corral_fd_write_text(proc_fd, "sys/user/max_user_namespaces", "0"));
     if (!setup->blueprint->shares_network) {
         must(setup, CORRAL_STEP_NETWORK, raise_loopback());
         must(setup, CORRAL_STEP_HOSTNAME,
@@ -188,7 +204,7 @@ static void join(struct setup *setup)
     must(setup, CORRAL_STEP_ID_MAP, become(&setup->blueprint->identity));
     must(setup, CORRAL_STEP_ID_MAP, corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)));
 
-    CORRAL_AUTO_CLOSE int proc_fd = must(setup, CORRAL_STEP_PROC, new_proc());
+    CORRAL_AUTO_CLOSE int proc_fd = new_proc(setup);
     int r = corral_tree_narrow(setup->blueprint, proc_fd, &setup->failure);
     if (r < 0)
         give_up(setup, r);

@@ -266,7 +266,7 @@ int corral_tree_narrow(const struct corral_blueprint *blueprint, int proc_fd,
 
     failure->step = CORRAL_STEP_JOIN;
     if ((r = builder.root_fd = corral_fd_open(AT_FDCWD, "/", O_PATH, 0)) < 0 ||
-        (r = corral_check(umount2("/proc", MNT_DETACH))) < 0)
+        (!blueprint->lacks_proc && (r = corral_check(umount2("/proc", MNT_DETACH))) < 0))
         return r;
 
     failure->step = CORRAL_STEP_MOUNT;

@@ -10,7 +10,8 @@
 #include "launch/blueprint.h"
 #include "trampoline/wire.h"
 
-/* `proc_fd` is a detached mount of the sandbox's /proc. Sets the failure's step and detail. */
+/* `proc_fd` is a detached mount of the sandbox's /proc, or -1. Sets the failure's step and detail.
+ */
 int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
                       struct corral_wire_failure *failure) CORRAL_MUST_CHECK;
 

@@ -206,6 +206,11 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
         return corral_check_invalid(CORRAL_PLACE(NULL, "unlisted_files"),
                                     "\"allow\" would open every file", "use \"ask\" or \"deny\"",
                                     err);
+    if (policy->no_proc && policy->allow_userns)
+        return corral_check_invalid(
+            CORRAL_PLACE(NULL, "allow_userns"),
+            "a user namespace is set up through /proc, which no_proc leaves out",
+            "remove one of the two", err);
     if (policy->ask_timeout_ms > CORRAL_POLICY_ASK_TIMEOUT_MS_MAX)
         return corral_check_invalid(CORRAL_PLACE(NULL, "ask_timeout_ms"),
                                     "it is longer than the limit of a day", "give milliseconds",
@@ -218,9 +223,6 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
 
     if (policy->allow_userns)
         return unsupported(CORRAL_PLACE(NULL, "allow_userns"), "it is", "remove it", err);
-
-    if (policy->no_proc)
-        return unsupported(CORRAL_PLACE(NULL, "no_proc"), "it is", "remove it", err);
 
     if (check_presets(policy, err) < 0)
         return corral_error_code(err);

@@ -141,7 +141,7 @@ int corral_handle_get_probe(struct corral_call *call)
     if (server->has_probe)
         corral_probe_free(&server->probe);
     server->has_probe = server->probing = true;
-    corral_probe_start(&server->probe, &server->supervisor, server->ambient.env, on_probed);
+    corral_probe_start(&server->probe, &server->supervisor, server->ambient.env, false, on_probed);
     return 0;
 }
 

@@ -197,6 +197,7 @@ static int launch_ferried(struct corral_probe *probe, struct corral_supervisor *
     Corral__Policy policy = CORRAL__POLICY__INIT;
 
     policy.workspace = probe->workspace;
+    policy.no_proc = probe->no_proc;
     policy.live = &live;
     policy.n_live = 1;
 
@@ -240,6 +241,7 @@ static int launch(struct corral_probe *probe, struct corral_supervisor *supervis
     if ((r = make_workspace(probe, err)) < 0)
         return r;
     policy.workspace = probe->workspace;
+    policy.no_proc = probe->no_proc;
     if ((r = corral_plan_make(&policy, &(struct corral_ambient){.env = probe->env}, &plan, err)) <
             0 ||
         (r = corral_session_open(supervisor, &plan, &session_events, probe, &probe->session, err)) <
@@ -262,10 +264,13 @@ static int launch(struct corral_probe *probe, struct corral_supervisor *supervis
 }
 
 void corral_probe_start(struct corral_probe *probe, struct corral_supervisor *supervisor,
-                        const char *const *env, void (*done)(struct corral_probe *))
+                        const char *const *env, bool no_proc, void (*done)(struct corral_probe *))
 {
-    *probe = (struct corral_probe){
-        .record = CORRAL__PROBE__INIT, .done = done, .env = env, .child_fd = -1};
+    *probe = (struct corral_probe){.record = CORRAL__PROBE__INIT,
+                                   .done = done,
+                                   .env = env,
+                                   .no_proc = no_proc,
+                                   .child_fd = -1};
     probe->record.ok = true;
 
     if (launch(probe, supervisor, &probe->error) < 0)

@@ -15,6 +15,7 @@ struct corral_probe {
     Corral__Probe record;
     void (*done)(struct corral_probe *probe);
     const char *const *env; /* Borrowed. */
+    bool no_proc;
 
     struct corral_session *session;
     struct corral_execution *execution;
@@ -31,5 +32,5 @@ struct corral_probe {
 
 /* A failure is part of the answer. `done` comes from the event loop, with `record` complete. */
 void corral_probe_start(struct corral_probe *probe, struct corral_supervisor *supervisor,
-                        const char *const *env, void (*done)(struct corral_probe *));
+                        const char *const *env, bool no_proc, void (*done)(struct corral_probe *));
 void corral_probe_free(struct corral_probe *probe);

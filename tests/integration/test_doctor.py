@@ -46,6 +46,11 @@ BROKEN = {
         "partly masked (/proc/uptime is covered)",
         "systempaths=unconfined",
     ),
+    "root_without_capabilities": (
+        [*staged(":"), "setpriv", "--bounding-set=-setfcap"],
+        "root lacks CAP_SETFCAP",
+        "as an ordinary user",
+    ),
     "filter_on_clone": (NO_NAMESPACES, "a seccomp filter around Corral", "seccomp=unconfined"),
     "filter_on_mounts": (
         [FAULT, "fsopen=ENOSYS", "--"],

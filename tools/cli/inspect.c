@@ -111,7 +111,8 @@ int corral_cli_doctor(struct corral_cli *cli)
     if (r < 0)
         return r;
 
-    corral_probe_start(&exam.probe, &supervisor, (const char *const *)environ, on_probed);
+    corral_probe_start(&exam.probe, &supervisor, (const char *const *)environ,
+                       corral_cli_option(cli, CORRAL_OPTION_NO_PROC), on_probed);
     while (r == 0 && !exam.done)
         r = corral_loop_turn(&supervisor.loop, &cli->err);
 

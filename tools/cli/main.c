@@ -27,10 +27,10 @@ static const struct corral_verb verbs[] = {
     },
     {
         .name = "doctor",
-        .synopsis = "[--json]",
+        .synopsis = "[--json] [--no-proc]",
         .summary = "Start a real sandbox, and say what works here and how to mend what does not.",
         .example = "corral doctor",
-        .options = CORRAL_TAKES(JSON),
+        .options = CORRAL_TAKES(JSON) | CORRAL_TAKES(NO_PROC),
         .run = corral_cli_doctor,
     },
     {
