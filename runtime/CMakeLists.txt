@@ -24,7 +24,7 @@ target_include_directories(corral-audit SYSTEM PUBLIC ${SQLITE_INCLUDE_DIRS})
 
 set(trampoline ${PROJECT_BINARY_DIR}/trampoline/corral-init)
 set(filters ${PROJECT_BINARY_DIR}/seccomp)
-set(embedded default execs explain no_binding no_clone3 no_execs no_sockets serve sockets)
+set(embedded default execs explain nesting no_binding no_clone3 no_execs no_sockets serve sockets)
 list(TRANSFORM embedded REPLACE ".+" "${filters}/\\0.bpf")
 add_dependencies(corral-launch corral-init corral-filters)
 set_source_files_properties(launch/embedded.c PROPERTIES

@@ -3,10 +3,11 @@
 if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
     message(FATAL_ERROR "A cross-build needs CMAKE_CROSSCOMPILING_EMULATOR: see tools/arm64")
 endif()
-add_executable(corral-compile-filter aide.c compile.c default.c ferry.c forbid.c trap.c)
+add_executable(corral-compile-filter aide.c compile.c default.c ferry.c forbid.c nesting.c trap.c)
 target_link_libraries(corral-compile-filter PRIVATE PkgConfig::SECCOMP)
 
-set(filters aide default execs explain ferry no_binding no_clone3 no_execs no_sockets serve sockets)
+set(filters
+    aide default execs explain ferry nesting no_binding no_clone3 no_execs no_sockets serve sockets)
 foreach(name ${filters})
     add_custom_command(
         OUTPUT ${name}.bpf

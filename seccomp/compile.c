@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -34,6 +35,7 @@ static const struct machine machines[] = {
 struct range {
     uint32_t last; /* It starts where the one before it ends. */
     uint32_t errnum;
+    bool mounts; /* A nested namespace needs these calls, and nesting.c bounds them. */
 };
 
 /*
@@ -43,10 +45,12 @@ struct range {
  */
 static const struct range ranges[] = {
     {SYS_io_uring_setup - 1, 0},
-    /* io_uring, whose requests no filter sees; then open_tree, move_mount, fsopen and the rest. */
-    {SYS_fspick, EPERM},
+    /* io_uring, whose requests no filter sees. */
+    {SYS_io_uring_register, EPERM},
+    /* open_tree, move_mount, fsopen and the rest. */
+    {SYS_fspick, EPERM, .mounts = true},
     {SYS_mount_setattr - 1, 0},
-    {SYS_mount_setattr, EPERM},
+    {SYS_mount_setattr, EPERM, .mounts = true},
     {CORRAL_NR_OPEN_TREE_ATTR - 1, 0},
     {CORRAL_NR_OPEN_TREE_ATTR, EPERM},
     {CORRAL_NR_FILE_SETATTR, 0},
@@ -57,7 +61,12 @@ static const struct range ranges[] = {
     {UINT32_MAX, ENOSYS},
 };
 
-static int write_ranges(int fd)
+static bool is_blocked(const struct range *range, bool nesting)
+{
+    return range->errnum && !(nesting && range->mounts);
+}
+
+static int write_ranges(int fd, bool nesting)
 {
     struct sock_filter program[1 + 2 * CORRAL_COUNT(ranges)] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -65,16 +74,16 @@ static int write_ranges(int fd)
     size_t length = 1, total = 1;
 
     CORRAL_EACH (range, ranges)
-        total += range->errnum ? 2 : 1;
+        total += is_blocked(range, nesting) ? 2 : 1;
 
-    /* A range with no errno goes on to libseccomp's program, which follows this one. */
+    /* A range that is not blocked goes on to libseccomp's program, which follows this one. */
     CORRAL_EACH (range, ranges) {
         uint8_t onward = (uint8_t)(total - length - 1);
+        bool blocked = is_blocked(range, nesting);
 
-        program[length++] =
-            (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, range->last,
-                                         range->errnum ? 1 : 0, range->errnum ? 0 : onward);
-        if (range->errnum)
+        program[length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, range->last,
+                                                         blocked ? 1 : 0, blocked ? 0 : onward);
+        if (blocked)
             program[length++] =
                 (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | range->errnum);
     }
@@ -92,12 +101,13 @@ static int keep_all(scmp_filter_ctx filter, const struct machine *machine)
     return r < 0 ? r : seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 }
 
-static int compile(scmp_filter_ctx filter, const struct machine *machine, int fd)
+static int compile(scmp_filter_ctx filter, const struct machine *machine, bool nesting, int fd)
 {
     int r;
 
-    if ((r = keep_all(filter, machine)) < 0 || (r = corral_filter_add_default(filter)) < 0 ||
-        (r = write_ranges(fd)) < 0)
+    if ((r = keep_all(filter, machine)) < 0 ||
+        (r = nesting ? corral_filter_add_nesting(filter) : corral_filter_add_default(filter)) < 0 ||
+        (r = write_ranges(fd, nesting)) < 0)
         return r;
     return seccomp_export_bpf(filter, fd);
 }
@@ -182,7 +192,9 @@ int main(int argc, char **argv)
     if (r == 0 && !filter)
         r = -ENOMEM;
     if (r == 0 && strcmp(argv[2], "default") == 0)
-        r = compile(filter, machine, fd);
+        r = compile(filter, machine, false, fd);
+    else if (r == 0 && strcmp(argv[2], "nesting") == 0)
+        r = compile(filter, machine, true, fd);
     else if (r == 0 && strcmp(argv[2], "aide") == 0)
         r = compile_allowances(filter, machine, corral_filter_add_aide, SCMP_ACT_KILL_PROCESS, fd);
     else if (r == 0 && strcmp(argv[2], "ferry") == 0)

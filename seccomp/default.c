@@ -11,18 +11,17 @@
 #include <sys/socket.h>
 
 #include "base/macro.h"
+#include "seccomp/nesting.h"
 
 #define BLOCK SCMP_ACT_ERRNO(EPERM)
 
+/* Changing the file tree, and joining a namespace. The newer calls are in compile.c. */
+static const char *const nesting_calls[] = {"mount", "umount", "umount2", "setns"};
+
 static const char *const blocked_calls[] = {
-    /* Changing the file tree, or going around it. The newer calls are in compile.c. */
-    "mount",
-    "umount",
-    "umount2",
+    /* Leaving the file tree, or going around it. */
     "pivot_root",
     "open_by_handle_at",
-    /* Joining a namespace. */
-    "setns",
     /* Large interfaces that no namespace divides. */
     "bpf",
     "perf_event_open",
@@ -42,12 +41,12 @@ static const char *const blocked_calls[] = {
 /* Typing into a terminal, pasting on a console, and loading a line discipline. */
 static const uint32_t blocked_ioctls[] = {TIOCSTI, TIOCLINUX, TIOCSETD};
 
-static int block_calls(scmp_filter_ctx filter)
+static int block_calls(scmp_filter_ctx filter, const char *const *names, size_t count)
 {
     int r = 0;
 
-    for (size_t i = 0; i < CORRAL_COUNT(blocked_calls) && r == 0; i++)
-        r = seccomp_rule_add(filter, BLOCK, seccomp_syscall_resolve_name(blocked_calls[i]), 0);
+    for (size_t i = 0; i < count && r == 0; i++)
+        r = seccomp_rule_add(filter, BLOCK, seccomp_syscall_resolve_name(names[i]), 0);
     return r;
 }
 
@@ -70,9 +69,12 @@ static int block_ioctls(scmp_filter_ctx filter)
 static int block_namespaces(scmp_filter_ctx filter)
 {
     struct scmp_arg_cmp new_user = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
-    int r = seccomp_rule_add(filter, BLOCK, SCMP_SYS(unshare), 1, new_user);
+    int r;
 
-    return r < 0 ? r : seccomp_rule_add(filter, BLOCK, SCMP_SYS(clone), 1, new_user);
+    if ((r = block_calls(filter, nesting_calls, CORRAL_COUNT(nesting_calls))) < 0 ||
+        (r = seccomp_rule_add(filter, BLOCK, SCMP_SYS(unshare), 1, new_user)) < 0)
+        return r;
+    return seccomp_rule_add(filter, BLOCK, SCMP_SYS(clone), 1, new_user);
 }
 
 /*
@@ -89,12 +91,22 @@ static int block_families(scmp_filter_ctx filter, int call)
     return r;
 }
 
-int corral_filter_add_default(scmp_filter_ctx filter)
+static int block_common(scmp_filter_ctx filter)
 {
     int r;
 
-    if ((r = block_calls(filter)) < 0 || (r = block_ioctls(filter)) < 0 ||
-        (r = block_namespaces(filter)) < 0 || (r = block_families(filter, SCMP_SYS(socket))) < 0)
+    if ((r = block_calls(filter, blocked_calls, CORRAL_COUNT(blocked_calls))) < 0 ||
+        (r = block_ioctls(filter)) < 0 || (r = block_families(filter, SCMP_SYS(socket))) < 0)
         return r;
     return block_families(filter, SCMP_SYS(socketpair));
+}
+
+int corral_filter_add_default(scmp_filter_ctx filter)
+{
+    return block_common(filter) ?: block_namespaces(filter);
+}
+
+int corral_filter_add_nesting(scmp_filter_ctx filter)
+{
+    return block_common(filter) ?: corral_filter_bound_nesting(filter);
 }

@@ -12,3 +12,5 @@
 
 /* Adds the rules for every ABI in the context. Returns 0 or a negative errno. */
 int corral_filter_add_default(scmp_filter_ctx filter);
+/* The same, for a policy with `allow_userns`: see nesting.h. */
+int corral_filter_add_nesting(scmp_filter_ctx filter);

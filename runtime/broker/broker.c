@@ -273,6 +273,9 @@ int corral_broker_new(const struct corral_broker_config *config, const struct co
                                      .stop_fd = -1,
                                      .copies = {-1, -1}};
 
+    /* The tether knows its heirs by their pid namespace. */
+    if (config->nesting_net)
+        broker->tether.state = CORRAL_TETHER_CUT;
     if ((r = corral_journal_open(broker)) < 0 || (r = config->root_fd) < 0 ||
         (r = broker->stop_fd = corral_check(eventfd(0, EFD_CLOEXEC))) < 0 ||
         (r = corral_broker_merge_rules(broker, rules, &broker->rules_arena, &broker->rules)) < 0) {

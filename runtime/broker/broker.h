@@ -98,6 +98,9 @@ struct corral_broker_config {
     gid_t gid;
     const char *data_home; /* Where the user's trash is. It must outlast the broker. */
 
+    /* If the target can make namespaces, the inode of the sandbox's own network's. Otherwise 0. */
+    ino_t nesting_net;
+
     bool judges_execs;
     const char *workspace, *home; /* These too must outlast it. */
     struct corral_bans bans;

@@ -192,6 +192,10 @@ int corral_caller_path_of(const struct corral_file_call *call, int fd, char ret_
 int corral_caller_open(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
 /* Its folder in our own /proc. */
 int corral_caller_open_self(const struct corral_file_call *call) CORRAL_MUST_CHECK;
+/* Its root, which is the sandbox's unless it is nested. */
+int corral_caller_open_root(const struct corral_file_call *call) CORRAL_MUST_CHECK;
+/* Whether it has mounts or a root of its own, so that its paths are not those of the rules. */
+bool corral_caller_is_nested(const struct corral_file_call *call);
 /* The very file that the descriptor is, where the function above opens it anew. */
 int corral_caller_take(const struct corral_file_call *call, int fd) CORRAL_MUST_CHECK;
 /* Gives this thread the caller's umask. */

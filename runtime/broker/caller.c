@@ -117,6 +117,27 @@ int corral_caller_open_self(const struct corral_file_call *call)
     return open_confirmed(call, proc_path(call, ".", -1));
 }
 
+int corral_caller_open_root(const struct corral_file_call *call)
+{
+    const struct corral_broker_config *config = &call->broker->config;
+
+    return config->nesting_net ? open_confirmed(call, proc_path(call, "root", -1))
+                               : corral_fd_copy(config->root_fd);
+}
+
+bool corral_caller_is_nested(const struct corral_file_call *call)
+{
+    const struct corral_broker_config *config = &call->broker->config;
+    unsigned wanted = STATX_INO | STATX_MNT_ID;
+    struct statx ours, theirs;
+
+    if (!config->nesting_net || call->listener_fd < 0)
+        return false;
+    return statx(config->root_fd, "", AT_EMPTY_PATH, wanted, &ours) < 0 ||
+           statx(AT_FDCWD, proc_path(call, "root", -1).text, 0, wanted, &theirs) < 0 ||
+           ours.stx_mnt_id != theirs.stx_mnt_id || ours.stx_ino != theirs.stx_ino;
+}
+
 /* One of the first few lines of its status, which are short. */
 static int read_status(const struct corral_file_call *call, const char *key, int base)
 {

@@ -228,6 +228,9 @@ static void notice_descriptor(struct corral_operand *operand, bool follow)
 static int make_absolute(const struct corral_file_call *call, struct corral_operand *operand,
                          char *path)
 {
+    /* The mounts decide, which never allow more than the rules. Serving could undo its own. */
+    if (corral_caller_is_nested(call))
+        return CORRAL_PASS;
     if (!operand->by_descriptor && operand->given[0] == '/') {
         stpcpy(path, operand->given);
         return 0;

@@ -16,7 +16,7 @@ struct walk {
     const struct corral_file_call *call;
     struct corral_arena *arena;
     const char *rest;
-    int fd;
+    int root_fd, fd;
     int links;
     bool in_our_proc; /* From which ".." would lead to the host's tree. */
 };
@@ -30,14 +30,14 @@ static int move_to(struct walk *walk, int fd)
 
 static int start_at_root(struct walk *walk)
 {
-    return move_to(walk, corral_fd_copy(walk->call->broker->config.root_fd));
+    return move_to(walk, corral_fd_copy(walk->root_fd));
 }
 
 static bool is_at_root(const struct walk *walk)
 {
     struct stat here, root;
 
-    return fstat(walk->fd, &here) == 0 && fstat(walk->call->broker->config.root_fd, &root) == 0 &&
+    return fstat(walk->fd, &here) == 0 && fstat(walk->root_fd, &root) == 0 &&
            here.st_dev == root.st_dev && here.st_ino == root.st_ino;
 }
 
@@ -79,7 +79,11 @@ static int step(struct walk *walk, const char *name)
 int corral_program_open(const struct corral_file_call *call, int dir_fd, const char *path,
                         struct corral_arena *arena, struct corral_words *names)
 {
-    struct walk walk = {call, arena, path, .fd = -1};
+    CORRAL_AUTO_CLOSE int root_fd = corral_caller_open_root(call);
+    if (root_fd < 0)
+        return root_fd;
+
+    struct walk walk = {call, arena, path, root_fd, .fd = -1};
     int r = *path == '/' ? start_at_root(&walk) : move_to(&walk, corral_caller_open(call, dir_fd));
 
     if (r == -ENOENT)

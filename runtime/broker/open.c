@@ -5,7 +5,9 @@
  */
 #include <linux/openat2.h>
 
+#include "base/path.h"
 #include "broker/granted.h"
+#include "policy/devices.h"
 
 enum {
     /* What open() passes on and openat2() accepts. The rest the kernel ignores too. */
@@ -191,6 +193,27 @@ static int screen(struct corral_file_call *call, int flags, int verdict)
     return corral_screen_read(call, verdict);
 }
 
+/* The sandbox's /dev is its own, and the broker has no part in it but to say what is missing. */
+static void explain_device(struct corral_file_call *call, int flags)
+{
+    CORRAL_AUTO_ARENA struct corral_arena arena = {0};
+    const char *path = call->first.given;
+    struct stat status;
+
+    if (!corral_path_below(path, "/dev") || !corral_path_is_tidy(path) ||
+        corral_caller_is_nested(call) ||
+        fstatat(call->broker->config.root_fd, path + 1, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+        lstat(path, &status) < 0 || corral_device_fault(path, &status))
+        return;
+
+    call->judgement = (struct corral_judgement){.op = writes(flags) ? CORRAL_WRITE : CORRAL_READ,
+                                                .action = CORRAL_DENY,
+                                                .decider = CORRAL_BY(RULE)};
+    Corral__Decision decision = corral_journal_describe(call, path, -EACCES);
+    decision.remedy = corral_device_remedy(&arena, path, &status);
+    corral_journal_add(call, &decision);
+}
+
 int corral_serve_open(struct corral_file_call *call)
 {
     struct corral_operand *file = &call->first;
@@ -204,6 +227,8 @@ int corral_serve_open(struct corral_file_call *call)
         corral_journal_decision(call, file->path, 0, NULL);
         return 0;
     }
+    if (r == 0 && call->explain && call->listener_fd >= 0)
+        explain_device(call, flags);
     if (r != 0 ||
         (r = corral_locate(call, file, follow || corral_operand_ends_in_slash(file))) != 0)
         return r;

@@ -4,6 +4,7 @@
 #include "broker/socket_call.h"
 
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,6 +55,17 @@ static bool is_unconnected(int fd)
 
     return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) == 0 &&
            info.tcpi_state == TCP_CLOSE;
+}
+
+/* A network that the target has made leads nowhere, and its loopback is not the sandbox's. */
+static bool is_nested(const struct corral_broker *broker, int socket_fd)
+{
+    if (!broker->config.nesting_net)
+        return false;
+
+    CORRAL_AUTO_CLOSE int fd = corral_check(ioctl(socket_fd, SIOCGSKNS));
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino != broker->config.nesting_net;
 }
 
 /* Returns 0 if the call is for the session to see to. */
@@ -110,7 +122,9 @@ int corral_serve_socket_call(struct corral_file_call *caller, const struct secco
     if ((call.socket_fd = corral_caller_take(caller, (int)data->args[0])) < 0)
         return call.socket_fd == -EMFILE ? -ENOBUFS : CORRAL_PASS;
 
-    int r = classify(data, &call) ?: hand_to_loop(caller, &call);
+    int r = is_nested(caller->broker, call.socket_fd) ? CORRAL_PASS : classify(data, &call);
+    if (r == 0)
+        r = hand_to_loop(caller, &call);
     corral_fd_close(&call.socket_fd);
     return r;
 }

@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include "policy/rules.h"
 
@@ -71,6 +72,7 @@ struct corral_blueprint {
     uint32_t size, count;
     struct corral_identity identity;
     bool joins; /* The tree exists in another sandbox, and is copied from there (narrow.c). */
+    bool nests; /* The target may make user namespaces (nesting.c). */
     bool shares_network, forbids_sockets, forbids_binding;
     bool lacks_proc;
     struct corral_tree_entry entries[]; /* Followed by their strings. */
@@ -80,6 +82,12 @@ static inline const char *corral_blueprint_text(const struct corral_blueprint *b
                                                 uint32_t offset)
 {
     return (const char *)blueprint + offset;
+}
+
+/* Whether we ourselves run in a sandbox of Corral's. */
+static inline bool corral_scaffold_is_here(void)
+{
+    return access(CORRAL_SCAFFOLD_INIT, F_OK) == 0;
 }
 
 static inline bool corral_entry_is_mount(const struct corral_tree_entry *entry)

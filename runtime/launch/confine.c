@@ -14,6 +14,8 @@
 #include "launch/embedded.h"
 #include "launch/tree.h"
 
+#define SCOPES (CORRAL_LANDLOCK_SCOPE_ABSTRACT_UNIX | CORRAL_LANDLOCK_SCOPE_SIGNAL)
+
 int corral_confine_privileges(void)
 {
     capng_clear(CAPNG_SELECT_ALL);
@@ -57,7 +59,7 @@ static int restrict_self(const struct corral_blueprint *blueprint, int abi)
     if (abi >= CORRAL_LANDLOCK_ABI_RESOLVE_UNIX)
         ruleset.handled_access_fs |= CORRAL_LANDLOCK_FS_RESOLVE_UNIX;
     if (abi >= CORRAL_LANDLOCK_ABI_SCOPES)
-        ruleset.scoped = CORRAL_LANDLOCK_SCOPE_ABSTRACT_UNIX | CORRAL_LANDLOCK_SCOPE_SIGNAL;
+        ruleset.scoped = SCOPES;
 
     CORRAL_AUTO_CLOSE int root_fd = corral_fd_open(AT_FDCWD, "/", O_PATH, 0);
     if (root_fd < 0)
@@ -76,6 +78,23 @@ static int restrict_self(const struct corral_blueprint *blueprint, int abi)
     return r < 0 ? r : corral_check(syscall(SYS_landlock_restrict_self, fd, 0));
 }
 
+/*
+ * A ruleset that handles any right to files forbids every mount, so a target that may nest gets
+ * the scopes alone. Only a shared network leaves them anything to deny, and they have a price: the
+ * kernel then refuses renames between folders under any ruleset that the target adds.
+ */
+static int scope_self(const struct corral_blueprint *blueprint, int abi)
+{
+    struct corral_landlock_ruleset ruleset = {.scoped = SCOPES};
+
+    if (abi < CORRAL_LANDLOCK_ABI_SCOPES || !blueprint->shares_network)
+        return 0;
+
+    CORRAL_AUTO_CLOSE int fd =
+        corral_check(syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0));
+    return fd < 0 ? fd : corral_check(syscall(SYS_landlock_restrict_self, fd, 0));
+}
+
 int corral_confine_landlock(const struct corral_blueprint *blueprint, int outside_fd,
                             struct corral_wire_confined *ret_confined)
 {
@@ -87,7 +106,7 @@ int corral_confine_landlock(const struct corral_blueprint *blueprint, int outsid
         return 0;
     }
 
-    int r = restrict_self(blueprint, abi);
+    int r = blueprint->nests ? scope_self(blueprint, abi) : restrict_self(blueprint, abi);
     if (r < 0)
         return r;
 
@@ -106,7 +125,8 @@ static int load(const struct sock_filter *filter, uint32_t size)
 
 int corral_confine_seccomp(const struct corral_blueprint *blueprint)
 {
-    int r = load(corral_filter, corral_filter_size);
+    int r = blueprint->nests ? load(corral_nesting_filter, corral_nesting_filter_size)
+                             : load(corral_filter, corral_filter_size);
 
     if (r == 0 && blueprint->forbids_sockets)
         r = load(corral_no_sockets_filter, corral_no_sockets_filter_size);

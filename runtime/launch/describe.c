@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "policy/devices.h"
 
 static const char *const reasons[] = {
     [CORRAL_ORIGIN_POLICY] = "by the policy's rule for %s",
@@ -18,7 +19,7 @@ static const char *const reasons[] = {
     [CORRAL_ORIGIN_STATE] = "%s holds Corral's own data",
     [CORRAL_ORIGIN_PRIVATE] = "the sandbox has a private %s, and cannot see the host's",
     [CORRAL_ORIGIN_GENERATED] = "the sandbox has a read-only %s of its own",
-    [CORRAL_ORIGIN_DEVICE] = "%s is a standard device",
+    [CORRAL_ORIGIN_DEVICE] = "%s is one of the sandbox's devices",
     [CORRAL_ORIGIN_SYSTEM] = "by the profile's rule for the system's %s",
     [CORRAL_ORIGIN_TOOLCHAIN] = "%s is a toolchain, which is read-only",
     [CORRAL_ORIGIN_PROGRAM] = "%s is the program, which is read-only",
@@ -74,6 +75,7 @@ int corral_describe_decision(const struct corral_plan *plan, const struct corral
     struct corral_ruling ruling = corral_rules_decide(rules, op, target);
     Corral__Decision decision = CORRAL__DECISION__INIT;
     char spelling[PATH_MAX];
+    struct stat status;
 
     if (plan->effective.unlisted_files == CORRAL_ASK && corral_ruling_is_unlisted(ruling))
         ruling.action = CORRAL_ASK;
@@ -100,7 +102,9 @@ int corral_describe_decision(const struct corral_plan *plan, const struct corral
     }
 
     if (decision.action != CORRAL_ALLOW) {
-        decision.remedy = corral_rule_remedy(arena, ruling.rule, op, target);
+        decision.remedy = S_ISCHR(where.inode.mode) && stat(target, &status) == 0
+                              ? corral_device_remedy(arena, target, &status)
+                              : corral_rule_remedy(arena, ruling.rule, op, target);
     } else if (op != CORRAL_READ && where.errnum == 0 &&
                corral_rules_survey(rules, target).modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY) &&
                !(op == CORRAL_WRITE && S_ISDIR(where.inode.mode)) && access(target, F_OK) == 0) {

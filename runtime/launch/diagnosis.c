@@ -102,7 +102,7 @@ struct corral_machine corral_machine_read(void)
             read_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"),
         .seccomp_filters = -1,
         .is_root = geteuid() == 0,
-        .in_corral = access(CORRAL_SCAFFOLD_INIT, F_OK) == 0,
+        .in_corral = corral_scaffold_is_here(),
     };
     struct corral_status status;
     struct utsname system;
@@ -225,9 +225,11 @@ static int explain(const struct corral_machine *machine, enum corral_step step, 
 {
     bool refused = errnum == EPERM || errnum == ENOSYS || (errnum == EACCES && !path);
 
-    if (machine->in_corral)
+    if (machine->in_corral && step == CORRAL_STEP_CLONE &&
+        (refused || machine->max_user_namespaces == 0))
         return CORRAL_FAIL(err, UNSUPPORTED, errnum,
-                           "run the command directly: it is confined already",
+                           "give the outer sandbox --allow-userns, or run the command directly: it "
+                           "is confined already",
                            "this is inside a Corral sandbox, where nested namespaces are off");
     if (corral_machine_is_old(machine))
         return CORRAL_FAIL(err, UNSUPPORTED, errnum, "upgrade to Linux 5.15 or later",

@@ -63,6 +63,8 @@ int corral_draft_protected(struct corral_draft *draft) CORRAL_MUST_CHECK;
 int corral_draft_network(struct corral_draft *draft) CORRAL_MUST_CHECK;
 int corral_draft_secrets(struct corral_draft *draft) CORRAL_MUST_CHECK; /* If the policy has any. */
 int corral_draft_facades(struct corral_draft *draft) CORRAL_MUST_CHECK; /* The same. */
+int corral_draft_devices(struct corral_draft *draft) CORRAL_MUST_CHECK; /* The same. */
+int corral_draft_nesting(struct corral_draft *draft) CORRAL_MUST_CHECK; /* If it allows that. */
 void corral_draft_system(struct corral_draft *draft);
 void corral_draft_environment(struct corral_draft *draft);
 void corral_draft_toolchains(struct corral_draft *draft);

@@ -7,6 +7,7 @@
 
 CORRAL_EMBED(corral_trampoline, CORRAL_TRAMPOLINE_FILE);
 CORRAL_EMBED(corral_filter, CORRAL_FILTERS "/default.bpf");
+CORRAL_EMBED(corral_nesting_filter, CORRAL_FILTERS "/nesting.bpf");
 CORRAL_EMBED(corral_no_sockets_filter, CORRAL_FILTERS "/no_sockets.bpf");
 CORRAL_EMBED(corral_no_binding_filter, CORRAL_FILTERS "/no_binding.bpf");
 CORRAL_EMBED(corral_no_clone3_filter, CORRAL_FILTERS "/no_clone3.bpf");

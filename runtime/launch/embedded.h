@@ -12,6 +12,10 @@ extern const uint32_t corral_trampoline_size;
 extern const struct sock_filter corral_filter[];
 extern const uint32_t corral_filter_size; /* In bytes. */
 
+/* In its place, under `allow_userns`: see seccomp/nesting.h. */
+extern const struct sock_filter corral_nesting_filter[];
+extern const uint32_t corral_nesting_filter_size;
+
 /* See seccomp/forbid.h. */
 extern const struct sock_filter corral_no_sockets_filter[], corral_no_binding_filter[];
 extern const uint32_t corral_no_sockets_filter_size, corral_no_binding_filter_size;

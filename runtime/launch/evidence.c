@@ -313,11 +313,30 @@ static void note_secrets(struct corral_evidence *evidence)
                "target can race or avoid");
 }
 
+/* The devices too are among the mounts that were checked. */
+static void note_exceptions(struct corral_evidence *evidence)
+{
+    const struct corral_plan *plan = evidence->plan;
+
+    CORRAL_EACH_IN (path, plan->devices.paths, plan->devices.count)
+        caveat(evidence, OF(FILESYSTEM),
+               corral_arena_printf(&evidence->arena,
+                                   "the policy passes %s through, whose driver acts outside the "
+                                   "sandbox",
+                                   *path));
+    if (plan->blueprint->nests)
+        caveat(evidence, OF(FILESYSTEM),
+               "a nested mount namespace keeps the mounts that it began with: a protected path "
+               "that the host replaces stays open there, and the broker neither serves nor checks "
+               "its file calls");
+}
+
 void corral_evidence_on_built(struct corral_evidence *evidence, const struct corral_libmount *lib)
 {
     check_filesystem(evidence, lib);
     note_bans(evidence);
     note_secrets(evidence);
+    note_exceptions(evidence);
 
     if (evidence->plan->blueprint->joins)
         caveat(evidence, OF(FILESYSTEM),
@@ -335,10 +354,16 @@ void corral_evidence_on_confined(struct corral_evidence *evidence,
 {
     const struct corral_plan *plan = evidence->plan;
     int abi = confined->outside_errno == EACCES ? confined->landlock_abi : 0;
+    bool nests = plan->blueprint->nests;
+    bool scoped = (nests ? confined->landlock_abi : abi) >= CORRAL_LANDLOCK_ABI_SCOPES;
 
     evidence->record.landlock_abi = (uint32_t)abi;
     if (abi > 0)
         saw(evidence, OF(LANDLOCK), "ABI %d is in force, and denied opening the host's root", abi);
+    else if (nests)
+        missed(evidence, OF(LANDLOCK),
+               "Landlock does not cover files, because that would forbid nested mounts",
+               "remove allow_userns, or do not require \"landlock\"");
     else
         missed(evidence, OF(LANDLOCK), "no Landlock ruleset is in force",
                "use Linux 5.19 or later with Landlock enabled, or do not require \"landlock\"");
@@ -348,14 +373,15 @@ void corral_evidence_on_confined(struct corral_evidence *evidence,
     else
         missed(evidence, OF(HOST_SOCKETS),
                "a Unix socket of the host's can be reached if it lies in a visible folder",
-               "use a kernel with Landlock ABI 9, or do not require \"host_sockets\"");
+               nests ? "remove allow_userns, or do not require \"host_sockets\""
+                     : "use a kernel with Landlock ABI 9, or do not require \"host_sockets\"");
 
     CORRAL_EACH_IN (socket, plan->network.sockets, plan->network.n_sockets)
         caveat(evidence, OF(HOST_SOCKETS),
                corral_arena_printf(&evidence->arena,
                                    "the policy admits %s, whose server acts outside the sandbox",
                                    socket->path));
-    if (plan->blueprint->shares_network && abi >= CORRAL_LANDLOCK_ABI_SCOPES)
+    if (plan->blueprint->shares_network && scoped)
         saw(evidence, OF(HOST_SOCKETS), "the ruleset denies the host's abstract sockets");
     else if (plan->blueprint->shares_network)
         missed(evidence, OF(HOST_SOCKETS),
@@ -379,6 +405,7 @@ static void check_forbidden(struct corral_evidence *evidence, const char *call, 
 void corral_evidence_on_ready(struct corral_evidence *evidence,
                               const struct corral_wire_ready *ready)
 {
+    bool nests = evidence->plan->blueprint->nests;
     struct corral_status own, init;
 
     if (corral_status_read(AT_FDCWD, "/proc/self/status", &own) < 0 ||
@@ -400,14 +427,18 @@ void corral_evidence_on_ready(struct corral_evidence *evidence,
            "no_new_privs is not set");
 
     /* ENOSYS comes from a filter around us, or from no_proc's. Ours covers the other calls. */
-    expect(evidence, OF(NESTED_NAMESPACES),
-           ready->nesting_errno == ENOSPC || ready->nesting_errno == ENOSYS ||
-               ready->nesting_errno == EPERM,
-           "clone3 was refused a user namespace", "clone3 was not refused a user namespace");
+    if (nests)
+        missed(evidence, OF(NESTED_NAMESPACES), "the policy allows user namespaces",
+               "remove allow_userns, or do not require \"nested_namespaces\"");
+    else
+        expect(evidence, OF(NESTED_NAMESPACES),
+               ready->nesting_errno == ENOSPC || ready->nesting_errno == ENOSYS ||
+                   ready->nesting_errno == EPERM,
+               "clone3 was refused a user namespace", "clone3 was not refused a user namespace");
 
     if (init.seccomp_filters > own.seccomp_filters && ready->filter_errno == EPERM)
         saw(evidence, OF(SECCOMP), "a filter of %zu instructions is loaded, and refused keyctl",
-            corral_filter_size / sizeof(corral_filter[0]));
+            (nests ? corral_nesting_filter_size : corral_filter_size) / sizeof(corral_filter[0]));
     else
         missed(evidence, OF(SECCOMP), "the filter is not in force", NULL);
 

@@ -33,7 +33,8 @@ static int check_place(struct corral_draft *draft, const Corral__FileRule *rule,
     if (corral_path_within(path, "/proc") ||
         (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm")))
         return refuse(draft, path, "cannot have a rule: the sandbox has its own /proc and /dev",
-                      "remove the rule");
+                      S_ISCHR(mode) && rule->action != CORRAL_DENY ? "pass it through with --device"
+                                                                   : "remove the rule");
     if (rule->action == CORRAL_DENY)
         return 0;
 

@@ -52,6 +52,9 @@ static int clone_sandbox(const struct corral_blueprint *blueprint, uint64_t flag
         flags &= ~(uint64_t)CLONE_NEWNET;
 
     int pid = clone_process(flags, ret_pidfd);
+    /* A sandbox around us has a cgroup namespace, and allows no other (seccomp/nesting.h). */
+    if (pid == -EPERM && corral_scaffold_is_here())
+        pid = clone_process(flags & ~(uint64_t)CLONE_NEWCGROUP, ret_pidfd);
     if (pid == 0)
         corral_setup_run(blueprint, control_fd, join_pidfd);
     return pid;

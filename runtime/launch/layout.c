@@ -395,6 +395,7 @@ static void flatten(const struct layout *layout, struct corral_plan *plan)
         return;
     *blueprint = (struct corral_blueprint){.size = (uint32_t)table,
                                            .identity = plan->identity,
+                                           .nests = plan->effective.allow_userns,
                                            .shares_network = plan->network.given->shared,
                                            .forbids_sockets = plan->network.given->forbid_sockets,
                                            .lacks_proc = plan->effective.no_proc,

@@ -58,6 +58,7 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
                                  .home = wide->home,
                                  .required = wide->required,
                                  .identity = wide->identity,
+                                 .devices = wide->devices,
                                  .execs = {.live = wide->execs.live, .bans = wide->execs.bans},
                                  .secrets = {wide->secrets.effective, .live = wide->secrets.live},
                                  .no_audit = wide->no_audit};

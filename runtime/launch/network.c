@@ -45,6 +45,13 @@ static int check_file(struct corral_draft *draft, const struct corral_resolved *
                             corral_text_quote(draft->arena, path));
         return corral_error_code(draft->err);
     }
+    if (where->errnum && type == S_IFSOCK && corral_path_base(path)[0] == '@')
+        return CORRAL_FAIL(draft->err, UNSUPPORTED, ENOTSUP,
+                           "relay it to a socket file, as with `socat UNIX-LISTEN:FILE,fork "
+                           "ABSTRACT-CONNECT:NAME`, and admit that",
+                           "the abstract socket %s cannot be admitted: it is part of the host's "
+                           "network",
+                           corral_path_base(path));
     if (where->errnum)
         return CORRAL_FAIL(draft->err, POLICY, where->errnum,
                            type == S_IFSOCK ? "check the spelling, and start its server first"

@@ -27,8 +27,9 @@ static unsigned required_by(const Corral__Policy *policy)
     if (!required)
         required = BOUNDARY(FILESYSTEM) | BOUNDARY(PROCESS_TREE) |
                    (policy->network && policy->network->shared ? 0 : BOUNDARY(NETWORK));
-    return required | BOUNDARY(CAPABILITIES) | BOUNDARY(NO_NEW_PRIVS) |
-           BOUNDARY(NESTED_NAMESPACES) | BOUNDARY(SECCOMP);
+    if (!policy->allow_userns)
+        required |= BOUNDARY(NESTED_NAMESPACES);
+    return required | BOUNDARY(CAPABILITIES) | BOUNDARY(NO_NEW_PRIVS) | BOUNDARY(SECCOMP);
 }
 
 /* What the profile makes by itself, a policy cannot ask for, so it is not spelled out. */
@@ -146,6 +147,9 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
         CORRAL_APPEND(&plan->arena, effective->live, effective->n_live, LIVE_SECRETS);
     effective->secrets = plan->secrets.effective;
     effective->network = plan->network.effective;
+    effective->devices = plan->devices.paths;
+    effective->n_devices = plan->devices.count;
+    effective->allow_userns = policy->allow_userns;
     if (policy->backup)
         spell_backups(plan, policy->backup);
     effective->auto_grant = policy->auto_grant;
@@ -224,6 +228,8 @@ static void keep_source(struct corral_plan *plan, const Corral__Policy *policy,
     if ((plan->source = corral_message_copy(arena, &policy->base))) {
         plan->source->workspace = (char *)plan->workspace;
         plan->source->backup = plan->effective.backup;
+        plan->source->devices = plan->devices.paths;
+        plan->source->n_devices = plan->devices.count;
         plan->source->network = NULL;
         plan->source->commands = NULL;
     }
@@ -239,6 +245,9 @@ static int run_stages(struct corral_draft *draft)
                                  draft->err)) < 0 ||
         (draft->policy->secrets &&
          ((r = corral_draft_secrets(draft)) < 0 || (r = corral_draft_facades(draft)) < 0)))
+        return r;
+    if ((draft->policy->n_devices && (r = corral_draft_devices(draft)) < 0) ||
+        (draft->policy->allow_userns && (r = corral_draft_nesting(draft)) < 0))
         return r;
     corral_draft_system(draft);
     corral_draft_environment(draft);

@@ -40,6 +40,12 @@ struct corral_vacancy {
     bool forbidden;     /* By a rule. Otherwise it is a protected name, and is only reported. */
 };
 
+struct corral_device_plan {
+    char **paths; /* Of those that the policy passes through, sorted. */
+    size_t count;
+    const char *unmatched; /* Its patterns, if not one of them matches a device. */
+};
+
 struct corral_lookup {
     const char *path;
     struct corral_resolved found;
@@ -76,6 +82,7 @@ struct corral_plan {
     struct corral_command_rules commands; /* With the server's. */
     struct corral_exec_plan execs;
     struct corral_secret_plan secrets;
+    struct corral_device_plan devices;
     struct corral_facade *facades;
     size_t n_facades;
     bool no_audit;

@@ -177,7 +177,7 @@ static void build(struct setup *setup)
     /* A change of identity clears this, so it cannot come sooner. */
     must(setup, CORRAL_STEP_ID_MAP, corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)));
     /* The quota belongs to the new user namespace, and raising it again takes a capability. */
-    if (!setup->blueprint->lacks_proc)
+    if (!setup->blueprint->lacks_proc && !setup->blueprint->nests)
         must(setup, CORRAL_STEP_NESTING,
              corral_fd_write_text(proc_fd, "sys/user/max_user_namespaces", "0"));
     if (!setup->blueprint->shares_network) {

@@ -67,6 +67,8 @@ static const struct etc_name {
     {"texmf", NULL},
     {"fpc*.cfg", NULL},
     {"gnucobol", NULL},
+    /* Debian's launcher fails if the folder is empty. The rest of it holds keys. */
+    {"chromium.d", "default-flags"},
 };
 
 static const char *const resolver_names[] = {"resolv.conf", "hosts", "hostname", "gai.conf"};

@@ -209,15 +209,24 @@ static int each_entry(struct builder *builder,
     return r;
 }
 
-/* With both arguments ".", the old root ends up on top of the new one, and is taken off. */
+/*
+ * With both arguments ".", the old root ends up on top of the new one, and is taken off. Inside
+ * another sandbox it has to stay (seccomp/nesting.h). It then lies under the new root, where no
+ * path leads, not even ".." after a second chroot (test_corral_inside_keeps_its_own_boundary).
+ */
 static int pivot(int root_fd)
 {
     int r = corral_mount_restrict(root_fd, MOUNT_ATTR_RDONLY, false);
 
-    if (r == 0 && (fchdir(root_fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-                   umount2(".", MNT_DETACH) < 0 || chdir("/") < 0))
-        return -errno;
-    return r;
+    if (r < 0 || (r = corral_check(fchdir(root_fd))) < 0)
+        return r;
+
+    r = corral_check(syscall(SYS_pivot_root, ".", "."));
+    if (r == 0)
+        r = corral_check(umount2(".", MNT_DETACH));
+    else if (r == -EPERM && corral_scaffold_is_here())
+        r = corral_check(chroot("."));
+    return r < 0 ? r : corral_check(chdir("/"));
 }
 
 int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,

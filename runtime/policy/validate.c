@@ -8,6 +8,7 @@
 #include "base/schema.h"
 #include "base/text.h"
 #include "policy/check.h"
+#include "policy/devices.h"
 #include "policy/glob.h"
 #include "policy/policy.h"
 #include "policy/presets.h"
@@ -196,6 +197,23 @@ static int check_presets(const Corral__Policy *policy, struct corral_error *err)
                               CORRAL_POLICY_PRESETS_MAX, err);
 }
 
+static int check_devices(const Corral__Policy *policy, struct corral_error *err)
+{
+    for (size_t i = 0; i < policy->n_devices; i++) {
+        const struct corral_place *place = CORRAL_ITEM(NULL, "devices", i);
+        const char *path = policy->devices[i], *pattern = strpbrk(path, "*?");
+
+        if (path[0] != '/' || strlen(path) >= PATH_MAX)
+            return corral_check_invalid(place, "this is not the absolute path of a device",
+                                        "write one such as /dev/fuse", err);
+        if (pattern && (strchr(pattern, '/') || strstr(pattern, "**")))
+            return corral_check_invalid(place, "only a device's own name can be a pattern",
+                                        "name its folder, as in /dev/dri/renderD*", err);
+    }
+    return corral_check_count(CORRAL_PLACE(NULL, "devices"), policy->n_devices,
+                              CORRAL_POLICY_DEVICES_MAX, err);
+}
+
 static int check_features(const Corral__Policy *policy, struct corral_error *err)
 {
     const Corral__Limits *limits = policy->limits;
@@ -218,11 +236,8 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
     if (policy->allow_git_commit)
         return unsupported(CORRAL_PLACE(NULL, "allow_git_commit"), "it is", "remove it", err);
 
-    if (policy->n_devices)
-        return unsupported(CORRAL_PLACE(NULL, "devices"), "it is", "remove it", err);
-
-    if (policy->allow_userns)
-        return unsupported(CORRAL_PLACE(NULL, "allow_userns"), "it is", "remove it", err);
+    if (check_devices(policy, err) < 0)
+        return corral_error_code(err);
 
     if (check_presets(policy, err) < 0)
         return corral_error_code(err);

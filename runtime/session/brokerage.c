@@ -178,6 +178,14 @@ static int hand_over_commands(struct corral_broker *broker, const struct corral_
                                       plan->execs.servers.count);
 }
 
+/* If it cannot be seen, every socket counts as another network's, and none gets out. */
+static ino_t network_of(const struct corral_sandbox *sandbox)
+{
+    struct stat status;
+
+    return fstatat(sandbox->proc_fd, "ns/net", &status, 0) == 0 ? status.st_ino : (ino_t)-1;
+}
+
 int corral_session_broker(struct corral_session *session, struct corral_broker **ret_broker,
                           struct corral_error *err)
 {
@@ -206,6 +214,7 @@ int corral_session_broker(struct corral_session *session, struct corral_broker *
             .uid = plan->identity.uid,
             .gid = plan->identity.gid,
             .data_home = plan->data_home,
+            .nesting_net = plan->blueprint->nests ? network_of(&session->sandbox) : 0,
             .judges_execs = plan->execs.trapped,
             .workspace = plan->workspace,
             .home = plan->home,

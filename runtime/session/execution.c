@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "session/advice.h"
 #include "session/secrets.h"
 
 /* How long killed processes may take to go, before the whole sandbox is killed instead. */
@@ -74,6 +75,8 @@ static void finish(struct corral_execution *execution)
     if (session->plan->network.authority && execution->committed &&
         (execution->sole || record->exit_code != 0))
         corral_secrets_advise(session, &execution->result);
+    if (execution->committed)
+        corral_advice_give(execution);
     detach(execution);
     execution->state = CORRAL_EXECUTION_SETTLING;
     if (corral_binding_settle(execution))
@@ -406,6 +409,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
 
     corral_result_add_admission(&execution->result, command->admission);
     name_program(execution, command->argv[0]);
+    execution->expects_nesting = corral_advice_expects_nesting(command);
     corral_list_insert_before(&session->executions, &execution->link);
     if (session->state == CORRAL_SESSION_READY)
         corral_execution_on_session_ready(execution);

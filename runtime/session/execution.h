@@ -50,6 +50,7 @@ struct corral_execution {
     enum corral_execution_state state;
     bool sole; /* The session ends with it, and is empty by the time that it has finished. */
     bool committed, has_outcome, explain;
+    bool expects_nesting;
     uint64_t tag; /* What the broker knows it by. */
     uint64_t timeout_us, committed_us;
     size_t earlier_notices;

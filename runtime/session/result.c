@@ -10,6 +10,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "launch/command.h"
+#include "launch/vacancy.h"
 
 #define OUTCOME(name) CORRAL__OUTCOME__OUTCOME_##name
 
@@ -56,6 +57,21 @@ static void add_danger(struct corral_result *result, const char *danger)
     if (record->n_dangers < CORRAL_DANGERS_MAX)
         CORRAL_APPEND(&result->arena, record->dangers, record->n_dangers,
                       corral_arena_strdup(&result->arena, danger));
+}
+
+void corral_result_add_notice(struct corral_result *result, Corral__NoticeKind kind,
+                              const char *message)
+{
+    Corral__Notice **notices = NULL, *added = corral_notice_new(&result->arena, kind, "", message);
+    size_t count = 0;
+
+    CORRAL_EACH_IN (notice, result->record.notices, result->record.n_notices)
+        CORRAL_APPEND(&result->arena, notices, count, *notice);
+    CORRAL_APPEND(&result->arena, notices, count, added);
+    if (!result->arena.failed) {
+        result->record.notices = notices;
+        result->record.n_notices = count;
+    }
 }
 
 void corral_result_add_admission(struct corral_result *result, const Corral__Decision *admission)
@@ -159,6 +175,9 @@ static void explain_exec(int errnum, bool found, const char *program, struct cor
         remedy = "check that it is a file that may be executed (chmod +x), and is not hidden";
     } else if (errnum == E2BIG) {
         remedy = "pass the data in a file or on standard input";
+    } else if (errnum == EBUSY) {
+        cause = "its calls need a broker, and a sandbox around Corral has the only one";
+        remedy = "use --explain and rules for hosts, commands or questions in just one of the two";
     }
     corral_error_fill(err, CORRAL_ERROR_EXEC, errnum, remedy, "cannot run %s: %s", program, cause);
 }

@@ -34,6 +34,10 @@ int corral_result_init(struct corral_result *result, const struct corral_plan *p
 
 void corral_result_add_decision(struct corral_result *result, const Corral__Decision *decision);
 
+/* The notices that it has may be the session's, so the list is made anew. */
+void corral_result_add_notice(struct corral_result *result, Corral__NoticeKind kind,
+                              const char *message);
+
 /* Of a command's admission, which may be NULL, it keeps the dangers and any denial. */
 void corral_result_add_admission(struct corral_result *result, const Corral__Decision *admission);
 

@@ -153,12 +153,8 @@ CORRAL_RARE void corral_secrets_advise(struct corral_session *session, struct co
     const struct corral_network_plan *network = &(session->wide ?: session)->plan->network;
     struct corral_keyring *keyring = corral_session_keyring(session);
     struct corral_arena *arena = &result->arena;
-    Corral__Notice **notices = NULL;
-    size_t count = 0;
     CORRAL_HOLD_KEYRING(keyring);
 
-    CORRAL_EACH_IN (notice, result->record.notices, result->record.n_notices)
-        CORRAL_APPEND(arena, notices, count, *notice);
     CORRAL_EACH_IN (key, keyring->keys, keyring->n_keys) {
         if (!is_stranded(*key, &network->rules))
             continue;
@@ -166,13 +162,6 @@ CORRAL_RARE void corral_secrets_advise(struct corral_session *session, struct co
         const char *message = corral_arena_printf(
             arena, "no rule allows a host of the secret %s; to use it, add --allow-host %s",
             (*key)->secret->name, corral_text_quote(arena, (*key)->secret->hosts[0]));
-        Corral__Notice *notice =
-            corral_notice_new(arena, CORRAL__NOTICE_KIND__NOTICE_KIND_SECRET_UNUSABLE, "", message);
-        if (notice)
-            CORRAL_APPEND(arena, notices, count, notice);
-    }
-    if (!arena->failed) {
-        result->record.notices = notices;
-        result->record.n_notices = count;
+        corral_result_add_notice(result, CORRAL__NOTICE_KIND__NOTICE_KIND_SECRET_UNUSABLE, message);
     }
 }

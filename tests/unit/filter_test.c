@@ -7,6 +7,7 @@
 #include <linux/net.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -146,6 +147,36 @@ Test(filter, x86_64_and_i386_get_the_same_verdicts)
 {
     CORRAL_EACH (call, calls)
         expect_on_both_abis(PROGRAM(corral_filter), call);
+}
+
+Test(filter, nesting_lifts_only_the_ban_on_namespaces_and_mounts)
+{
+    static const char lifted[] = "|mount|umount|umount2|setns|open_tree|move_mount|fsopen|fsconfig|"
+                                 "fsmount|fspick|mount_setattr|clone of a user namespace|";
+    static const struct call bounded[] = {
+        {"clone3", 435, 435, UNKNOWN},
+        {"clone of a cgroup namespace", 56, 120, BLOCK, {CLONE_NEWCGROUP | CLONE_NEWUSER}},
+        {"unshare", 272, 310, ALLOW, {CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET}},
+        {"unshare of a cgroup namespace", 272, 310, BLOCK, {CLONE_NEWCGROUP | CLONE_NEWUSER}},
+        {"unshare of no mounts", 272, 310, BLOCK, {0x100000 | CLONE_NEWNS}},
+        {"open_tree of a copy", 428, 428, ALLOW, {0, 0, 1}},
+        {"open_tree of a namespace", 428, 428, BLOCK, {0, 0, 2}},
+        {"open_tree with a future flag", 428, 428, BLOCK, {0, 0, 1 << 24}},
+        {"fsmount of a namespace", 432, 432, BLOCK, {0, 2}},
+    };
+    char name[64];
+
+    CORRAL_EACH (call, calls) {
+        struct call expected = *call;
+
+        snprintf(name, sizeof(name), "|%s|", call->name);
+        if (strstr(lifted, name))
+            expected.verdict = ALLOW;
+        if (strcmp(call->name, "clone3") != 0 && !strstr(call->name, "unshare of"))
+            expect_on_both_abis(PROGRAM(corral_nesting_filter), &expected);
+    }
+    CORRAL_EACH (call, bounded)
+        expect_on_both_abis(PROGRAM(corral_nesting_filter), call);
 }
 
 Test(filter, only_common_socket_families_are_allowed)

@@ -49,6 +49,8 @@ NoticeKind = Literal[
     "moved_aside",
     "protected_again",
     "secret_unusable",
+    "no_device",
+    "userns_needed",
 ]
 Decider = Literal[
     "rule",
