@@ -125,7 +125,12 @@ static int become(const struct corral_identity *id)
         syscall(SYS_setresgid, id->gid, id->gid, id->gid) < 0 ||
         syscall(SYS_setresuid, id->uid, id->uid, id->uid) < 0)
         return -errno;
-    return 0;
+
+    /*
+     * The change hid us from a root without CAP_SYS_PTRACE, as a container's is, and that root must
+     * check us. The owner still cannot look in, having no capability in this user namespace.
+     */
+    return corral_check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0));
 }
 
 static int take_identity(const struct setup *setup, int proc_fd)

@@ -4,10 +4,11 @@ Each broken machine is staged in namespaces of the test's own, so no real settin
 """
 
 import json
+import shutil
 from subprocess import PIPE
 
 import pytest
-from harness import CORRAL, HANG, program
+from harness import CORRAL, HANG, program, write
 
 FAULT = program("fault")
 NO_NAMESPACES = [FAULT, "clone3=EPERM", "--"]
@@ -106,6 +107,14 @@ def test_doctor_and_a_failed_run_name_the_cause_and_the_remedy(host, machine):
     assert sandbox["detail"] in done.stderr
     assert sandbox["remedy"] in done.stderr
     assert not (host.workspace / "ran").exists()
+
+
+def test_doctor_names_the_apparmor_profile_that_was_installed_with_it(host):
+    (host.outside / "bin").mkdir()
+    doctor = [*BROKEN["apparmor"][0], shutil.copy(CORRAL, host.outside / "bin"), "doctor"]
+    assert "cmake --install" in host.native(*doctor).stdout
+    profile = write(host.outside / "share/corral/apparmor/corral")
+    assert f"sudo cp {profile} /etc/apparmor.d/ && " in host.native(*doctor).stdout
 
 
 def test_doctor_says_what_it_could_not_check(host):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
@@ -242,9 +243,24 @@ def test_corral_inside_corral_is_refused_with_the_reason(host):
 
 
 @only_root
-def test_root_works_in_another_users_workspace_as_that_user(host):
+def test_roots_set_up_is_closed_to_the_user_that_it_becomes(host):
+    os.chown(host.workspace, 61235, 61235)
+    run = host.start("true", under=[program("fault"), "pivot_root=stall", "--"], stdin=PIPE)
+    owner = ["setpriv", "--reuid=61235", "--regid=61235", "--clear-groups"]
+    wait_readable(run.stdout)
+    environ = Path("/proc", run.stdout.readline().split()[1], "environ")
+
+    assert environ.stat().st_uid == 61235 and "HOME=" in environ.read_text()
+    assert "Permission denied" in host.native(*owner, "cat", environ).stderr
+    run.stdin.close()
+    assert run.wait(HANG) == 0
+
+
+@only_root
+@pytest.mark.parametrize("under", [[], ["setpriv", "--bounding-set=-sys_ptrace,-sys_admin"]])
+def test_root_works_in_another_users_workspace_as_that_user(host, under):
     os.chown(host.workspace, 61235, 61236)
-    done = host.sh("cat /dev/stdin > file; echo out > /dev/stdout", input="in")
+    done = host.sh("cat /dev/stdin > file; echo out > /dev/stdout", input="in", under=under)
     assert (done.returncode, done.stdout) == (0, "out\n")
     made = (host.workspace / "file").stat()
     assert (made.st_uid, made.st_gid, made.st_size) == (61235, 61236, 2)
