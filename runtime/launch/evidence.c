@@ -452,15 +452,14 @@ void corral_evidence_on_ready(struct corral_evidence *evidence,
     }
 }
 
-void corral_evidence_on_ferry(struct corral_evidence *evidence, pid_t pid,
+void corral_evidence_on_ferry(struct corral_evidence *evidence, int status_fd,
                               const Corral__FerryReady *ready)
 {
-    const char *path = corral_arena_printf(&evidence->arena, "/proc/%d/status", pid);
     struct corral_status own, ferry;
 
     expect(evidence, OF(NETWORK),
            corral_status_read(AT_FDCWD, "/proc/self/status", &own) == 0 &&
-               corral_status_read(AT_FDCWD, path, &ferry) == 0 && ferry.capabilities == 0 &&
+               corral_status_read_from(status_fd, &ferry) == 0 && ferry.capabilities == 0 &&
                ferry.no_new_privs == 1 && ferry.seccomp_filters > own.seccomp_filters,
            "the only way out is a helper that has a filter of its own, and no capability outside "
            "the sandbox",

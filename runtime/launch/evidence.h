@@ -31,7 +31,7 @@ void corral_evidence_on_ready(struct corral_evidence *evidence,
                               const struct corral_wire_ready *ready);
 
 /* For a plan that is `ferried`, before the sandbox is ready. */
-void corral_evidence_on_ferry(struct corral_evidence *evidence, pid_t pid,
+void corral_evidence_on_ferry(struct corral_evidence *evidence, int status_fd,
                               const Corral__FerryReady *ready);
 
 /* Succeeds if every boundary that the plan requires is enforced. */

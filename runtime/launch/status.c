@@ -22,18 +22,20 @@ static uint64_t last_number(const char *text, const char *key, int base, uint64_
     return tab ? strtoull(tab + 1, NULL, base) : missing;
 }
 
-int corral_status_read(int dir_fd, const char *path, struct corral_status *ret_status)
+int corral_status_read_from(int fd, struct corral_status *ret_status)
 {
     static const char *const sets[] = {
         "\nCapInh:", "\nCapPrm:", "\nCapEff:", "\nCapBnd:", "\nCapAmb:"};
     CORRAL_AUTO_FREE char *large = NULL;
     char small[4096], *text = small;
+    size_t size = sizeof(small);
 
-    int r = corral_fd_read_text(dir_fd, path, small, sizeof(small));
-    if (r == -EFBIG && (text = large = malloc(STATUS_SIZE_MAX)))
-        r = corral_fd_read_text(dir_fd, path, large, STATUS_SIZE_MAX);
-    if (r < 0)
-        return r;
+    ssize_t n = corral_fd_read_at(fd, text, size, 0);
+    if (n == (ssize_t)size && (large = malloc(STATUS_SIZE_MAX)))
+        n = corral_fd_read_at(fd, text = large, size = STATUS_SIZE_MAX, 0);
+    if (n < 0 || n == (ssize_t)size)
+        return n < 0 ? (int)n : -EFBIG;
+    text[n] = '\0';
 
     *ret_status = (struct corral_status){
         .parent = (long)last_number(text, "\nPPid:", 10, 0),
@@ -44,4 +46,11 @@ int corral_status_read(int dir_fd, const char *path, struct corral_status *ret_s
     CORRAL_EACH (set, sets)
         ret_status->capabilities |= last_number(text, *set, 16, UINT64_MAX);
     return 0;
+}
+
+int corral_status_read(int dir_fd, const char *path, struct corral_status *ret_status)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_fd_open(dir_fd, path, O_RDONLY, 0);
+
+    return fd < 0 ? fd : corral_status_read_from(fd, ret_status);
 }

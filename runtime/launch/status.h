@@ -19,3 +19,6 @@ struct corral_status {
 
 int corral_status_read(int dir_fd, const char *path, struct corral_status *ret_status)
     CORRAL_MUST_CHECK;
+
+/* The same from the open file, which says how things are now. */
+int corral_status_read_from(int fd, struct corral_status *ret_status) CORRAL_MUST_CHECK;

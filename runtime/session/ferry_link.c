@@ -4,6 +4,7 @@
 #include "session/ferry_link.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -42,6 +43,7 @@ void corral_ferry_link_close(struct corral_ferry_link *link)
     if (!link->pid)
         return;
     corral_child_stop(&link->pid);
+    corral_fd_close(&link->status_fd);
     corral_watch_close(&link->socket);
     CORRAL_LIST_EACH (packet, &link->packets)
         drop(link, packet_of(packet));
@@ -161,6 +163,15 @@ static int start(const int *fds, size_t n_fds, struct corral_error *err)
                        places[0]);
 }
 
+/* Before its first order. It then closes itself to ptrace, and a /proc with hidepid hides it. */
+static int open_status(pid_t pid)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/status", pid);
+    return corral_fd_open(AT_FDCWD, path, O_RDONLY, 0);
+}
+
 int corral_ferry_link_open(struct corral_ferry_link *link, struct corral_loop *loop,
                            const struct corral_ferry_events *events, const int *fds, size_t n_fds,
                            struct corral_error *err)
@@ -178,6 +189,7 @@ int corral_ferry_link_open(struct corral_ferry_link *link, struct corral_loop *l
     corral_fd_close(&ends[1]);
     *link = (struct corral_ferry_link){.events = events,
                                        .pid = r > 0 ? r : 0,
+                                       .status_fd = r > 0 ? open_status(r) : -1,
                                        .socket = corral_watch_make(loop, ends[0], on_socket)};
     if (r > 0 && (r = corral_watch_for(&link->socket, EPOLLIN)) < 0)
         corral_error_fill_system(err, -r, "cannot watch the network helper");

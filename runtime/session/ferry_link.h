@@ -23,7 +23,8 @@ struct corral_ferry_events {
 /* Starts zeroed, and must not move once it is open. */
 struct corral_ferry_link {
     const struct corral_ferry_events *events;
-    pid_t pid; /* 0 unless it is open. */
+    pid_t pid;     /* 0 unless it is open. */
+    int status_fd; /* Its status in /proc. */
     struct corral_watch socket;
     struct corral_link packets; /* That the socket had no room for. */
     size_t n_packets;

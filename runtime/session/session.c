@@ -60,7 +60,7 @@ void corral_session_on_ferry_ready(struct corral_session *session, const Corral_
 {
     if (session->state != CORRAL_SESSION_STARTING)
         return;
-    corral_evidence_on_ferry(&session->evidence, session->crossing.ferry.pid, ready);
+    corral_evidence_on_ferry(&session->evidence, session->crossing.ferry.status_fd, ready);
     become_ready(session);
 }
 
