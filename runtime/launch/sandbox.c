@@ -65,14 +65,23 @@ static int fail(struct corral_sandbox *sandbox, const struct corral_blueprint *b
     return corral_diagnose(blueprint, &message.failed, err);
 }
 
+/* In another pid namespace's /proc, the sandbox's number may be a stranger's. */
+static int open_in_proc(pid_t pid)
+{
+    char path[32] = "";
+
+    if (readlink("/proc/self", path, sizeof(path) - 1) < 0 || strtol(path, NULL, 10) != getpid())
+        return -ENOENT;
+    snprintf(path, sizeof(path), "/proc/%d", pid);
+    return corral_fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+}
+
 static int adopt(struct corral_sandbox *sandbox, const struct corral_blueprint *blueprint,
                  struct corral_error *err)
 {
-    char path[32];
     int r;
 
-    snprintf(path, sizeof(path), "/proc/%d", sandbox->pid);
-    if ((r = sandbox->proc_fd = corral_fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0)) < 0)
+    if ((r = sandbox->proc_fd = open_in_proc(sandbox->pid)) < 0)
         return fail(sandbox, blueprint, CORRAL_STEP_EVIDENCE, r, err);
     if (blueprint->identity.maps_all && !blueprint->joins && (r = map_all_ids(sandbox)) < 0)
         return fail(sandbox, blueprint, CORRAL_STEP_ID_MAP, r, err);
