@@ -28,6 +28,7 @@ struct reaper {
     struct corral_wire_ended ended;
 
     /* Written by the vfork child. */
+    enum corral_step exec_step;
     long exec_result;
     bool exec_found;
 };
@@ -126,14 +127,18 @@ static __attribute__((noinline)) _Noreturn void become_target(struct reaper *rea
 {
     long r = SYS(setpgid, 0, 0);
 
+    reaper->exec_step = CORRAL_STEP_SPAWN;
     if (r >= 0 && reaper->terminal_fd >= 0 && reaper->command.header->foreground)
         r = SYS(ioctl, reaper->terminal_fd, TIOCSPGRP, &(int){(int)SYS(getpid, 0)});
     for (int i = 0; i < 3 && r >= 0; i++)
         if (reaper->spawn->stream_fds[i] >= 0)
             r = SYS(dup3, reaper->spawn->stream_fds[i], i, 0);
-    if (r >= 0 && reaper->command.header->filter_size)
+    if (r >= 0 && reaper->command.header->filter_size) {
+        reaper->exec_step = CORRAL_STEP_SECCOMP;
         r = hand_calls_to_broker(reaper);
+    }
     if (r >= 0) {
+        reaper->exec_step = CORRAL_STEP_EXEC;
         corral_block_signals(false);
         r = corral_command_exec(&reaper->command, &reaper->exec_found);
     }
@@ -150,7 +155,7 @@ static void start_target(struct reaper *reaper)
     must(reaper, CORRAL_STEP_SPAWN, pid);
     if (reaper->exec_result < 0) {
         SYS(wait4, pid, NULL, 0, NULL);
-        refuse(reaper, CORRAL_STEP_EXEC, reaper->exec_result);
+        refuse(reaper, reaper->exec_step, reaper->exec_result);
     }
 
     reaper->target = (int)pid;

@@ -215,7 +215,8 @@ static int explain_mount(const char *path, int errnum, struct corral_error *err)
         return CORRAL_FAIL(err, UNPROVEN, errnum, "run the command again",
                            "%s was replaced or removed while the sandbox was being built", path);
     if (errnum == ENOSPC)
-        return CORRAL_FAIL(err, LIMIT, errnum, "use fewer file rules, or raise fs.mount-max",
+        return CORRAL_FAIL(err, LIMIT, errnum,
+                           "use fewer file rules, or run: sudo sysctl -w fs.mount-max=1000000",
                            "cannot mount %s: too many mounts", path);
     return CORRAL_FAIL_SYSTEM(err, errnum, "cannot mount %s", path);
 }

@@ -191,6 +191,14 @@ static void explain_failure(const struct corral_wire_failure *failure, struct co
     else if (failure->step == CORRAL_STEP_GATE && failure->errnum == ETIMEDOUT)
         corral_error_fill(err, CORRAL_ERROR_TIMEOUT, ETIMEDOUT, "commit sooner after preparing",
                           "the command was not committed in time, so it never ran");
+    else if (failure->step == CORRAL_STEP_SECCOMP)
+        corral_error_fill(
+            err, CORRAL_ERROR_UNSUPPORTED, failure->errnum,
+            "run Corral outside whatever intercepts its system calls, or use a policy "
+            "that mounts alone can enforce",
+            "cannot hand the command's calls to the broker: %s",
+            failure->errnum == EBUSY ? "a filter around Corral has a listener already"
+                                     : strerror(failure->errnum));
     else if (failure->errnum == EUSERS)
         corral_error_fill(err, CORRAL_ERROR_LIMIT, EUSERS, "end some of them, or use a new session",
                           "%d commands of this session still have processes, which is the limit",
