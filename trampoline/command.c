@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "trampoline/system.h"
@@ -56,8 +57,9 @@ long corral_command_load(int fd, struct corral_command_room *room,
          **envp = argv + file->argc + 1;
     char *strings = fill_vector(argv, file->argc, cwd + span_until(cwd, '\0') + 1);
 
-    fill_vector(envp, file->envc, strings);
-    *ret_command = (struct corral_command){.header = file, .cwd = cwd, .argv = argv, .envp = envp};
+    strings = fill_vector(envp, file->envc, strings);
+    *ret_command = (struct corral_command){
+        .header = file, .cwd = cwd, .argv = argv, .envp = envp, .folders = strings};
     return 0;
 }
 
@@ -66,6 +68,20 @@ void corral_command_unload(struct corral_command_room *room)
     if (room->mapping)
         SYS(munmap, room->mapping, room->mapping_size);
     room->mapping = NULL;
+}
+
+uint32_t corral_command_find_full(const struct corral_command *command)
+{
+    const char *folder = command->folders;
+
+    for (uint32_t number = 1; number <= command->header->n_folders; number++) {
+        struct statfs room = {0};
+
+        if (SYS(statfs, folder, &room) == 0 && room.f_blocks && (!room.f_bavail || !room.f_ffree))
+            return number;
+        folder += span_until(folder, '\0') + 1;
+    }
+    return 0;
 }
 
 static const char *search_path(char **envp)

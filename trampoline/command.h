@@ -13,6 +13,7 @@ struct corral_command {
     const char *cwd;
     char **argv; /* Has a spare slot before it. */
     char **envp;
+    const char *folders;
 };
 
 /* Memory for a command. Most fit in it; a larger one is mapped, and that is noted here. */
@@ -27,6 +28,9 @@ long corral_command_load(int fd, struct corral_command_room *room,
 
 /* Unmaps what was mapped. */
 void corral_command_unload(struct corral_command_room *room);
+
+/* The first private folder that has no room, counted from 1, or 0. */
+uint32_t corral_command_find_full(const struct corral_command *command);
 
 /* Returns only on failure, and sets *ret_found if there was a file to try. */
 long corral_command_exec(const struct corral_command *command, bool *ret_found);

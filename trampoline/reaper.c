@@ -194,8 +194,8 @@ static void kill_everything(struct reaper *reaper)
         else if (corral_children_kill(NULL, NULL) < 0)
             corral_exit(1);
 
-        for (r = reap_one(reaper, 0); r > 0;)
-            r = reap_one(reaper, WNOHANG);
+        for (r = reap_one(reaper, 0); r > 0; r = reap_one(reaper, WNOHANG))
+            reaper->ended.killed++;
     }
 }
 
@@ -208,6 +208,8 @@ static void report(struct reaper *reaper)
     message.ended.cpu_us = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
                            (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
     message.ended.peak_memory_bytes = (uint64_t)usage.ru_maxrss * 1024;
+    if (reaper->ended.status)
+        message.ended.full_folder = corral_command_find_full(&reaper->command);
     corral_tell(reaper->spawn->channel_fd, &message);
     reaper->reported = true;
 }

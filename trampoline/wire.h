@@ -99,6 +99,8 @@ struct corral_wire_ended {
     bool timed_out;
     bool reaper_lost; /* The true status is unknown, and the processes were killed. */
     bool left_running;
+    uint32_t killed;      /* How many processes the reaper had to end. */
+    uint32_t full_folder; /* After a failure: which private folder is full, from 1, or 0. */
     uint64_t cpu_us;
     uint64_t peak_memory_bytes;
 };
@@ -123,12 +125,13 @@ struct corral_wire {
 
 /*
  * The command travels in a memory file, so it is in nobody's arguments. This header is followed by
- * a filter, and by strings that end in NUL: the working directory, the arguments, the environment.
+ * a filter, and by strings that end in NUL: the working directory, the arguments, the environment,
+ * and the private folders.
  */
 struct corral_wire_command {
     uint32_t size;
     uint32_t filter_size; /* 0 unless file calls go to the broker. */
-    uint32_t argc, envc;
+    uint32_t argc, envc, n_folders;
     int32_t terminal;    /* The stream that is the controlling terminal, or -1. */
     bool foreground;     /* Whether the target starts with the terminal in hand. */
     bool leaves_nothing; /* Its other processes end with the target. */

@@ -80,6 +80,9 @@ static int read_value(struct corral_arena *arena, const ProtobufCFieldDescriptor
         if (corral_schema_parse_word(field->descriptor, text, slot, err) < 0)
             return corral_schema_blame(err, place);
         return 0;
+    case PROTOBUF_C_TYPE_DOUBLE:
+        *(double *)slot = json_number_value(value);
+        return json_is_number(value) ? 0 : mismatch(value, "a number", place, err);
     case PROTOBUF_C_TYPE_BYTES:
         return mismatch(value, "nothing", place, err);
     default:

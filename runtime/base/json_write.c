@@ -41,6 +41,19 @@ static void write_number(struct writer *writer, int64_t number)
     put_bytes(writer, first, (size_t)(digits + sizeof(digits) - first));
 }
 
+/* To six places, and without printf(), whose decimal point follows the host program's locale. */
+static void write_fraction(struct writer *writer, double number)
+{
+    uint64_t millionths = number > 0 ? (uint64_t)(CORRAL_MIN(number, 1e12) * 1e6 + 0.5) : 0;
+    uint64_t rest = millionths % 1000000;
+
+    write_number(writer, (int64_t)(millionths / 1000000));
+    if (rest)
+        put(writer, ".");
+    for (; rest; rest = rest % 100000 * 10)
+        write_number(writer, (int64_t)(rest / 100000));
+}
+
 static void write_escape(struct writer *writer, uint32_t code)
 {
     static const char hex[] = "0123456789ABCDEF";
@@ -112,6 +125,9 @@ static void write_value(struct writer *writer, const ProtobufCFieldDescriptor *f
     case PROTOBUF_C_TYPE_BOOL:
         put(writer, *(const protobuf_c_boolean *)slot ? "true" : "false");
         break;
+    case PROTOBUF_C_TYPE_DOUBLE:
+        write_fraction(writer, *(const double *)slot);
+        break;
     case PROTOBUF_C_TYPE_INT32:
         write_number(writer, *(const int32_t *)slot);
         break;
@@ -139,6 +155,8 @@ static bool is_left_out(const ProtobufCFieldDescriptor *field, struct corral_val
         return **(char *const *)slot == '\0';
     if (field->type == PROTOBUF_C_TYPE_BYTES)
         return ((const ProtobufCBinaryData *)slot)->len == 0;
+    if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+        return sparse && *(const double *)slot == 0;
     if (field->type == PROTOBUF_C_TYPE_UINT64)
         return sparse && *(const uint64_t *)slot == 0;
     return (sparse || field->type == PROTOBUF_C_TYPE_ENUM) && *(const uint32_t *)slot == 0;

@@ -10,6 +10,7 @@
 
 #define CORRAL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CORRAL_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define CORRAL_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CORRAL_BIT(n) (1U << (n))
 
 /* Points `item` at each of `count` elements in turn. */

@@ -67,6 +67,17 @@ static int check_number(const ProtobufCFieldDescriptor *field, struct reader *in
     return 0;
 }
 
+static int check_fraction(unsigned wire_type, struct reader *in, const struct corral_place *place,
+                          struct corral_error *err)
+{
+    if (wire_type != PROTOBUF_C_WIRE_TYPE_64BIT)
+        return malformed(place, "the field has the wrong type", err);
+    if ((size_t)(in->end - in->cursor) < sizeof(double))
+        return malformed(place, "the number is cut short", err);
+    in->cursor += sizeof(double);
+    return 0;
+}
+
 static int check_value(const ProtobufCFieldDescriptor *field, unsigned wire_type, struct reader *in,
                        struct corral_place *place, struct corral_error *err)
 {
@@ -74,6 +85,8 @@ static int check_value(const ProtobufCFieldDescriptor *field, unsigned wire_type
                   field->type != PROTOBUF_C_TYPE_MESSAGE;
     uint64_t size;
 
+    if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+        return check_fraction(wire_type, in, place, err);
     if (number && wire_type == PROTOBUF_C_WIRE_TYPE_VARINT)
         return check_number(field, in, place, err);
     if (wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED ||

@@ -68,6 +68,11 @@ struct corral_identity {
     bool maps_all;
 };
 
+/* What each private folder may hold, as tmpfs reads it. */
+struct corral_folder_quota {
+    char bytes[24], files[24];
+};
+
 struct corral_blueprint {
     uint32_t size, count;
     struct corral_identity identity;
@@ -75,6 +80,7 @@ struct corral_blueprint {
     bool nests; /* The target may make user namespaces (nesting.c). */
     bool shares_network, forbids_sockets, forbids_binding;
     bool lacks_proc;
+    struct corral_folder_quota quota;
     struct corral_tree_entry entries[]; /* Followed by their strings. */
 };
 
@@ -88,6 +94,11 @@ static inline const char *corral_blueprint_text(const struct corral_blueprint *b
 static inline bool corral_scaffold_is_here(void)
 {
     return access(CORRAL_SCAFFOLD_INIT, F_OK) == 0;
+}
+
+static inline bool corral_entry_is_private(const struct corral_tree_entry *entry)
+{
+    return entry->kind == CORRAL_ENTRY_TMPFS && entry->writable;
 }
 
 static inline bool corral_entry_is_mount(const struct corral_tree_entry *entry)

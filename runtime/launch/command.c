@@ -86,6 +86,11 @@ static int pack(struct strings *strings, const struct corral_command *command,
                            "the command and its environment are larger than the limit of %d MiB",
                            CORRAL_COMMAND_SIZE_MAX >> 20);
 
+    size_t envc = strings->count - 1 - command->argc;
+    CORRAL_EACH_IN (entry, plan->blueprint->entries, plan->blueprint->count)
+        if (corral_entry_is_private(entry))
+            add(strings, corral_blueprint_text(plan->blueprint, entry->path));
+
     struct corral_traps traps = corral_traps_choose(plan, command->explain, &strings->arena);
     size_t filter_size = traps.length * sizeof(*traps.program);
     size_t size = sizeof(struct corral_wire_command) + filter_size + strings->size;
@@ -97,7 +102,8 @@ static int pack(struct strings *strings, const struct corral_command *command,
         .size = (uint32_t)size,
         .filter_size = (uint32_t)filter_size,
         .argc = (uint32_t)command->argc,
-        .envc = (uint32_t)(strings->count - 1 - command->argc),
+        .envc = (uint32_t)envc,
+        .n_folders = (uint32_t)(strings->count - 1 - command->argc - envc),
         .terminal = ffs((int)command->pty_streams) - 1,
         .foreground = command->foreground,
         .leaves_nothing = command->txn || command->has_screen,

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "base/fd.h"
@@ -121,6 +122,14 @@ struct corral_machine corral_machine_read(void)
     if (machine.apparmor_restricts > 0)
         find_apparmor_profile(&machine);
     return machine;
+}
+
+uint64_t corral_machine_memory(void)
+{
+    struct sysinfo system = {0};
+
+    sysinfo(&system);
+    return (uint64_t)system.totalram * system.mem_unit;
 }
 
 bool corral_machine_is_old(const struct corral_machine *machine)

@@ -24,6 +24,7 @@ struct corral_machine {
 };
 
 struct corral_machine corral_machine_read(void);
+uint64_t corral_machine_memory(void); /* In bytes, or 0 if the kernel will not say. */
 bool corral_machine_is_old(const struct corral_machine *machine);
 
 /* Pure. The blueprint may be NULL. Returns the error's code. */

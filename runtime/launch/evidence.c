@@ -470,6 +470,16 @@ void corral_evidence_on_ferry(struct corral_evidence *evidence, int status_fd,
                "checked");
 }
 
+void corral_evidence_on_limit(struct corral_evidence *evidence, Corral__Boundary boundary,
+                              const char *how, const struct corral_error *shortfall)
+{
+    saw(evidence, boundary, "%s", how);
+    if (shortfall) {
+        missed(evidence, boundary, shortfall->message, shortfall->remedy);
+        *verdict_of(&evidence->record, boundary) = CORRAL__VERDICT__VERDICT_BEST_EFFORT;
+    }
+}
+
 int corral_evidence_conclude(struct corral_evidence *evidence, struct corral_error *err)
 {
     for (Corral__Boundary boundary = OF(FILESYSTEM); boundary <= OF(HOST_SOCKETS); boundary++)

@@ -34,6 +34,11 @@ void corral_evidence_on_ready(struct corral_evidence *evidence,
 void corral_evidence_on_ferry(struct corral_evidence *evidence, int status_fd,
                               const Corral__FerryReady *ready);
 
+/* For each limit of the policy's: how it is kept, and why no cgroup does that, or NULL if one does.
+ */
+void corral_evidence_on_limit(struct corral_evidence *evidence, Corral__Boundary boundary,
+                              const char *how, const struct corral_error *shortfall);
+
 /* Succeeds if every boundary that the plan requires is enforced. */
 int corral_evidence_conclude(struct corral_evidence *evidence, struct corral_error *err)
     CORRAL_MUST_CHECK;

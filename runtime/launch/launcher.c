@@ -1,6 +1,7 @@
 /*
  * A request is one byte with descriptors: the blueprint in a memory file, the child's control
- * socket, and perhaps a pidfd to join. The answer is a struct answer, with the child's pidfd.
+ * socket, perhaps a pidfd to join, and last perhaps a cgroup. The answer is a struct answer, with
+ * the child's pidfd.
  */
 #include "launch/launcher.h"
 
@@ -31,30 +32,33 @@ struct answer {
 };
 
 /* Returns twice, like fork(). */
-static int clone_process(uint64_t flags, int *ret_pidfd)
+static int clone_process(uint64_t flags, int cgroup_fd, int *ret_pidfd)
 {
-    struct clone_args args = {.flags = flags | CLONE_PIDFD,
+    struct clone_args args = {.flags =
+                                  flags | CLONE_PIDFD | (cgroup_fd < 0 ? 0 : CLONE_INTO_CGROUP),
+                              .cgroup = cgroup_fd < 0 ? 0 : (uint64_t)cgroup_fd,
                               .pidfd = (uintptr_t)ret_pidfd,
                               .exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD};
     int pid = corral_check(syscall(SYS_clone3, &args, sizeof(args)));
 
     /* A container's filter cannot read clone3's flags either, so it steers callers to clone. */
     if (pid == -ENOSYS)
-        pid = corral_check(syscall(SYS_clone, args.flags | SIGCHLD, NULL, ret_pidfd, NULL, NULL));
+        pid = corral_check(
+            syscall(SYS_clone, flags | CLONE_PIDFD | SIGCHLD, NULL, ret_pidfd, NULL, NULL));
     return pid;
 }
 
 static int clone_sandbox(const struct corral_blueprint *blueprint, uint64_t flags, int control_fd,
-                         int join_pidfd, int *ret_pidfd)
+                         int join_pidfd, int cgroup_fd, int *ret_pidfd)
 {
     flags |= blueprint->joins ? JOINING_NAMESPACES : NAMESPACES;
     if (blueprint->shares_network)
         flags &= ~(uint64_t)CLONE_NEWNET;
 
-    int pid = clone_process(flags, ret_pidfd);
+    int pid = clone_process(flags, cgroup_fd, ret_pidfd);
     /* A sandbox around us has a cgroup namespace, and allows no other (seccomp/nesting.h). */
     if (pid == -EPERM && corral_scaffold_is_here())
-        pid = clone_process(flags & ~(uint64_t)CLONE_NEWCGROUP, ret_pidfd);
+        pid = clone_process(flags & ~(uint64_t)CLONE_NEWCGROUP, cgroup_fd, ret_pidfd);
     if (pid == 0)
         corral_setup_run(blueprint, control_fd, join_pidfd);
     return pid;
@@ -69,10 +73,10 @@ static void send_answer(int socket_fd, struct answer answer, int pidfd)
 
 /* Entering a user namespace cannot be undone, so a helper does it, and answers in our place. */
 static void clone_through_helper(int socket_fd, const struct corral_blueprint *blueprint,
-                                 const struct corral_fds *fds)
+                                 const struct corral_fds *fds, int cgroup_fd)
 {
     CORRAL_AUTO_CLOSE int pidfd = -1;
-    int pid = clone_process(CLONE_PARENT, &pidfd);
+    int pid = clone_process(CLONE_PARENT, -1, &pidfd);
 
     if (pid < 0)
         send_answer(socket_fd, (struct answer){pid, 0}, -1);
@@ -81,7 +85,8 @@ static void clone_through_helper(int socket_fd, const struct corral_blueprint *b
 
     pid = corral_check(setns(fds->items[JOIN], CLONE_NEWUSER));
     if (pid == 0)
-        pid = clone_sandbox(blueprint, CLONE_PARENT, fds->items[CONTROL], fds->items[JOIN], &pidfd);
+        pid = clone_sandbox(blueprint, CLONE_PARENT, fds->items[CONTROL], fds->items[JOIN],
+                            cgroup_fd, &pidfd);
     send_answer(socket_fd, (struct answer){pid, getpid()}, pidfd);
     _exit(0);
 }
@@ -100,10 +105,13 @@ static void answer_request(int socket_fd, const struct corral_fds *fds)
         return;
     }
 
+    size_t last = JOIN + blueprint->joins;
+    int cgroup_fd = fds->count > last ? fds->items[last] : -1;
     if (blueprint->joins) {
-        clone_through_helper(socket_fd, blueprint, fds);
+        clone_through_helper(socket_fd, blueprint, fds, cgroup_fd);
     } else {
-        int pid = clone_sandbox(blueprint, CLONE_PARENT, fds->items[CONTROL], -1, &pidfd);
+        int pid =
+            clone_sandbox(blueprint, CLONE_PARENT, fds->items[CONTROL], -1, cgroup_fd, &pidfd);
 
         send_answer(socket_fd, (struct answer){pid, 0}, pidfd);
     }
@@ -185,13 +193,16 @@ static int ask_launcher(int socket_fd, const struct corral_fds *request, int *re
 
 int corral_launcher_clone(const struct corral_launcher *launcher,
                           const struct corral_blueprint *blueprint, int control_fd, int join_pidfd,
-                          int *ret_pidfd)
+                          int cgroup_fd, int *ret_pidfd)
 {
     if (!launcher->pid)
-        return blueprint->joins ? -ENOTSUP : clone_sandbox(blueprint, 0, control_fd, -1, ret_pidfd);
+        return blueprint->joins ? -ENOTSUP
+                                : clone_sandbox(blueprint, 0, control_fd, -1, cgroup_fd, ret_pidfd);
 
     int fd = corral_fd_from_data("corral-blueprint", blueprint, blueprint->size);
     struct corral_fds request = {blueprint->joins ? JOIN + 1 : JOIN, {fd, control_fd, join_pidfd}};
 
+    if (cgroup_fd >= 0)
+        request.items[request.count++] = cgroup_fd;
     return fd < 0 ? fd : ask_launcher(launcher->socket_fd, &request, ret_pidfd);
 }

@@ -24,7 +24,8 @@ void corral_launcher_stop(struct corral_launcher *launcher);
 /*
  * Creates a child that runs set-up, and returns its pid or a negative errno. If the blueprint
  * `joins`, `join_pidfd` is the sandbox to join, and there must be a launcher; otherwise it is -1.
+ * The child is born in the cgroup `cgroup_fd`, unless that is -1 or there is no clone3().
  */
 int corral_launcher_clone(const struct corral_launcher *launcher,
                           const struct corral_blueprint *blueprint, int control_fd, int join_pidfd,
-                          int *ret_pidfd) CORRAL_MUST_CHECK;
+                          int cgroup_fd, int *ret_pidfd) CORRAL_MUST_CHECK;

@@ -7,13 +7,16 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/diagnosis.h"
 #include "launch/draft.h"
+#include "policy/limits.h"
 
 struct site {
     const char *path, *text;
@@ -382,6 +385,18 @@ static uint32_t store(struct corral_blueprint *blueprint, const char *text)
     return offset;
 }
 
+/* An empty file takes memory too. The spare ones are for mount points and the like. */
+static struct corral_folder_quota quota_of(const Corral__Limits *limits)
+{
+    enum { BYTES_A_FILE = 4096, SPARE_FILES = 8192 };
+    uint64_t bytes = corral_limits_private_bytes(limits, corral_machine_memory());
+    struct corral_folder_quota quota = {0};
+
+    snprintf(quota.bytes, sizeof(quota.bytes), "%" PRIu64, bytes);
+    snprintf(quota.files, sizeof(quota.files), "%" PRIu64, bytes / BYTES_A_FILE + SPARE_FILES);
+    return quota;
+}
+
 static void flatten(const struct layout *layout, struct corral_plan *plan)
 {
     size_t table = sizeof(*plan->blueprint) + layout->n_steps * sizeof(struct corral_tree_entry);
@@ -396,6 +411,7 @@ static void flatten(const struct layout *layout, struct corral_plan *plan)
     *blueprint = (struct corral_blueprint){.size = (uint32_t)table,
                                            .identity = plan->identity,
                                            .nests = plan->effective.allow_userns,
+                                           .quota = quota_of(&plan->limits),
                                            .shares_network = plan->network.given->shared,
                                            .forbids_sockets = plan->network.given->forbid_sockets,
                                            .lacks_proc = plan->effective.no_proc,

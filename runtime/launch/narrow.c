@@ -61,6 +61,7 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
                                  .devices = wide->devices,
                                  .execs = {.live = wide->execs.live, .bans = wide->execs.bans},
                                  .secrets = {wide->secrets.effective, .live = wide->secrets.live},
+                                 .limits = wide->limits,
                                  .no_audit = wide->no_audit};
 
     struct corral_draft draft = {.plan = plan, .arena = &plan->arena};

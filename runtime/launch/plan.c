@@ -12,6 +12,7 @@
 #include "launch/draft.h"
 #include "launch/matches.h"
 #include "launch/trace.h"
+#include "policy/limits.h"
 
 #define BOUNDARY(name) CORRAL_BIT(CORRAL__BOUNDARY__BOUNDARY_##name)
 #define LIVE_COMMANDS CORRAL__RULE_KIND__RULE_KIND_COMMANDS
@@ -24,9 +25,9 @@ static unsigned required_by(const Corral__Policy *policy)
 
     CORRAL_EACH_IN (boundary, policy->require, policy->n_require)
         required |= CORRAL_BIT(*boundary);
-    if (!required)
-        required = BOUNDARY(FILESYSTEM) | BOUNDARY(PROCESS_TREE) |
-                   (policy->network && policy->network->shared ? 0 : BOUNDARY(NETWORK));
+    if (!(required & ~(BOUNDARY(MEMORY_LIMIT) | BOUNDARY(PIDS_LIMIT) | BOUNDARY(CPU_LIMIT))))
+        required |= BOUNDARY(FILESYSTEM) | BOUNDARY(PROCESS_TREE) |
+                    (policy->network && policy->network->shared ? 0 : BOUNDARY(NETWORK));
     if (!policy->allow_userns)
         required |= BOUNDARY(NESTED_NAMESPACES);
     return required | BOUNDARY(CAPABILITIES) | BOUNDARY(NO_NEW_PRIVS) | BOUNDARY(SECCOMP);
@@ -152,6 +153,8 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     effective->allow_userns = policy->allow_userns;
     if (policy->backup)
         spell_backups(plan, policy->backup);
+    if (corral_limits_any(&plan->limits))
+        effective->limits = &plan->limits;
     effective->auto_grant = policy->auto_grant;
     effective->ask_timeout_ms = policy->ask_timeout_ms;
     effective->unlisted_files = policy->unlisted_files == CORRAL_ASK ? CORRAL_ASK : 0;
@@ -292,6 +295,7 @@ int corral_plan_make(const Corral__Policy *policy, const struct corral_ambient *
     plan->required = required_by(policy);
     plan->execs.live = corral_draft_is_live(policy, LIVE_COMMANDS);
     plan->secrets.live = corral_draft_is_live(policy, LIVE_SECRETS);
+    plan->limits = corral_limits_of(policy);
     plan->no_audit = policy->no_audit;
 
     /* Running out of memory explains any other failure, and spoils any success. */

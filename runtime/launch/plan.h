@@ -85,6 +85,7 @@ struct corral_plan {
     struct corral_device_plan devices;
     struct corral_facade *facades;
     size_t n_facades;
+    Corral__Limits limits; /* As the policy gives them. */
     bool no_audit;
     struct corral_blueprint *blueprint;
     Corral__Policy effective; /* The same thing as a policy, with every path spelled out. */

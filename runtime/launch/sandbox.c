@@ -90,8 +90,8 @@ static int adopt(struct corral_sandbox *sandbox, const struct corral_blueprint *
 
 int corral_sandbox_start(const struct corral_launcher *launcher,
                          const struct corral_blueprint *blueprint,
-                         const struct corral_sandbox *joined, struct corral_sandbox *ret_sandbox,
-                         struct corral_error *err)
+                         const struct corral_sandbox *joined, int cgroup_fd,
+                         struct corral_sandbox *ret_sandbox, struct corral_error *err)
 {
     struct corral_sandbox sandbox = CORRAL_SANDBOX_INIT;
     int ends[2], pidfd = -1;
@@ -100,8 +100,8 @@ int corral_sandbox_start(const struct corral_launcher *launcher,
         return CORRAL_FAIL_SYSTEM(err, errno, "cannot create the sandbox's control socket");
 
     sandbox.control_fd = ends[0];
-    sandbox.pid =
-        corral_launcher_clone(launcher, blueprint, ends[1], joined ? joined->pidfd : -1, &pidfd);
+    sandbox.pid = corral_launcher_clone(launcher, blueprint, ends[1], joined ? joined->pidfd : -1,
+                                        cgroup_fd, &pidfd);
     corral_fd_close(&ends[1]);
     if (sandbox.pid < 0)
         return fail(&sandbox, blueprint, CORRAL_STEP_CLONE, sandbox.pid, err);

@@ -18,12 +18,13 @@ struct corral_sandbox {
 
 /*
  * Returns as soon as the child exists. It then builds the sandbox, and runs nothing until asked.
- * `joined` is NULL unless the blueprint joins another sandbox.
+ * `joined` is NULL unless the blueprint joins another sandbox. `cgroup_fd` may be -1.
  */
 int corral_sandbox_start(const struct corral_launcher *launcher,
                          const struct corral_blueprint *blueprint,
-                         const struct corral_sandbox *joined, struct corral_sandbox *ret_sandbox,
-                         struct corral_error *err) CORRAL_MUST_CHECK;
+                         const struct corral_sandbox *joined, int cgroup_fd,
+                         struct corral_sandbox *ret_sandbox, struct corral_error *err)
+    CORRAL_MUST_CHECK;
 
 /* A descriptor for the sandbox's root folder, or a negative errno. */
 int corral_sandbox_open_root(const struct corral_sandbox *sandbox) CORRAL_MUST_CHECK;

@@ -20,6 +20,7 @@ enum {
     STATE = 3,
     USER_TIME = 14,
     CHILDREN_SYSTEM_TIME = 17,
+    THREADS = 20,
     START_TIME = 22,
     RESIDENT_PAGES = 24,
     CODE_START = 26,
@@ -46,7 +47,7 @@ static int examine(int list_fd, const char *pid, struct process *ret_process)
     for (int i = STATE; i <= STACK_START; i++) {
         if (!field || !(field = strchr(field + 1, ' ')))
             return -EBADMSG;
-        process.fields[i] = strtoull(field, NULL, 10);
+        process.fields[i] = i == STATE ? (uint64_t)field[1] : strtoull(field, NULL, 10);
     }
     *ret_process = process;
     return 0;
@@ -68,21 +69,29 @@ static uint64_t age_of(const struct process *process)
     return now_us - CORRAL_MIN(started_us, now_us);
 }
 
-static void add(struct corral_tally *tally, const struct process *process,
-                const struct process *init)
+/* Returns whether it is one of the target's, and then says more of it in `member`. */
+static bool add(struct corral_tally *tally, const struct process *process,
+                const struct process *init, struct corral_member *member)
 {
     for (int i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
         tally->cpu_us += ticks_to_us(process->fields[i]);
+    if (strcmp(member->name, "1") != 0)
+        tally->tasks += (uint32_t)process->fields[THREADS];
 
     /* A reaper shares pid 1's memory, and so has its code and its first stack. */
     if (memcmp(&process->fields[CODE_START], &init->fields[CODE_START],
                sizeof(uint64_t[STACK_START + 1 - CODE_START])) == 0)
-        return;
+        return false;
+    member->state = (char)process->fields[STATE];
+    member->threads = process->fields[THREADS];
+    member->resident_bytes = process->fields[RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE);
     tally->processes++;
-    tally->memory_bytes += process->fields[RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE);
+    tally->memory_bytes += member->resident_bytes;
+    return true;
 }
 
-static struct corral_tally count(DIR *list, const struct process *init, size_t most_examined)
+static struct corral_tally count(DIR *list, const struct process *init, size_t most_examined,
+                                 struct corral_visitor *visitor)
 {
     struct corral_tally tally = {.age_us = age_of(init)};
     struct process process;
@@ -93,22 +102,33 @@ static struct corral_tally count(DIR *list, const struct process *init, size_t m
         if (tally.examined == most_examined) {
             tally.partial = true;
             tally.processes++;
+            tally.tasks++;
             continue;
         }
+
+        struct corral_member member = {.list_fd = dirfd(list), .name = entry->d_name};
         tally.examined++;
-        if (examine(dirfd(list), entry->d_name, &process) == 0)
-            add(&tally, &process, init);
+        if (examine(member.list_fd, member.name, &process) == 0 &&
+            add(&tally, &process, init, &member) && visitor)
+            visitor->visit(visitor, &member);
     }
     return tally;
 }
 
-int corral_tally_take(int proc_fd, size_t most_examined, struct corral_tally *ret_tally)
+int corral_tally_open(int proc_fd)
 {
     CORRAL_AUTO_CLOSE int root_fd =
         corral_sandbox_open_root(&(struct corral_sandbox){.proc_fd = proc_fd});
-    CORRAL_AUTO_CLOSE int list_fd =
-        root_fd < 0 ? root_fd
-                    : corral_fd_open(root_fd, "proc", O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+
+    return root_fd < 0
+               ? root_fd
+               : corral_fd_open(root_fd, "proc", O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+}
+
+int corral_tally_take(int proc_fd, size_t most_examined, struct corral_visitor *visitor,
+                      struct corral_tally *ret_tally)
+{
+    CORRAL_AUTO_CLOSE int list_fd = corral_tally_open(proc_fd);
     struct process init;
     int r = list_fd < 0 ? list_fd : examine(list_fd, "1", &init);
 
@@ -119,7 +139,7 @@ int corral_tally_take(int proc_fd, size_t most_examined, struct corral_tally *re
     if (!list)
         return corral_check(-1);
     (void)CORRAL_TAKE_FD(list_fd);
-    *ret_tally = count(list, &init, most_examined);
+    *ret_tally = count(list, &init, most_examined, visitor);
     closedir(list);
     return 0;
 }

@@ -13,12 +13,28 @@
 
 /* Pid 1 and the reapers count only for their time, which includes that of all they have reaped. */
 struct corral_tally {
-    uint32_t processes;
+    uint32_t processes, tasks; /* A task is a thread of any process but pid 1. */
     uint64_t age_us, cpu_us, memory_bytes;
     size_t examined;
     bool partial; /* Some were counted, but not examined. */
 };
 
-/* `proc_fd` is that of a sandbox which has been ready. Fails once it has ended. */
-int corral_tally_take(int proc_fd, size_t most_examined, struct corral_tally *ret_tally)
-    CORRAL_MUST_CHECK;
+/* One of the target's processes. */
+struct corral_member {
+    int list_fd;      /* The sandbox's /proc. */
+    const char *name; /* In that folder. */
+    char state;       /* As in proc(5). */
+    uint64_t threads, resident_bytes;
+};
+
+struct corral_visitor {
+    void (*visit)(struct corral_visitor *visitor, const struct corral_member *member);
+};
+
+/* The /proc inside a sandbox that has been ready, given its `proc_fd`. Fails once it has ended. */
+int corral_tally_open(int proc_fd) CORRAL_MUST_CHECK;
+
+/* The same goes for this. The visitor may be NULL, and otherwise meets them in the order of pids.
+ */
+int corral_tally_take(int proc_fd, size_t most_examined, struct corral_visitor *visitor,
+                      struct corral_tally *ret_tally) CORRAL_MUST_CHECK;

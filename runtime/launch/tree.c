@@ -83,14 +83,19 @@ static int make(const struct corral_tree_entry *entry, int dir_fd, const char *n
     }
 }
 
-static int new_tmpfs(mode_t mode)
+/* `quota` is NULL for one that only set-up writes to. */
+static int new_tmpfs(mode_t mode, const struct corral_folder_quota *quota)
 {
     char digits[] = "0000";
+    const char *plain[] = {"source", "tmpfs", "mode", digits, NULL};
 
     for (int i = 0; i < 4; i++)
         digits[3 - i] = (char)('0' + (mode >> 3 * i & 7));
     /* One that is to be read-only is sealed later, when it has been filled. */
-    return corral_mount_new("tmpfs", (const char *[]){"source", "tmpfs", "mode", digits, NULL},
+    return corral_mount_new("tmpfs",
+                            quota ? (const char *[]){"source", "tmpfs", "mode", digits, "size",
+                                                     quota->bytes, "nr_inodes", quota->files, NULL}
+                                  : plain,
                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
@@ -120,7 +125,7 @@ static int new_mount(const struct builder *builder, const struct corral_tree_ent
     case CORRAL_ENTRY_DEVICE:
         return copy_from_host(entry, path);
     case CORRAL_ENTRY_TMPFS:
-        return new_tmpfs(entry->mode);
+        return new_tmpfs(entry->mode, entry->writable ? &builder->blueprint->quota : NULL);
     case CORRAL_ENTRY_PROC:
         return copy_proc(builder, entry);
     case CORRAL_ENTRY_PROC_GUARD:
@@ -239,7 +244,7 @@ int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
     /* Otherwise the host's later mounts would appear inside, without our attributes. */
     failure->step = CORRAL_STEP_ROOT;
     if ((r = corral_check(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))) < 0 ||
-        (r = builder.root_fd = new_tmpfs(0755)) < 0 ||
+        (r = builder.root_fd = new_tmpfs(0755, NULL)) < 0 ||
         (r = corral_mount_attach(builder.root_fd, AT_FDCWD, "/")) < 0)
         return r;
 

@@ -27,4 +27,5 @@ int corral_check_secret_hosts(const struct corral_place *outer, char *const *hos
 
 int corral_check_secrets(const Corral__Policy *policy, struct corral_error *err);
 int corral_check_network(const Corral__Policy *policy, struct corral_error *err);
+int corral_check_limits(const Corral__Policy *policy, struct corral_error *err);
 int corral_check_commands(const Corral__Policy *policy, struct corral_error *err);

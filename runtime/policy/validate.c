@@ -216,8 +216,6 @@ static int check_devices(const Corral__Policy *policy, struct corral_error *err)
 
 static int check_features(const Corral__Policy *policy, struct corral_error *err)
 {
-    const Corral__Limits *limits = policy->limits;
-
     if (corral_check_words(CORRAL_PLACE(NULL, "live"), policy->live, policy->n_live, err) < 0)
         return corral_error_code(err);
     if (policy->unlisted_files == CORRAL_ALLOW)
@@ -242,9 +240,7 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
     if (check_presets(policy, err) < 0)
         return corral_error_code(err);
 
-    if (limits && (limits->memory_bytes || limits->pids || limits->cpus))
-        return unsupported(CORRAL_PLACE(NULL, "limits"), "limits are", "remove them", err);
-    return 0;
+    return corral_check_limits(policy, err);
 }
 
 int corral_policy_validate(const Corral__Policy *policy, struct corral_error *err)

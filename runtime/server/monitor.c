@@ -91,7 +91,8 @@ static void measure(struct corral_worker *worker)
         size_t most = CORRAL_MIN(stock + EXAMINED_LEAST, EXAMINED_MOST);
         struct corral_tally tally = {0};
 
-        usage->partial = corral_tally_take(survey->proc_fds[i], most, &tally) < 0 || tally.partial;
+        usage->partial =
+            corral_tally_take(survey->proc_fds[i], most, NULL, &tally) < 0 || tally.partial;
         usage->age_us = tally.age_us;
         usage->processes = tally.processes;
         usage->cpu_us = tally.cpu_us;

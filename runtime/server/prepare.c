@@ -313,12 +313,14 @@ static int connect_streams(struct order *order, struct corral_task *task,
 {
     struct corral_call *call = order->call;
     struct corral_veil *veil = order->command.has_screen ? NULL : order->veil; /* The aide masks. */
+    struct corral_ration *ration =
+        order->command.has_screen ? NULL : &task->ration; /* And counts. */
     int host_fds[3], *target_fds = order->command.stream_fds, r;
 
     for (size_t i = 0, next = 0; i < 3; i++)
         host_fds[i] = order->routes[i] == ROUTE(DESCRIPTOR) ? call->fds->items[next++] : -1;
     if ((r = corral_streams_open(&task->streams, &call->server->supervisor.loop, host_fds, identity,
-                                 veil, &call->err)) < 0)
+                                 veil, ration, &call->err)) < 0)
         return r;
 
     for (int i = STDIN_FILENO; i <= STDERR_FILENO; i++) {
@@ -337,10 +339,23 @@ static int connect_streams(struct order *order, struct corral_task *task,
         else
             corral_output_connect(&task->outputs[i - 1], ends[0],
                                   order->request->command->max_output_bytes);
-        if (veil && i != STDIN_FILENO && !(task->outputs[i - 1].censor = corral_veil_censor(veil)))
+        if (i != STDIN_FILENO &&
+            corral_ration_censor(ration, veil, &task->outputs[i - 1].censor) < 0)
             return CORRAL_FAIL_MEMORY(&call->err);
     }
     return 0;
+}
+
+/* The host reads such a terminal itself, and even one that is only for input can be written to. */
+static int set_ration(struct order *order, struct corral_task *task, const struct corral_plan *plan)
+{
+    task->ration.bytes = plan->limits.output_bytes;
+    if (!task->ration.bytes || !order->command.pty_streams || order->command.has_screen)
+        return 0;
+    return CORRAL_FAIL(
+        &order->call->err, UNSUPPORTED, ENOTSUP,
+        "redirect its streams, or use `corral term` or `corral run`",
+        "the policy limits output, which cannot be counted on the host's own terminal");
 }
 
 static int start(struct order *order, struct corral_task *task)
@@ -356,6 +371,7 @@ static int start(struct order *order, struct corral_task *task)
     corral_trace_offer(&order->command.trace, (const char *const *)session->plan->env,
                        session->plan->n_env);
     if ((r = check_terminal_environment(order, corral_session_policy(session))) < 0 ||
+        (r = set_ration(order, task, session->plan)) < 0 ||
         (r = corral_session_veil_if(session, order->request->command->redact, &order->veil,
                                     &call->err)) < 0 ||
         (r = connect_streams(order, task, &session->plan->identity, &own_fds)) < 0 ||

@@ -82,6 +82,7 @@ static int commit(struct corral_task *task, struct corral_error *err)
 {
     int r = corral_execution_commit(task->execution, err);
 
+    task->ration.execution = task->execution;
     if (r >= 0)
         task->state = CORRAL_TASK_OPENING;
     if (r == 0)
@@ -182,6 +183,19 @@ static void taint(struct corral_task *task, const struct corral_error *why)
     task->result->error = corral_message_copy(&task->arena, &record.base);
 }
 
+static void settle_ration(struct corral_task *task)
+{
+    const Corral__Result *amended = &task->execution->result.record;
+
+    if (!corral_ration_settle(&task->ration))
+        return;
+    task->result->outcome = amended->outcome;
+    task->result->exit_code = amended->exit_code;
+    task->result->limit = amended->limit;
+    task->result->error = corral_message_copy(&task->arena, &amended->error->base);
+    task->result->output_truncated = true;
+}
+
 static void halve(size_t *count, uint64_t *omitted)
 {
     *omitted += *count - *count / 2;
@@ -234,6 +248,7 @@ static void finish_if_drained(struct corral_task *task)
         !(task->streams_drained && task->outputs[0].done && task->outputs[1].done))
         return;
 
+    settle_ration(task);
     if (corral_streams_check(&task->streams, &err) < 0) {
         taint(task, &err);
         task->result->output_truncated |= task->terminal != NULL; /* Its one stream is the feed. */

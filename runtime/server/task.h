@@ -41,6 +41,7 @@ struct corral_task {
     struct corral_streams streams; /* For the host's descriptors. */
     struct corral_input input;     /* For messages. */
     struct corral_output outputs[2];
+    struct corral_ration ration;
     bool streams_drained;
 
     struct corral_arena arena;

@@ -102,10 +102,16 @@ static void close_if_over(struct corral_terminal *terminal)
         close_terminal(terminal, true);
 }
 
+/* Whether the result waits until the aide has read all that the target printed. */
+static bool holds_result(const struct corral_terminal *terminal)
+{
+    return terminal->spec->feed || terminal->overflow;
+}
+
 /* The aide has closed the feed, or never will. */
 static void on_flushed(struct corral_terminal *terminal)
 {
-    bool awaited = terminal->feed_closed && terminal->spec->feed;
+    bool awaited = terminal->feed_closed && holds_result(terminal);
 
     terminal->feed_closed = 0;
     if (awaited && terminal->task)
@@ -122,8 +128,10 @@ static void on_answered(struct corral_screen_link *aide, Corral__Reply *reply)
         terminal->info.running = false;
     else if (reply->id == terminal->feed_closed)
         on_flushed(terminal);
-    else
+    else if (reply->id != terminal->overflow)
         corral_terminal_relay(terminal, reply);
+    else if (terminal->task && terminal->task->ration.execution)
+        corral_ration_overdraw(&terminal->task->ration);
 }
 
 static void on_lost(struct corral_screen_link *aide, const struct corral_error *why)
@@ -196,6 +204,9 @@ int corral_terminal_on_held(struct corral_terminal *terminal, struct corral_erro
                                               pty.master_fd, feed_fd, err)) < 0)
         return r;
     corral_terminal_order(terminal, CORRAL_ORDER(START, start, terminal->spec));
+    if (terminal->task->ration.bytes)
+        terminal->overflow = corral_terminal_order(
+            terminal, CORRAL_ORDER(OVERFLOW, overflow, terminal->task->ration.bytes));
     return 0;
 }
 
@@ -245,7 +256,7 @@ bool corral_terminal_on_exit(struct corral_terminal *terminal)
         &terminal->aide, CORRAL_ORDER(HANG_UP, hang_up, (Corral__Done *)&done));
     terminal->feed_closed = corral_screen_link_order(
         &terminal->aide, CORRAL_ORDER(EXITED, exited, (Corral__Done *)&done));
-    return terminal->spec->feed;
+    return holds_result(terminal);
 }
 
 void corral_terminal_on_result(struct corral_terminal *terminal)

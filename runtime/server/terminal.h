@@ -28,6 +28,7 @@ struct corral_terminal {
     struct corral_screen_link aide;
     struct corral_error lost;        /* Why there is no aide any more. */
     uint32_t last_read, feed_closed; /* The orders that follow the target's end. */
+    uint32_t overflow;               /* The order that is answered if it prints too much, or 0. */
     bool ending, closed;             /* Once it is closed it only waits to be freed. */
     struct corral_timer line, grace;
 };

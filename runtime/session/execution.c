@@ -68,6 +68,8 @@ static void finish(struct corral_execution *execution)
         corral_session_close(session, &err);
     if (session->error.kind && execution->committed)
         corral_result_taint(&execution->result, &session->error);
+    if (execution->committed)
+        corral_governor_judge(execution);
 
     record->n_notices = protection->n_notices - execution->earlier_notices;
     record->notices = record->n_notices ? protection->notices + execution->earlier_notices : NULL;
@@ -95,6 +97,8 @@ static void conclude(struct corral_execution *execution, const struct corral_wir
         corral_result_set_failed(&execution->result, &last_word->failed, execution->program);
     } else if (execution->committed) {
         corral_result_set_ended(&execution->result, &last_word->ended, wall_us);
+        execution->reckoning.killed = last_word->ended.killed;
+        execution->reckoning.full_folder = last_word->ended.full_folder;
     } else {
         struct corral_error why;
 
@@ -259,7 +263,7 @@ static void on_overdue(struct corral_timer *timer)
 
 static int open_gate(struct corral_execution *execution, struct corral_error *err)
 {
-    int r = corral_chronicle_start(execution, err);
+    int r = corral_governor_on_commit(execution, err) ?: corral_chronicle_start(execution, err);
 
     execution->committed_us = corral_now_us();
     if (r < 0 || (r = corral_gate_commit(&execution->gate, err)) < 0)

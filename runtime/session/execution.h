@@ -60,6 +60,7 @@ struct corral_execution {
     struct corral_spawn spawn;
     struct corral_binding binding;
     struct corral_chronicle chronicle;
+    struct corral_reckoning reckoning;
     struct corral_watch channel;
     struct corral_timer overdue;
     struct corral_result result; /* Points into the session. */

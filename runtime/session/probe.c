@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "launch/cgroup.h"
 #include "launch/diagnosis.h"
 
 #define STATUS(name) CORRAL__CHECK_STATUS__CHECK_STATUS_##name
@@ -128,6 +129,42 @@ static void check_ferry(struct corral_probe *probe)
                   why->remedy);
 }
 
+static void check_limits(struct corral_probe *probe)
+{
+    struct corral_supervisor *supervisor = probe->session ? probe->session->supervisor : NULL;
+    struct corral_cgroup cgroup = CORRAL_CGROUP_INIT;
+    Corral__Limits limits = CORRAL__LIMITS__INIT;
+    struct corral_error why = {0};
+
+    if (!supervisor || probe->error.kind) {
+        add_unchecked(probe, "limits");
+        return;
+    }
+    limits.memory_bytes = 1 << 30;
+    limits.cpus = limits.pids = 1;
+    if (!corral_delegation_seek(&supervisor->delegation, supervisor->launcher.pid))
+        why = supervisor->delegation.lack;
+    else
+        (void)!corral_cgroup_make(&supervisor->delegation, &limits, &cgroup, &why);
+
+    const char *detail = "";
+    for (unsigned i = 0; i < CORRAL_CONTROLLER_COUNT; i++) {
+        bool enforced = cgroup.controllers & CORRAL_BIT(i);
+
+        detail =
+            corral_arena_printf(&probe->arena, "%s%s%s %s", detail, i ? ", " : "",
+                                corral_controller_names[i], enforced ? "enforced" : "best_effort");
+        if (!enforced && cgroup.fd >= 0)
+            corral_delegation_explain(&supervisor->delegation, i, &why);
+    }
+    bool whole = cgroup.controllers == CORRAL_BIT(CORRAL_CONTROLLER_COUNT) - 1;
+    add_check(probe, "limits", whole ? STATUS(OK) : STATUS(WARNING),
+              corral_arena_printf(&probe->arena, "%s: %s", detail,
+                                  whole ? "a cgroup took each" : why.message),
+              whole ? "" : why.remedy);
+    corral_cgroup_remove(&cgroup);
+}
+
 static void report(struct corral_timer *timer)
 {
     struct corral_probe *probe = CORRAL_OWNER(timer, struct corral_probe, timer);
@@ -138,10 +175,12 @@ static void report(struct corral_timer *timer)
     else
         add_check(probe, "sandbox", STATUS(OK), "a real sandbox started, ran and closed", "");
 
-    for (unsigned i = 1; i < corral__boundary__descriptor.n_values; i++)
-        check_boundary(probe, corral__boundary__descriptor.values[i].value);
+    for (Corral__Boundary each = CORRAL__BOUNDARY__BOUNDARY_FILESYSTEM;
+         each <= CORRAL__BOUNDARY__BOUNDARY_HOST_SOCKETS; each++)
+        check_boundary(probe, each);
     check_target(probe);
     check_ferry(probe);
+    check_limits(probe);
 
     probe->record.ok &= !probe->arena.failed;
     if (probe->workspace)

@@ -29,7 +29,7 @@ int corral_result_init(struct corral_result *result, const struct corral_plan *p
     return corral_id_new(&result->id, err);
 }
 
-static void set_error(struct corral_result *result, const struct corral_error *why)
+void corral_result_set_error(struct corral_result *result, const struct corral_error *why)
 {
     result->error = *why;
     result->error_record = corral_error_record(&result->error);
@@ -130,13 +130,13 @@ void corral_result_set_ended(struct corral_result *result, const struct corral_w
         record->exit_code = CORRAL_EXIT_TIMED_OUT;
         corral_error_fill(&why, CORRAL_ERROR_TIMEOUT, ETIMEDOUT, "allow it more time",
                           "the command timed out, and its processes were killed");
-        set_error(result, &why);
+        corral_result_set_error(result, &why);
     } else if (ended->reaper_lost) {
         corral_error_fill(&why, CORRAL_ERROR_CANCELLED, ESRCH,
                           "do not send SIGKILL or SIGSTOP to corral-init",
                           "a process in the sandbox killed the command's reaper, so the command "
                           "was killed too");
-        set_error(result, &why);
+        corral_result_set_error(result, &why);
     }
 }
 
@@ -148,7 +148,7 @@ void corral_result_set_refused(struct corral_result *result, const struct corral
     result->record.outcome =
         machine && why->step != CORRAL_STEP_GATE ? OUTCOME(SETUP_FAILED) : OUTCOME(REFUSED);
     result->record.exit_code = CORRAL_EXIT_FAILED;
-    set_error(result, why);
+    corral_result_set_error(result, why);
 }
 
 void corral_result_init_refused(struct corral_result *result, const struct corral_plan *plan,
@@ -203,6 +203,9 @@ static void explain_failure(const struct corral_wire_failure *failure, struct co
         corral_error_fill(err, CORRAL_ERROR_LIMIT, EUSERS, "end some of them, or use a new session",
                           "%d commands of this session still have processes, which is the limit",
                           CORRAL_REAPERS_MAX);
+    else if (failure->errnum == EAGAIN)
+        corral_error_fill(err, CORRAL_ERROR_LIMIT, EAGAIN, "end some, or allow more with --pids",
+                          "cannot start the command: there are too many processes");
     else
         corral_error_fill_system(err, failure->errnum, "cannot start the command");
 }
@@ -247,7 +250,7 @@ void corral_result_blame_rules(struct corral_result *result)
 void corral_result_taint(struct corral_result *result, const struct corral_error *why)
 {
     result->record.exit_code = CORRAL_EXIT_FAILED;
-    set_error(result, why);
+    corral_result_set_error(result, why);
 }
 
 void corral_result_expurgate(struct corral_result *result, struct corral_detector *detector)

@@ -41,6 +41,7 @@ void corral_result_add_notice(struct corral_result *result, Corral__NoticeKind k
 /* Of a command's admission, which may be NULL, it keeps the dangers and any denial. */
 void corral_result_add_admission(struct corral_result *result, const Corral__Decision *admission);
 
+void corral_result_set_error(struct corral_result *result, const struct corral_error *why);
 void corral_result_set_ended(struct corral_result *result, const struct corral_wire_ended *ended,
                              uint64_t wall_us);
 /* The reaper could not start the target. */

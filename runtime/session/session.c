@@ -185,7 +185,7 @@ static int start(struct corral_session *session, struct corral_plan *plan, struc
 {
     const struct corral_sandbox *joined = session->wide ? &session->wide->sandbox : NULL;
     struct corral_loop *loop = &session->supervisor->loop;
-    int r;
+    int cgroup_fd, r;
 
     corral_evidence_init(&session->evidence, plan, &session->sandbox);
     corral_protection_init(&session->protection, loop, plan, &session->sandbox, on_unprotected);
@@ -197,9 +197,13 @@ static int start(struct corral_session *session, struct corral_plan *plan, struc
         (r = corral_screening_start(session, plan, err)) < 0)
         return r;
 
+    if ((r = corral_governor_open(session, plan, &cgroup_fd, err)) < 0)
+        return r;
+
     /* All but the first are done while the child builds its mounts. */
     if ((r = corral_sandbox_start(&session->supervisor->launcher, plan->blueprint, joined,
-                                  &session->sandbox, err)) < 0 ||
+                                  cgroup_fd, &session->sandbox, err)) < 0 ||
+        (r = corral_governor_admit(session, err)) < 0 ||
         (r = corral_crossing_start(session, plan, err)) < 0 ||
         (r = corral_libmount_load(&session->supervisor->libmount, err)) < 0 ||
         (r = corral_binding_announce(session, plan, err)) < 0)
@@ -268,6 +272,7 @@ void corral_session_free(struct corral_session **session)
     corral_postscript_flush(*session);
     corral_brokerage_free(&(*session)->brokerage);
     release_sandbox(*session);
+    corral_governor_free(&(*session)->governor);
     corral_crossing_free(&(*session)->crossing);
     corral_list_remove(&(*session)->joined);
     corral_presence_close(&(*session)->presence);

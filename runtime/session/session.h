@@ -12,6 +12,7 @@
 #include "session/brokerage.h"
 #include "session/chronicle.h"
 #include "session/crossing.h"
+#include "session/governor.h"
 #include "session/protection.h"
 #include "session/screening.h"
 #include "session/supervisor.h"
@@ -55,6 +56,8 @@ struct corral_session {
     struct corral_keyring
         keyring;              /* Empty if it has joined another: see corral_session_keyring(). */
     struct corral_veil *veil; /* See corral_session_veil(). */
+    struct corral_governor
+        *governor; /* NULL with no limits on processes, or if it has joined another. */
     struct corral_presence presence;
     struct corral_postscript postscript;
     struct corral_link executions; /* Those that have no outcome yet. */

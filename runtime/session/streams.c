@@ -54,7 +54,8 @@ int corral_streams_pipe(const struct corral_identity *identity, int ret_ends[2])
 }
 
 static int open_relay(struct corral_streams *streams, struct corral_loop *loop, int number,
-                      int host_fd, const struct corral_identity *identity, struct corral_veil *veil)
+                      int host_fd, const struct corral_identity *identity, struct corral_veil *veil,
+                      struct corral_ration *ration)
 {
     struct corral_stream *stream = &streams->items[number];
     CORRAL_AUTO_CLOSE int outer_fd = corral_fd_copy(host_fd);
@@ -71,15 +72,16 @@ static int open_relay(struct corral_streams *streams, struct corral_loop *loop, 
     } else {
         corral_relay_init(&stream->relay, loop, ends[0], CORRAL_TAKE_FD(outer_fd), on_done);
         streams->target_fds[number] = ends[1];
-        if (veil && !(stream->relay.censor = corral_veil_censor(veil)))
-            return -ENOMEM;
+        if ((r = corral_ration_censor(ration, veil, &stream->relay.censor)) < 0)
+            return r;
     }
     return streams->target_fds[number];
 }
 
 int corral_streams_open(struct corral_streams *streams, struct corral_loop *loop,
                         const int host_fds[3], const struct corral_identity *identity,
-                        struct corral_veil *veil, struct corral_error *err)
+                        struct corral_veil *veil, struct corral_ration *ration,
+                        struct corral_error *err)
 {
     struct stat status[3] = {0};
 
@@ -94,11 +96,11 @@ int corral_streams_open(struct corral_streams *streams, struct corral_loop *loop
         if (r == 0 && i == STDERR_FILENO && status[i].st_dev == status[STDOUT_FILENO].st_dev &&
             status[i].st_ino == status[STDOUT_FILENO].st_ino)
             r = streams->target_fds[i] = corral_fd_copy(streams->target_fds[STDOUT_FILENO]);
-        else if (r == 0 && i != STDIN_FILENO && !veil &&
+        else if (r == 0 && i != STDIN_FILENO && !corral_ration_needs_censor(ration, veil) &&
                  is_own_pipe(host_fds[i], &status[i], identity->uid))
             r = streams->target_fds[i] = corral_fd_copy(host_fds[i]);
         else if (r == 0)
-            r = open_relay(streams, loop, i, host_fds[i], identity, veil);
+            r = open_relay(streams, loop, i, host_fds[i], identity, veil, ration);
 
         if (r < 0)
             return CORRAL_FAIL_SYSTEM(err, -r, "cannot set up %s", names[i]);

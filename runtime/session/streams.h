@@ -10,7 +10,7 @@
 
 #include "base/relay.h"
 #include "launch/blueprint.h"
-#include "session/veil.h"
+#include "session/ration.h"
 
 struct corral_streams;
 
@@ -30,11 +30,12 @@ struct corral_streams {
 /* A pipe that the sandbox's user owns, as it must to open it again as /dev/stdout. */
 int corral_streams_pipe(const struct corral_identity *identity, int ret_ends[2]) CORRAL_MUST_CHECK;
 
-/* Borrows the host's descriptors for the call. Those that are -1 are left alone. With a veil, all
- * output is relayed, and masked. */
+/* Borrows the host's descriptors for the call. Those that are -1 are left alone. With a veil or a
+ * ration, all output is relayed, and masked or cut. Either may be NULL. */
 int corral_streams_open(struct corral_streams *streams, struct corral_loop *loop,
                         const int host_fds[3], const struct corral_identity *identity,
-                        struct corral_veil *veil, struct corral_error *err) CORRAL_MUST_CHECK;
+                        struct corral_veil *veil, struct corral_ration *ration,
+                        struct corral_error *err) CORRAL_MUST_CHECK;
 
 /* At commit: closes our copies of the target's ends, and starts to relay. */
 void corral_streams_start(struct corral_streams *streams);

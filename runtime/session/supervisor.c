@@ -28,6 +28,7 @@ int corral_supervisor_init(struct corral_supervisor *supervisor, struct corral_e
 void corral_supervisor_close(struct corral_supervisor *supervisor)
 {
     corral_launcher_stop(&supervisor->launcher);
+    corral_delegation_close(&supervisor->delegation);
     corral_log_close(&supervisor->log);
     corral_rulebook_unref(&supervisor->rulebook);
     corral_safe_free(&supervisor->vault_key.bytes);

@@ -6,6 +6,7 @@
 #include "audit/log.h"
 #include "base/loop.h"
 #include "base/owner.h"
+#include "launch/delegation.h"
 #include "launch/launcher.h"
 #include "launch/libmount.h"
 #include "policy/threats.h"
@@ -32,6 +33,7 @@ struct corral_supervisor {
     struct corral_loop loop;
     struct corral_libmount libmount;
     struct corral_launcher launcher;
+    struct corral_delegation delegation;
     struct corral_self self; /* Zeroed until a server or the first session fills it in. */
     const struct corral_audience *audience; /* May be NULL. */
     uint32_t last_question;

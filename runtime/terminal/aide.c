@@ -34,6 +34,8 @@ struct aide {
     bool started, exited;
     bool owes_exit; /* The order with `exit_id` is answered when the waits and the feed are over. */
     uint32_t exit_id;
+    uint32_t overflow_id; /* If not 0, it is answered once more than the ration has been printed. */
+    uint64_t ration;
     struct corral_tube tube;
     struct corral_waits waits;
 };
@@ -181,6 +183,15 @@ static int obey_exited(struct aide *aide, const Corral__AideOrder *order, struct
     return 0;
 }
 
+static int obey_overflow(struct aide *aide, const Corral__AideOrder *order,
+                         struct corral_error *err)
+{
+    (void)err;
+    aide->overflow_id = order->id;
+    aide->ration = order->overflow;
+    return 0;
+}
+
 /* A handler that succeeds has replied, or has arranged to. */
 static int obey(struct aide *aide, const Corral__AideOrder *order, struct corral_error *err)
 {
@@ -194,6 +205,7 @@ static int obey(struct aide *aide, const Corral__AideOrder *order, struct corral
         [CORRAL__AIDE_ORDER__BODY_CANCEL] = obey_cancel,
         [CORRAL__AIDE_ORDER__BODY_HANG_UP] = obey_hang_up,
         [CORRAL__AIDE_ORDER__BODY_EXITED] = obey_exited,
+        [CORRAL__AIDE_ORDER__BODY_OVERFLOW] = obey_overflow,
     };
     size_t kind = order->body_case;
 
@@ -255,6 +267,14 @@ static void end_wait(struct aide *aide)
     if (!wait->end || reply_screen(aide, wait->id, wait->request->view, wait, &wait->error) < 0)
         reply_error(aide, wait->id, &wait->error);
     corral_waits_remove(&aide->waits, wait);
+}
+
+static void answer_overflow(struct aide *aide)
+{
+    if (!aide->overflow_id || aide->tube.printed <= aide->ration)
+        return;
+    reply_done(aide, aide->overflow_id);
+    aide->overflow_id = 0;
 }
 
 static void answer_exit(struct aide *aide)
@@ -339,6 +359,7 @@ _Noreturn void corral_aide_main(corral_censor_briefer *brief)
             receive_orders(&aide);
         take_order(&aide);
         end_wait(&aide);
+        answer_overflow(&aide);
         answer_exit(&aide);
         send_replies(&aide);
     }

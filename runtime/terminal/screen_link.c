@@ -24,8 +24,9 @@ enum {
 };
 
 static const Corral__Reply__BodyCase answers[] = {
-    ANSWER(START, DONE),  ANSWER(SEND, SENT),   ANSWER(CAPTURE, SCREEN), ANSWER(RESIZE, SCREEN),
-    ANSWER(WAIT, SCREEN), ANSWER(CANCEL, DONE), ANSWER(HANG_UP, DONE),   ANSWER(EXITED, DONE),
+    ANSWER(START, DONE),    ANSWER(SEND, SENT),   ANSWER(CAPTURE, SCREEN),
+    ANSWER(RESIZE, SCREEN), ANSWER(WAIT, SCREEN), ANSWER(CANCEL, DONE),
+    ANSWER(HANG_UP, DONE),  ANSWER(EXITED, DONE), ANSWER(OVERFLOW, DONE),
 };
 
 void corral_screen_link_close(struct corral_screen_link *link)
@@ -161,7 +162,10 @@ static uint64_t due_time(const Corral__AideOrder *order, uint64_t now_us)
 {
     if (order->body_case == CORRAL__AIDE_ORDER__BODY_WAIT)
         return now_us + (uint64_t)order->wait->timeout_ms * 1000;
-    return order->body_case == CORRAL__AIDE_ORDER__BODY_EXITED ? UINT64_MAX : now_us;
+    if (order->body_case == CORRAL__AIDE_ORDER__BODY_EXITED ||
+        order->body_case == CORRAL__AIDE_ORDER__BODY_OVERFLOW)
+        return UINT64_MAX;
+    return now_us;
 }
 
 uint32_t corral_screen_link_order(struct corral_screen_link *link, Corral__AideOrder order)

@@ -36,7 +36,7 @@ struct corral_screen_link {
     struct corral_open_order {
         uint32_t id;
         Corral__Reply__BodyCase answer;
-        uint64_t due_us; /* UINT64_MAX if it depends on the host. */
+        uint64_t due_us; /* UINT64_MAX if it depends on the host or the target. */
     } orders[2 * CORRAL_TERMINAL_REQUESTS_MAX + 8];
     size_t n_orders;
 };

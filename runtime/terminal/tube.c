@@ -85,6 +85,7 @@ static size_t read_output(struct corral_tube *tube)
 
     if (n <= 0)
         return 0;
+    tube->printed += (uint64_t)n;
     take_output(tube, data, (size_t)n, CORRAL_SEQUEL_MORE);
     return (size_t)n;
 }

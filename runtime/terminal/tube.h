@@ -21,6 +21,7 @@ struct corral_tube {
     size_t undrawn;           /* At the end of that, what the screen has yet to take. */
     struct corral_buffer input;
     size_t answers_queued; /* Since the input was last empty. They have a limit of their own. */
+    uint64_t printed;      /* All that the target ever has. */
     uint64_t active_us;    /* When the screen last changed, or input was last sent. */
     uint64_t resume_us;    /* While nobody holds the slave, when to look again. */
 };

@@ -56,7 +56,7 @@ def test_version_is_printed(host):
         ("run --timeout 0 -- echo ran", '--timeout cannot be "0"'),
         ("run --timeout 5m -- echo ran", '--timeout cannot be "5m"'),
         ("run --timeout nan -- echo ran", '--timeout cannot be "nan"'),
-        ("run --memory 1G -- echo ran", "--memory is not supported by this version"),
+        ("run --memory lots -- echo ran", '--memory cannot be "lots"'),
         ("doctor --json=yes", "--json takes no value"),
         ("decide file read", "expected `file`, an operation and a path"),
         ("decide file open x", "use one of: read, write, delete, rename"),

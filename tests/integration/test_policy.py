@@ -113,17 +113,6 @@ def test_a_bad_policy_runs_nothing_and_gets_place_cause_and_remedy(host, documen
 
 
 @pytest.mark.parametrize(
-    ("document", "place"),
-    [
-        ({"limits": {"memory_bytes": 2**31}}, "limits: "),
-        ({"limits": {"pids": 512}}, "limits: "),
-    ],
-)
-def test_a_policy_that_asks_for_what_is_not_built_is_refused(host, document, place):
-    assert_refused(host, document, "unsupported", place)
-
-
-@pytest.mark.parametrize(
     ("make", "most", "cause"),
     [
         (lambda n: "{}".ljust(n), 4 << 20, "larger than the limit of 4 MiB"),

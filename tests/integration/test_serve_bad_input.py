@@ -139,7 +139,7 @@ BAD_PREPARES = [
     ({"command": TRUE, "session": "none", "policy": {}}, USAGE),
     ({"command": TRUE, "context": {"cwd": "relative"}}, USAGE),
     ({"command": TRUE, "context": {"env": ["A=1"] * 4097}}, ("limit", E2BIG)),
-    ({"command": TRUE, "policy": {"limits": {"pids": 1}}}, UNKNOWN),
+    ({"command": TRUE, "policy": {"limits": {"cpus": float("nan")}}}, ("policy", ERANGE)),
 ]
 
 

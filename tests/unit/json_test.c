@@ -27,7 +27,8 @@ Test(json, every_type_survives_a_round_trip)
     static const char text[] =
         "{\"workspace\": \"/caf\\u00E9\", \"require\": [\"process_tree\"], "
         "\"files\": [{\"path\": \"/a\", \"action\": \"deny\", \"optional\": true}], "
-        "\"limits\": {\"memory_bytes\": 9223372036854775807, \"pids\": 4294967295}}";
+        "\"limits\": {\"memory_bytes\": 9223372036854775807, \"pids\": 4294967295, "
+        "\"cpus\": 2.05}}";
 
     ASSERT_OK(parse(BYTES(text)));
     expect_written(CORRAL_JSON_SPARSE, text);

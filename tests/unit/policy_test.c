@@ -17,7 +17,6 @@
 #define HOST(host) HOST_RULE("'action': 'allow', 'host': '" host "'")
 #define ALLOW(members) HOST_RULE("'action': 'allow', 'host': 'a.test', " members)
 #define HTTP(members) ALLOW("'http': [{" members "}]")
-#define NOT_YET " not supported by this version of Corral"
 
 static struct corral_arena arena;
 static struct corral_error err;
@@ -44,7 +43,7 @@ static int decode(const char *source)
     return r;
 }
 
-Test(policy, refuses_what_is_malformed_or_not_built)
+Test(policy, refuses_what_is_malformed)
 {
     static const struct {
         const char *good, *bad;
@@ -147,14 +146,16 @@ Test(policy, refuses_what_is_malformed_or_not_built)
         {"{'live': ['commands'], 'commands': {'forbidden': ['/bin/su']}}",
          "{'commands': {'forbidden': ['bin/su']}}", EINVAL,
          "commands.forbidden[0]: \"bin/su\" is a relative path"},
-        {"{'limits': {}}", "{'limits': {'pids': 1}}", ENOTSUP, "limits: limits are" NOT_YET},
+        {"{'limits': {'cpus': 0.01}}", "{'limits': {'cpus': 0.009}}", ERANGE,
+         "limits.cpus: 0.009 is out of range"},
+        {"{'require': ['pids_limit'], 'limits': {'pids': 1}}", "{'require': ['pids_limit']}",
+         EINVAL, "require[0]: there is no such limit to enforce"},
     };
 
     CORRAL_EACH (c, cases) {
         ASSERT_OK(decode(c->good));
         expect_refusal(decode(c->bad), &err, c->errnum, c->message);
-        cr_expect_eq(err.kind,
-                     c->errnum == EINVAL ? CORRAL_ERROR_POLICY : CORRAL_ERROR_UNSUPPORTED);
+        cr_expect_eq(err.kind, CORRAL_ERROR_POLICY);
     }
 }
 

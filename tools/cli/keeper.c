@@ -103,7 +103,8 @@ static void take_result(struct keeper *keeper, const Corral__Result *result)
     keeper->finished = true;
     /* A target that kills its reaper at once has run, though nobody said that it had started. */
     keeper->started |= result->outcome == OUTCOME(EXITED) || result->outcome == OUTCOME(SIGNALED) ||
-                       result->outcome == OUTCOME(TIMED_OUT);
+                       result->outcome == OUTCOME(TIMED_OUT) ||
+                       result->outcome == OUTCOME(LIMIT_EXCEEDED);
 }
 
 static void handle(struct keeper *keeper, const Corral__Reply *reply)

@@ -65,6 +65,17 @@ static const struct option {
                                "run without /proc, where a container forbids a fresh one", false},
     [CORRAL_OPTION_PRESET] = {"--preset", NULL, "NAME", "add a policy that comes with Corral",
                               true},
+    [CORRAL_OPTION_MEMORY] = {"--memory", NULL, "SIZE",
+                              "limit the memory of all its processes together", false},
+    [CORRAL_OPTION_PIDS] = {"--pids", NULL, "N", "limit its processes and threads", false},
+    [CORRAL_OPTION_CPUS] = {"--cpus", NULL, "N", "limit it to this many CPUs, such as 2 or 0.5",
+                            false},
+    [CORRAL_OPTION_CPU_TIME] = {"--cpu-time", NULL, "SECONDS",
+                                "kill every process after this much CPU time", false},
+    [CORRAL_OPTION_PRIVATE_SIZE] = {"--private-size", NULL, "SIZE",
+                                    "the size of each private folder, such as /tmp", false},
+    [CORRAL_OPTION_MAX_OUTPUT] = {"--max-output", NULL, "SIZE",
+                                  "kill a command that prints more than this", false},
     [CORRAL_OPTION_AUTO_GRANT] = {"--auto-grant", NULL, NULL,
                                   "allow and record whatever would be asked", false},
     [CORRAL_OPTION_BACKUP] = {"--backup", NULL, NULL,
@@ -194,11 +205,6 @@ static const struct option {
     [CORRAL_OPTION_HELP] = {"--help", "-h", NULL, "print this help", false},
 };
 
-/* Names that are set aside, so that using one is refused as such and not as a misspelling. */
-static const char *const unsupported[] = {
-    "--allow-git-commit", "--device", "--allow-userns", "--secret", "--memory", "--pids", "--cpus",
-};
-
 static bool takes(const struct corral_verb *verb, const struct option *option)
 {
     return (verb->options | CORRAL_TAKES(HELP)) >> (option - options) & 1;
@@ -214,11 +220,6 @@ static int misuse(struct corral_cli *cli, const char *what, const char *problem)
 static int unknown_option(struct corral_cli *cli, const char *name)
 {
     struct corral_guess guess = {.word = name};
-
-    CORRAL_EACH (known, unsupported)
-        if (corral_text_is(name, *known))
-            return CORRAL_FAIL(&cli->err, UNSUPPORTED, ENOTSUP, "leave the option out",
-                               "%s is not supported by this version of Corral", name);
 
     CORRAL_EACH (option, options)
         if (takes(cli->verb, option))

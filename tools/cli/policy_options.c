@@ -14,6 +14,7 @@
 #include "policy/presets.h"
 #include "policy/shell.h"
 #include "tools/cli/confidant.h"
+#include "tools/cli/limit_options.h"
 #include "tools/cli/network.h"
 #include "tools/cli/secret_options.h"
 
@@ -159,6 +160,8 @@ static int apply(struct corral_cli *cli, Corral__Policy *policy,
     case CORRAL_OPTION_PRESET:
         policy->presets[policy->n_presets++] = use->value;
         return corral_preset_check(use->value, &cli->err);
+    case CORRAL_OPTION_MEMORY ... CORRAL_OPTION_MAX_OUTPUT:
+        return corral_cli_limit_option(cli, policy, use);
     case CORRAL_OPTION_AUTO_GRANT:
         policy->auto_grant = true;
         return 0;

@@ -29,6 +29,7 @@ struct run {
     const char *approver;
     struct corral_lesson *lesson; /* NULL unless this is `policy learn`. */
     struct corral_streams streams;
+    struct corral_ration ration;
     struct corral_session *session;
     struct corral_execution *execution;
     struct corral_veil *veil; /* With --redact. */
@@ -114,11 +115,12 @@ static void on_held(struct corral_execution *execution)
     struct corral_error err;
     int r = 0;
 
+    run->ration.execution = execution;
     if (run->command.pty_streams)
         r = corral_console_connect(&run->job.console, &run->supervisor.loop,
                                    corral_execution_take_pty(execution), &err);
-    if (r == 0 && run->command.pty_streams && run->veil &&
-        !(run->job.console.output.censor = corral_veil_censor(run->veil)))
+    if (r == 0 && run->command.pty_streams &&
+        corral_ration_censor(&run->ration, run->veil, &run->job.console.output.censor) < 0)
         r = CORRAL_FAIL_MEMORY(&err);
     if (r == 0)
         r = corral_execution_commit(execution, &err);
@@ -165,11 +167,12 @@ static int start_execution(struct run *run, struct corral_error *err)
     bool redacted = corral_cli_option(run->cli, CORRAL_OPTION_REDACT);
     int host_fds[3], r;
 
+    run->ration.bytes = run->session->plan->limits.output_bytes;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         host_fds[fd] = console->streams & CORRAL_BIT(fd) ? -1 : fd;
     if ((r = corral_session_veil_if(run->session, redacted, &run->veil, err)) < 0 ||
         (r = corral_streams_open(&run->streams, &run->supervisor.loop, host_fds,
-                                 &run->session->plan->identity, run->veil, err)) < 0)
+                                 &run->session->plan->identity, run->veil, &run->ration, err)) < 0)
         return r;
 
     memcpy(run->command.stream_fds, run->streams.target_fds, sizeof(run->command.stream_fds));
@@ -233,6 +236,7 @@ static const Corral__Result *result_of(struct run *run, int code, const struct c
     struct corral_execution *execution = run->execution;
 
     if (execution && execution->state == CORRAL_EXECUTION_FINISHED) {
+        corral_ration_settle(&run->ration);
         if (code < 0)
             corral_result_taint(&execution->result, &run->cli->err);
         return &execution->result.record;

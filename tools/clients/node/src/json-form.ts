@@ -56,6 +56,8 @@ function readValue(field: DescField, value: unknown, place: string): unknown {
       return readInteger(value, 0, 2 ** 32 - 1, place);
     case ScalarType.UINT64:
       return BigInt(readInteger(value, 0, Number.MAX_SAFE_INTEGER, place));
+    case ScalarType.DOUBLE:
+      return Number.isFinite(value) ? value : expected(place, "a number");
     default:
       expected(place, "nothing");
   }

@@ -136,6 +136,12 @@ def _scalar(field: Any, value: object, place: str) -> object:
         if not isinstance(value, bool):
             raise _mismatch(place, "true or false", value)
         return value
+    if field.type == field.TYPE_DOUBLE:
+        if isinstance(value, bool) or not isinstance(value, (int, float)):
+            raise _mismatch(place, "a number", value)
+        if not 0 <= value < 2**63:
+            raise _bad(place, f"{value} is out of range", "use a number above 0")
+        return value
 
     if isinstance(value, bool) or not isinstance(value, int):
         raise _mismatch(place, "a whole number", value)

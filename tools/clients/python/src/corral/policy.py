@@ -16,6 +16,9 @@ Boundary = Literal[
     "seccomp",
     "landlock",
     "host_sockets",
+    "memory_limit",
+    "pids_limit",
+    "cpu_limit",
 ]
 RuleKind = Literal[
     "files",
@@ -101,7 +104,10 @@ class CommandPolicy(TypedDict, total=False):
 class Limits(TypedDict, total=False):
     memory_bytes: int
     pids: int
-    cpus: int
+    cpus: float
+    cpu_time_ms: int
+    private_bytes: int
+    output_bytes: int
 
 
 class BackupPolicy(TypedDict, total=False):

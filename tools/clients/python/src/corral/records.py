@@ -77,6 +77,13 @@ ChangeKind = Literal[
     "modified",
     "deleted",
 ]
+Limit = Literal[
+    "memory",
+    "pids",
+    "cpu_time",
+    "private_size",
+    "output",
+]
 CheckStatus = Literal[
     "ok",
     "warning",
@@ -185,6 +192,9 @@ class Evidence(Record):
     seccomp: Verdict | None
     landlock: Verdict | None
     host_sockets: Verdict | None
+    memory_limit: Verdict | None
+    pids_limit: Verdict | None
+    cpu_limit: Verdict | None
     landlock_abi: int
     observations: tuple[Finding, ...]
     caveats: tuple[Finding, ...]
@@ -285,6 +295,7 @@ class Result(Record):
     transactions: tuple[str, ...]
     rolled_back: bool
     dangers: tuple[str, ...]
+    limit: Limit | None
 
 
 @dataclass(frozen=True)
