@@ -175,9 +175,6 @@ static void explain_exec(int errnum, bool found, const char *program, struct cor
         remedy = "check that it is a file that may be executed (chmod +x), and is not hidden";
     } else if (errnum == E2BIG) {
         remedy = "pass the data in a file or on standard input";
-    } else if (errnum == EBUSY) {
-        cause = "its calls need a broker, and a sandbox around Corral has the only one";
-        remedy = "use --explain and rules for hosts, commands or questions in just one of the two";
     }
     corral_error_fill(err, CORRAL_ERROR_EXEC, errnum, remedy, "cannot run %s: %s", program, cause);
 }

@@ -173,7 +173,7 @@ def test_only_one_of_two_nested_sandboxes_can_have_a_broker(user):
     inner = [CORRAL, "run", "--forbid", "tac", "--", "true"]
     assert user.run(*inner, flags=NESTING).returncode == 0
     done = user.run(*inner, flags=[*NESTING, "--forbid", "tac"])
-    assert done.returncode == 126 and "in just one of the two" in done.stderr
+    assert done.returncode == 125 and "mounts alone can enforce" in done.stderr
 
 
 def test_the_broker_leaves_a_nested_namespace_to_its_mounts(user):
