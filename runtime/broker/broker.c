@@ -268,6 +268,7 @@ int corral_broker_new(const struct corral_broker_config *config, const struct co
     *broker = (struct corral_broker){.config = *config,
                                      .only_regular = probe_only_regular(),
                                      .tether = {.lock = PTHREAD_MUTEX_INITIALIZER},
+                                     .drafts = {.lock = PTHREAD_MUTEX_INITIALIZER},
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER,
                                      .stop_fd = -1,
@@ -309,6 +310,7 @@ void corral_broker_free(struct corral_broker **broker)
         corral_socket_call_finish(call, ENETDOWN);
     corral_journal_close(dying);
     corral_screen_close(dying);
+    corral_git_drafts_free(&dying->drafts);
     corral_fd_close(&dying->config.root_fd);
     corral_fd_close(&dying->stop_fd);
     CORRAL_EACH (copy, dying->copies)

@@ -14,7 +14,7 @@
  *   request.c   the same, for the host     journal.c    records, on their way to the event loop
  *   caller.c    the caller's memory        tether.c     keeping a busy caller on our CPU
  *   exec.c      command rules              program.c    what an exec would run
- * screen.c    files that hold secrets
+ *   screen.c    files that hold secrets    git.c        changes in a git folder
  *   socket_call.c   calls that name an IP address, which are for the session to see to
  *
  * The functions here are for the event loop's thread.

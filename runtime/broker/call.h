@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "broker/broker.h"
 #include "broker/exec.h"
+#include "broker/git.h"
 #include "broker/tether.h"
 
 #define CORRAL_BY(name) CORRAL__DECIDER__DECIDER_##name
@@ -20,6 +21,7 @@ struct corral_broker {
     struct corral_broker_config config;
     uint64_t only_regular; /* The flag of openat2(), or 0 if this kernel lacks it. */
     struct corral_tether tether;
+    struct corral_git_drafts drafts;
     pthread_mutex_t lock; /* Over everything below. */
     pthread_cond_t changed;
     bool stopping;
@@ -109,6 +111,8 @@ struct corral_judgement {
     bool refused; /* And recorded as a denial. */
     enum corral_origin origin;
     char rule[PATH_MAX];
+    const struct corral_git_name *git; /* NULL unless it is git's data. */
+    size_t hash_size;
 };
 
 struct corral_file_call {
@@ -132,6 +136,7 @@ struct corral_file_call {
     struct corral_judgement judgement; /* The latest. */
     Corral__Effect effect;
     const char *destination; /* Of a rename. */
+    const char *objection;   /* Why a change to git's data was refused, or NULL. */
     int opened_fd;
     struct corral_error unsaved; /* Why its backup failed. Otherwise the kind is NONE. */
 };

@@ -80,11 +80,26 @@ static int change_file(const struct corral_file_call *call, int fd)
     }
 }
 
+/* No link above all: the user's git would write through it. */
+static unsigned git_act_of(enum corral_call_kind kind)
+{
+    if (kind == CORRAL_CALL_CHMOD || kind == CORRAL_CALL_CHOWN || kind == CORRAL_CALL_UTIMES)
+        return CORRAL_GIT_TOUCH;
+    if (kind == CORRAL_CALL_TRUNCATE)
+        return CORRAL_GIT_WRITE;
+    return kind == CORRAL_CALL_MKDIR ? CORRAL_GIT_MKDIR : 0;
+}
+
 static int change(struct corral_file_call *call)
 {
     const struct corral_operand *file = &call->first;
-    int r;
+    int r = corral_git_permit(call, file->path, call->judgement.git, git_act_of(call->kind));
 
+    if (r < 0)
+        return r;
+    if (call->kind == CORRAL_CALL_CHMOD && call->judgement.git &&
+        call->judgement.git->acts & CORRAL_GIT_LOCK)
+        call->rest[0] |= CORRAL_GIT_LOCK_MARK;
     if (call->kind == CORRAL_CALL_SYMLINK && corral_is_reserved(call->broker, file->path))
         return -EBUSY;
     if (makes_a_name(call)) {

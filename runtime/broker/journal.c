@@ -92,6 +92,8 @@ Corral__Decision corral_journal_describe(struct corral_file_call *call, const ch
     decision.decided_by = judgement->decider;
     decision.effect = result < 0 ? 0 : call->effect;
     decision.errnum = result < 0 ? -result : 0;
+    if (call->objection)
+        decision.reason = (char *)call->objection;
     if (call->unsaved.kind) {
         decision.reason = call->unsaved.message;
         decision.remedy = call->unsaved.remedy;

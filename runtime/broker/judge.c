@@ -53,6 +53,9 @@ static void consult(struct hearing *hearing, Corral__FileOp op)
     judgement->has_rule = rule != NULL;
     judgement->origin = rule ? rule->origin : CORRAL_ORIGIN_PRIVATE;
     judgement->modifiers = standing.modifiers;
+    judgement->git = corral_rule_git_name(rule, path);
+    judgement->hash_size = rule && rule->git ? rule->git->hash_size : 0;
+    hearing->call->objection = NULL;
     corral_rule_spell(rule, judgement->rule, sizeof(judgement->rule));
 
     hearing->revised = broker->revised;
@@ -362,7 +365,8 @@ bool corral_is_ours_to_write(struct corral_file_call *call, const struct corral_
     hearing.need = CORRAL_NEED_EITHER;
     consult(&hearing, CORRAL_WRITE);
     /* Under a glob, the sandbox may have something of its own on the way. */
-    return call->judgement.action == CORRAL_ALLOW && hearing.brokered && !hearing.by_glob;
+    return call->judgement.action == CORRAL_ALLOW && hearing.brokered && !hearing.by_glob &&
+           !call->judgement.git;
 }
 
 bool corral_is_concealed(struct corral_broker *broker, const char *path)

@@ -120,12 +120,27 @@ static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
         return r;
 
     call->effect = CORRAL_EFFECT(RENAMED);
+    if (call->judgement.git && call->judgement.git->format)
+        return corral_git_replace(call, from.dir_fd, to.dir_fd, flags);
     r = rename_locked(call, corral_broker_lock_rules(call->broker), &from, &to,
                       only_creates ? flags | RENAME_NOREPLACE : flags);
     corral_broker_unlock_rules(call->broker);
     if (r == -EEXIST && only_creates && !(flags & RENAME_NOREPLACE))
         corral_call_blame_create_only(call);
     return r;
+}
+
+/* What comes from elsewhere may be a link, or have one. The latest judgement is of the new name. */
+static int permit_git_rename(struct corral_file_call *call, const struct corral_git_name *from,
+                             unsigned flags)
+{
+    const struct corral_git_name *to = call->judgement.git;
+
+    if (!from != !to)
+        return -EXDEV;
+    return corral_git_permit(call, call->first.path, from,
+                             flags == RENAME_EXCHANGE ? 0 : CORRAL_GIT_REMOVE)
+               ?: corral_git_permit(call, call->second.path, to, CORRAL_GIT_REPLACE);
 }
 
 static bool is_folder(const struct corral_operand *operand)
@@ -164,6 +179,9 @@ int corral_serve_rename(struct corral_file_call *call)
 
     judge_end(call, from, CORRAL_RENAME, CORRAL_NEED_EXISTING, &verdicts);
     from_modifiers = verdicts.modifiers;
+    const struct corral_git_name *from_git = call->judgement.git;
+    if (verdicts.must_serve && flags == 0 && corral_git_drop_idle(call, from_git))
+        return 0;
     if (flags == RENAME_EXCHANGE) {
         judge_end(call, from, CORRAL_WRITE, CORRAL_NEED_EXISTING, &verdicts);
         judge_end(call, to, CORRAL_RENAME, CORRAL_NEED_EXISTING, &verdicts);
@@ -171,7 +189,8 @@ int corral_serve_rename(struct corral_file_call *call)
     /* To replace a file is to write over it, which is how programs save, and not to delete it. */
     judge_end(call, to, CORRAL_WRITE, CORRAL_NEED_EITHER, &verdicts);
     if ((r = sum_up(call, &verdicts)) == CORRAL_SERVE)
-        r = rename_name(call, from_modifiers, verdicts.modifiers, flags);
+        r = permit_git_rename(call, from_git, flags)
+                ?: rename_name(call, from_modifiers, verdicts.modifiers, flags);
     else if (r != CORRAL_PASS || verdicts.n_unserved > 0 ||
              (r = screen_rename(call, flags)) == CORRAL_PASS)
         return r;
@@ -228,6 +247,7 @@ int corral_serve_link(struct corral_file_call *call)
 {
     struct corral_operand *from = &call->first, *to = &call->second;
     bool follow = call->flags & AT_SYMLINK_FOLLOW || corral_operand_ends_in_slash(from);
+    const struct corral_git_name *from_git = NULL;
     struct verdicts verdicts = {0};
 
     int r = corral_locate(call, from, follow);
@@ -242,6 +262,7 @@ int corral_serve_link(struct corral_file_call *call)
     /* A second name can be written through, so it takes the right to write the first. */
     if (fd < 0) {
         judge_end(call, from, CORRAL_WRITE, CORRAL_NEED_EXISTING, &verdicts);
+        from_git = call->judgement.git;
         /* The kernel misses the first name before it looks at the second. */
         if (!verdicts.stop && verdicts.n_unserved == 0 && !from->is_inside &&
             lstat(from->path, &(struct stat){0}) < 0)
@@ -259,6 +280,9 @@ int corral_serve_link(struct corral_file_call *call)
                  : -EXDEV;
     r = fd < 0 ? fd : corral_is_reserved(call->broker, to->path) ? -EBUSY : entry.dir_fd;
     if (r >= 0)
+        r = corral_git_permit(call, from->path, from_git, CORRAL_GIT_WRITE)
+                ?: corral_git_permit(call, to->path, call->judgement.git, CORRAL_GIT_WRITE);
+    if (r == 0)
         r = corral_back_up(call, to, CORRAL_NEED_NEW);
     /* A write through the new name changes the old one too. */
     if (r == 0 && named)

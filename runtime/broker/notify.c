@@ -82,8 +82,9 @@ static int decode(struct corral_file_call *call, const struct seccomp_data *data
 
 static int serve(struct corral_file_call *call)
 {
+    corral_git_publish(call);
     call->effect = 0;
-    call->destination = NULL;
+    call->destination = call->objection = NULL;
     call->opened_fd = -1;
 
     if (call->kind <= CORRAL_CALL_OPEN_HOW)
@@ -253,6 +254,7 @@ static void listen_to(void *argument)
             corral_tether_release(&listener->broker->tether, 0);
     }
     corral_tether_release(&listener->broker->tether, 0);
+    corral_git_publish(&call);
     drop_listener(listener);
     corral_broker_refuse_all(call.broker, call.tag);
     call.broker->config.hooks->deserted(call.broker->config.context, call.tag);

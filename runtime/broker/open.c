@@ -115,6 +115,20 @@ static int delegate(struct corral_file_call *call, int flags, bool exists)
     return r;
 }
 
+static int delegate_in_git(struct corral_file_call *call, int flags, bool exists)
+{
+    const struct corral_git_name *name = call->judgement.git;
+    int r;
+
+    if (name->acts & CORRAL_GIT_LOCK && flags & O_CREAT) {
+        call->rest[0] |= CORRAL_GIT_LOCK_MARK;
+        if ((r = create(call, flags | O_EXCL)) != -EEXIST || flags & O_EXCL)
+            return r;
+    }
+    r = corral_git_permit(call, call->first.path, name, CORRAL_GIT_WRITE | CORRAL_GIT_DRAFT);
+    return r ?: name->format ? corral_git_open(call, flags) : delegate(call, flags, exists);
+}
+
 static int read_how(struct corral_file_call *call)
 {
     struct open_how how;
@@ -254,8 +268,8 @@ int corral_serve_open(struct corral_file_call *call)
     if (r != CORRAL_SERVE)
         return r == -ENOENT && fault ? fault : r;
 
-    r = fault ? fault : delegate(call, flags, type != 0);
-    if (call->judgement.action != CORRAL_ALLOW && !call->unsaved.kind)
+    r = fault ?: (call->judgement.git ? delegate_in_git : delegate)(call, flags, type != 0);
+    if (call->judgement.action != CORRAL_ALLOW && !call->unsaved.kind && !call->objection)
         return r;
     if (r == -EEXIST && call->judgement.modifiers & CORRAL_BIT(CORRAL_CREATE_ONLY) &&
         need_of(flags) != CORRAL_NEED_NEW)

@@ -68,6 +68,7 @@ static int perform(struct request *request)
 {
     struct corral_file_call *call = &request->call;
 
+    corral_git_publish(call);
     if (call->kind == CORRAL_CALL_RENAME)
         return corral_serve_rename(call);
     if (call->kind == CORRAL_CALL_UNLINK)

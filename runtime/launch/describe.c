@@ -26,7 +26,8 @@ static const char *const reasons[] = {
     [CORRAL_ORIGIN_FORBIDDEN] = "%s is a forbidden program",
     [CORRAL_ORIGIN_FACADE] = "%s is shown read-only, with stand-ins for its secrets",
     [CORRAL_ORIGIN_GRANT] = "%s was granted for the session",
-    [CORRAL_ORIGIN_GIT] = "%s is the worktree's repository, which is read-only",
+    [CORRAL_ORIGIN_GIT] = "%s is git's, and is protected",
+    [CORRAL_ORIGIN_GIT_DATA] = "it is git's data in %s",
 };
 
 static char *explain(struct corral_arena *arena, const struct corral_rule *rule,

@@ -19,6 +19,8 @@ struct corral_draft {
     const char *key_file; /* Resolved, or NULL. */
     struct corral_rules
         stated; /* Sorted: the workspace, the state folder and the policy's rules. */
+    struct corral_checkout *checkouts; /* The workspace's comes first. */
+    size_t n_checkouts, n_nested;
 };
 
 /* The value that the target will see: the policy's, or else the host's. NULL if it has none. */
@@ -34,6 +36,14 @@ struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const ch
 void corral_draft_add(struct corral_draft *draft, const struct corral_resolved *where,
                       Corral__Action action, unsigned ops, enum corral_origin origin);
 void corral_draft_add_links(struct corral_draft *draft, const struct corral_resolved *where);
+
+/* Gives the sandbox a read-only file of its own, unless the path is stated. */
+void corral_draft_generate(struct corral_draft *draft, const char *path, const char *content);
+
+/* Makes a name read-only, or hides it. A link is refused unless the policy names where it leads. */
+int corral_draft_protect(struct corral_draft *draft, const char *path, bool hidden,
+                         enum corral_origin origin, struct corral_resolved *ret_where)
+    CORRAL_MUST_CHECK;
 
 /* Whether the path is in one of `own_folders`. */
 bool corral_draft_is_own(const struct corral_draft *draft, const char *path);
@@ -66,9 +76,11 @@ int corral_draft_facades(struct corral_draft *draft) CORRAL_MUST_CHECK; /* The s
 int corral_draft_devices(struct corral_draft *draft) CORRAL_MUST_CHECK; /* The same. */
 int corral_draft_nesting(struct corral_draft *draft) CORRAL_MUST_CHECK; /* If it allows that. */
 void corral_draft_system(struct corral_draft *draft);
+void corral_draft_git_settings(struct corral_draft *draft); /* If the target may commit. */
 void corral_draft_environment(struct corral_draft *draft);
 void corral_draft_toolchains(struct corral_draft *draft);
 void corral_draft_forbidden(struct corral_draft *draft);
+void corral_draft_git_data(struct corral_draft *draft); /* Once the rules are sorted. */
 int corral_draft_layout(struct corral_draft *draft) CORRAL_MUST_CHECK;
 
 /* Fills in the effective policy and the digest, from the plan and the policy's settings. */

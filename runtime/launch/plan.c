@@ -39,7 +39,7 @@ static bool can_be_spelled(const struct corral_rule *rule)
     return rule->origin != CORRAL_ORIGIN_PRIVATE && rule->origin != CORRAL_ORIGIN_GENERATED &&
            rule->origin != CORRAL_ORIGIN_MATCH && rule->origin != CORRAL_ORIGIN_DEVICE &&
            rule->origin != CORRAL_ORIGIN_STATE && rule->origin != CORRAL_ORIGIN_FORBIDDEN &&
-           rule->origin != CORRAL_ORIGIN_FACADE;
+           rule->origin != CORRAL_ORIGIN_FACADE && rule->origin != CORRAL_ORIGIN_GIT_DATA;
 }
 
 static bool repeats(const Corral__FileRule *earlier, const struct corral_rule *rule)
@@ -155,6 +155,7 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
         spell_backups(plan, policy->backup);
     if (corral_limits_any(&plan->limits))
         effective->limits = &plan->limits;
+    effective->allow_git_commit = policy->allow_git_commit;
     effective->auto_grant = policy->auto_grant;
     effective->ask_timeout_ms = policy->ask_timeout_ms;
     effective->unlisted_files = policy->unlisted_files == CORRAL_ASK ? CORRAL_ASK : 0;
@@ -199,9 +200,10 @@ static void note_brokering(struct corral_draft *draft)
                      plan->rules.backups.everywhere_in || plan->secrets.live ||
                      (plan->secrets.effective && plan->secrets.effective->detect);
     CORRAL_EACH_IN (rule, plan->rules.items, plan->rules.count)
-        plan->brokered |=
-            rule->origin == CORRAL_ORIGIN_POLICY &&
-            (rule->action == CORRAL_ASK || corral_rules_survey(&plan->rules, rule->path).brokered);
+        plan->brokered |= rule->git ? rule->action == CORRAL_ALLOW
+                                    : rule->origin == CORRAL_ORIGIN_POLICY &&
+                                          (rule->action == CORRAL_ASK ||
+                                           corral_rules_survey(&plan->rules, rule->path).brokered);
 
     /* Only modifiers have a use for it. */
     if (plan->brokered)
@@ -253,6 +255,8 @@ static int run_stages(struct corral_draft *draft)
         (draft->policy->allow_userns && (r = corral_draft_nesting(draft)) < 0))
         return r;
     corral_draft_system(draft);
+    if (draft->policy->allow_git_commit)
+        corral_draft_git_settings(draft);
     corral_draft_environment(draft);
     corral_draft_toolchains(draft);
     corral_draft_forbidden(draft);
@@ -263,6 +267,7 @@ static int run_stages(struct corral_draft *draft)
         return r;
 
     corral_rules_sort(&draft->plan->rules);
+    corral_draft_git_data(draft);
     if ((r = add_matches(draft)) < 0)
         return r;
     note_brokering(draft);

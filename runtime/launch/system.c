@@ -109,7 +109,7 @@ static void add_etc(struct corral_draft *draft)
         closedir(etc);
 }
 
-static void generate(struct corral_draft *draft, const char *path, const char *content)
+void corral_draft_generate(struct corral_draft *draft, const char *path, const char *content)
 {
     struct corral_rules *rules = &draft->plan->rules;
     struct corral_rule rule = {path, CORRAL_ALLOW, CORRAL_OPS_READ, CORRAL_ORIGIN_GENERATED,
@@ -126,15 +126,16 @@ static void generate_accounts(struct corral_draft *draft)
     const char *group = corral_account_group(draft->arena, id->gid) ?: draft->user;
     const char *home = strpbrk(draft->plan->home, ":\n") ? "/" : draft->plan->home;
 
-    generate(draft, "/etc/passwd",
-             corral_arena_printf(
-                 draft->arena, "%s:x:%u:%u::%s:/bin/sh\n%s%s", draft->user, id->uid, id->gid, home,
-                 id->uid == 0 ? "" : "root:x:0:0::/root:/bin/sh\n",
-                 id->uid == 65534 ? "" : "nobody:x:65534:65534::/nonexistent:/bin/false\n"));
-    generate(draft, "/etc/group",
-             corral_arena_printf(draft->arena, "%s:x:%u:\n%s%s", group, id->gid,
-                                 id->gid == 0 ? "" : "root:x:0:\n",
-                                 id->gid == 65534 ? "" : "nogroup:x:65534:\n"));
+    corral_draft_generate(
+        draft, "/etc/passwd",
+        corral_arena_printf(draft->arena, "%s:x:%u:%u::%s:/bin/sh\n%s%s", draft->user, id->uid,
+                            id->gid, home, id->uid == 0 ? "" : "root:x:0:0::/root:/bin/sh\n",
+                            id->uid == 65534 ? ""
+                                             : "nobody:x:65534:65534::/nonexistent:/bin/false\n"));
+    corral_draft_generate(draft, "/etc/group",
+                          corral_arena_printf(draft->arena, "%s:x:%u:\n%s%s", group, id->gid,
+                                              id->gid == 0 ? "" : "root:x:0:\n",
+                                              id->gid == 65534 ? "" : "nogroup:x:65534:\n"));
 }
 
 /* On the host's network, names mean what they mean to the host, and its own is among them. */
@@ -145,12 +146,13 @@ static void add_names(struct corral_draft *draft)
             offer_etc(draft, *name, NULL);
         return;
     }
-    generate(draft, "/etc/hostname", CORRAL_HOSTNAME "\n");
-    generate(draft, "/etc/hosts",
-             "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " CORRAL_HOSTNAME "\n");
-    generate(draft, "/etc/resolv.conf", "nameserver " CORRAL_RESOLVER "\n");
+    corral_draft_generate(draft, "/etc/hostname", CORRAL_HOSTNAME "\n");
+    corral_draft_generate(
+        draft, "/etc/hosts",
+        "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " CORRAL_HOSTNAME "\n");
+    corral_draft_generate(draft, "/etc/resolv.conf", "nameserver " CORRAL_RESOLVER "\n");
     /* getaddrinfo() looks for it, which would be a denial in every explanation. */
-    generate(draft, "/etc/gai.conf", "\n");
+    corral_draft_generate(draft, "/etc/gai.conf", "\n");
 }
 
 static void add_private(struct corral_draft *draft, const char *path, bool is_home)
@@ -182,8 +184,9 @@ void corral_draft_system(struct corral_draft *draft)
 
     generate_accounts(draft);
     add_names(draft);
-    generate(draft, "/etc/host.conf", "multi on\n");
-    generate(draft, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    corral_draft_generate(draft, "/etc/host.conf", "multi on\n");
+    corral_draft_generate(draft, "/etc/nsswitch.conf",
+                          "passwd: files\ngroup: files\nhosts: files dns\n");
 
     CORRAL_EACH (path, devices) {
         struct corral_resolved where = corral_draft_resolve(draft, *path);

@@ -15,7 +15,7 @@
 #include "policy/glob.h"
 
 /* How directly a rule speaks about an operation. Among rules for one path the highest wins. */
-enum standing { SILENT, OF_PROFILE, IMPLIED, COVERED, NAMED, GRANTED, FORBIDDEN };
+enum standing { SILENT, OF_PROFILE, IMPLIED, COVERED, NAMED, OF_GIT, GRANTED, FORBIDDEN };
 
 const char *corral_origin_name(enum corral_origin origin)
 {
@@ -31,6 +31,7 @@ const char *corral_origin_name(enum corral_origin origin)
         [CORRAL_ORIGIN_TOOLCHAIN] = "toolchain",
         [CORRAL_ORIGIN_PROGRAM] = "program",
         [CORRAL_ORIGIN_GIT] = "git",
+        [CORRAL_ORIGIN_GIT_DATA] = "git",
         [CORRAL_ORIGIN_FORBIDDEN] = "forbidden",
         [CORRAL_ORIGIN_FACADE] = "secret",
         [CORRAL_ORIGIN_GRANT] = "grant",
@@ -76,6 +77,13 @@ bool corral_rule_names(const struct corral_rule *rule, const char *path)
     return rule->pattern ? glob_names(rule, path, strlen(path)) : corral_text_is(rule->path, path);
 }
 
+const struct corral_git_name *corral_rule_git_name(const struct corral_rule *rule, const char *path)
+{
+    return rule && rule->git && corral_path_below(path, rule->path)
+               ? corral_git_name_find(rule->git, path + strlen(rule->path) + 1)
+               : NULL;
+}
+
 void corral_rule_spell(const struct corral_rule *rule, char *buffer, size_t size)
 {
     const char *path = rule ? rule->path : "";
@@ -105,6 +113,8 @@ char *corral_rule_remedy(struct corral_arena *arena, const struct corral_rule *r
 {
     if ((rule && is_final(rule)) || corral_rule_is_impossible(op, path))
         return "";
+    if (rule && rule->origin == CORRAL_ORIGIN_GIT_DATA)
+        return "--allow-git-commit";
     if (rule && rule->origin == CORRAL_ORIGIN_POLICY && rule->action != CORRAL_ALLOW &&
         !rule->pattern && corral_text_is(rule->path, path))
         return "remove that rule";
@@ -188,6 +198,8 @@ static enum standing consult(const struct corral_rule *rule, Corral__FileOp op,
         return FORBIDDEN;
     if (rule->origin == CORRAL_ORIGIN_GRANT)
         return rule->ops & CORRAL_BIT(op) ? GRANTED : SILENT;
+    if (rule->origin == CORRAL_ORIGIN_GIT_DATA)
+        return op == CORRAL_READ ? SILENT : OF_GIT;
 
     if (rule->ops & CORRAL_BIT(op))
         standing = NAMED;
@@ -276,7 +288,8 @@ static void visit(const struct corral_rules *rules, const struct corral_rules *e
     Corral__Action action;
 
     CORRAL_EACH_IN (rule, equals->items, equals->count)
-        enter(&plain, rule, op);
+        if (!rule->git || (op != CORRAL_READ && corral_rule_git_name(rule, path)))
+            enter(&plain, rule, op);
 
     struct contest all = plain;
     bool spelled_out = plain.highest > OF_PROFILE;
@@ -390,10 +403,14 @@ struct corral_standing corral_rules_survey(const struct corral_rules *rules, con
 
         if (ruling->rule != previous)
             standing.modifiers |= modifiers_with(rules, previous = ruling->rule);
-        if (reading.action == CORRAL_DENY || reading.action > ruling->action)
+        /* A yes to a question would write git's data unchecked. */
+        if (reading.action == CORRAL_ASK && ruling->rule && ruling->rule->git)
+            *ruling = (struct corral_ruling){CORRAL_DENY, reading.rule};
+        else if (reading.action == CORRAL_DENY || reading.action > ruling->action)
             *ruling = reading;
         changeable |= ruling->action != CORRAL_DENY;
-        standing.native &= ruling->action == CORRAL_ALLOW && !standing.modifiers;
+        standing.native &=
+            ruling->action == CORRAL_ALLOW && !standing.modifiers && !ruling->rule->git;
     }
     standing.brokered = changeable && !standing.native;
 

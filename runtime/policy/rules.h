@@ -10,6 +10,7 @@
  *   - A glob is as specific as the path that it matches, and loses to a rule that spells that out.
  *     It opens nothing in a protected path unless it starts there. One that asks or has a modifier
  *     lifts no denial or question that it sweeps over, and keeps the modifiers of the folder.
+ *   - git's data is more specific than the folder that it is in.
  *   - A grant, which is made only where there was a question, beats every other rule for its path.
  *   - Nothing opens a forbidden program, or the real file behind a facade.
  */
@@ -19,6 +20,7 @@
 
 #include "base/arena.h"
 #include "corral/policy.pb-c.h"
+#include "policy/git_names.h"
 
 #define CORRAL_ALLOW CORRAL__ACTION__ACTION_ALLOW
 #define CORRAL_ASK CORRAL__ACTION__ACTION_ASK
@@ -50,6 +52,7 @@ enum corral_origin {
     CORRAL_ORIGIN_TOOLCHAIN,
     CORRAL_ORIGIN_PROGRAM,
     CORRAL_ORIGIN_GIT,
+    CORRAL_ORIGIN_GIT_DATA,  /* Speaks only of the names in a git folder that git_names.h lists. */
     CORRAL_ORIGIN_FORBIDDEN, /* A forbidden program. */
     CORRAL_ORIGIN_FACADE,    /* A file that is shown with stand-ins. */
     CORRAL_ORIGIN_GRANT,     /* An answer for the session. */
@@ -72,6 +75,7 @@ struct corral_rule {
     const char *content; /* Of a generated file. */
     unsigned modifiers;  /* CORRAL_BIT of each. */
     const char *pattern; /* Of a glob, below its path. */
+    const struct corral_git_folder *git;
 };
 
 /* Where the `backup` modifier holds or does not, whatever the rule. */
@@ -106,6 +110,10 @@ bool corral_rule_narrows(const struct corral_rule *rule);
 
 /* Whether the rule is for the path itself, and not only for a folder above it. */
 bool corral_rule_names(const struct corral_rule *rule, const char *path);
+
+/* What a rule for git's data says of a path within its own. NULL for any other rule. */
+const struct corral_git_name *corral_rule_git_name(const struct corral_rule *rule,
+                                                   const char *path);
 
 /* Its path, with its pattern. Empty if the rule is NULL. */
 void corral_rule_spell(const struct corral_rule *rule, char *buffer, size_t size);

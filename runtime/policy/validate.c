@@ -34,14 +34,6 @@ int corral_check_invalid(const struct corral_place *place, const char *cause, co
     return corral_schema_blame(err, place);
 }
 
-static int unsupported(const struct corral_place *place, const char *what, const char *remedy,
-                       struct corral_error *err)
-{
-    corral_error_fill(err, CORRAL_ERROR_UNSUPPORTED, ENOTSUP, remedy,
-                      "%s not supported by this version of Corral", what);
-    return corral_schema_blame(err, place);
-}
-
 int corral_check_count(const struct corral_place *place, size_t count, size_t most,
                        struct corral_error *err)
 {
@@ -231,8 +223,6 @@ static int check_features(const Corral__Policy *policy, struct corral_error *err
         return corral_check_invalid(CORRAL_PLACE(NULL, "ask_timeout_ms"),
                                     "it is longer than the limit of a day", "give milliseconds",
                                     err);
-    if (policy->allow_git_commit)
-        return unsupported(CORRAL_PLACE(NULL, "allow_git_commit"), "it is", "remove it", err);
 
     if (check_devices(policy, err) < 0)
         return corral_error_code(err);

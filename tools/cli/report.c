@@ -255,8 +255,10 @@ static const char *describe_denial(struct corral_cli *cli, const Corral__Decisio
 
     if (denial->decided_by == CORRAL__DECIDER__DECIDER_MODIFIER)
         link = "; create_only keeps what exists";
-    /* An allowed host can still be refused, for its address or for what it says. */
-    if (corral_text_is(denial->domain, "network") && *denial->reason)
+    /* An allowed host can still be refused, for its address or for what it says. So can git's data.
+     */
+    if (*denial->reason &&
+        (corral_text_is(denial->domain, "network") || corral_text_is(denial->origin, "git")))
         link = corral_arena_printf(&cli->arena, " (%s)%s", denial->reason, link);
     return corral_arena_printf(&cli->arena, "denied: %s %s%s%s", denial->op, denial->target, link,
                                denial->remedy);
