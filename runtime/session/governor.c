@@ -18,7 +18,12 @@
 
 #define OF(name) CORRAL__BOUNDARY__BOUNDARY_##name
 
-enum { ROUND_US = 20000, ROUND_US_MAX = 250000, REST_FACTOR = 10 };
+enum {
+    GLANCE_US = 100000, /* Between looks at a cgroup's CPU time. */
+    ROUND_US = 20000,
+    ROUND_US_MAX = 250000,
+    REST_FACTOR = 10, /* A patrol rests for this many times as long as its round took. */
+};
 
 struct corral_governor {
     struct corral_session *session;
@@ -32,7 +37,8 @@ struct corral_governor {
     struct corral_worker worker;
     struct corral_patrol patrol;
     uint64_t departed_us;
-    bool was_busy; /* An execution has been running since the round began. */
+    uint64_t round_us; /* When the last round began. */
+    bool was_busy;     /* An execution has been running since the round began. */
 };
 
 static struct corral_governor *governor_of(const struct corral_session *session)
@@ -58,7 +64,7 @@ struct activity {
     bool running, on_terminal;
 };
 
-/* With a limit, it also ends every execution that is running. */
+/* With a limit, it also ends the executions that were running when the round began. */
 static struct activity survey(const struct corral_governor *governor, Corral__Limit limit)
 {
     struct activity activity = {0};
@@ -69,7 +75,7 @@ static struct activity survey(const struct corral_governor *governor, Corral__Li
 
             activity.running |= execution->committed;
             activity.on_terminal |= execution->committed && execution->spawn.pty_streams;
-            if (limit)
+            if (limit && execution->committed_us <= governor->round_us)
                 corral_governor_end(execution, limit);
         }
     }
@@ -105,7 +111,8 @@ static void on_clock(struct corral_timer *timer);
 
 static void wind_clock(struct corral_governor *governor)
 {
-    uint64_t rest_us = CORRAL_MAX(governor->patrol.cost_us * REST_FACTOR, ROUND_US);
+    uint64_t least_us = corral_limits_bind_processes(&governor->uncovered) ? ROUND_US : GLANCE_US;
+    uint64_t rest_us = CORRAL_MAX(governor->patrol.cost_us * REST_FACTOR, least_us);
 
     corral_timer_start(&governor->session->supervisor->loop, &governor->clock,
                        CORRAL_MIN(rest_us, ROUND_US_MAX), on_clock);
@@ -182,11 +189,11 @@ static void on_clock(struct corral_timer *timer)
     struct activity activity = survey(governor, CORRAL_LIMIT(UNSPECIFIED));
     struct corral_error err;
 
+    governor->round_us = corral_now_us();
     governor->was_busy = activity.running;
     if (governor->session->state != CORRAL_SESSION_READY)
         return;
     if (!corral_limits_bind_processes(&governor->uncovered)) {
-        governor->patrol.cost_us = ROUND_US / 2;
         review(governor, false);
     } else if (start_round(governor, activity, &err) < 0) {
         corral_error_locate(&err, "cannot keep the sandbox within its limits");

@@ -19,7 +19,7 @@ scenario("policies and results have the form of the command line's files", async
     require: ["process_tree"],
     files: [{ path: "/opt/sdk", action: "allow", ops: ["read"], optional: true }],
     network: { unlisted: "deny" },
-    limits: { memory_bytes: 0 },
+    limits: { memory_bytes: 0, cpus: 0.5 },
   };
   // What differs from run to run is compared by its type.
   const steady = (record) => JSON.stringify(record, (key, value) =>
@@ -42,6 +42,7 @@ scenario("a mistake in a policy is an error that names its place", () => {
     [{ files: [{ ...rule, path: "/\ud800" }] }, /^policy.files\[0\].path: expected Unicode/],
     [{ files: rule }, /^policy.files: expected a list/],
     [{ profile: null }, /^policy.profile: expected text/],
+    [{ limits: { cpus: "2" } }, /^policy.limits.cpus: expected a number/],
     [{ limits: { pids: 2 ** 32 } }, /^policy.limits.pids: expected a whole number/],
     [new Map([["profile", "read-only"]]), /^policy: expected a plain object/],
     ["policy.json", /^policy: expected a plain object/],

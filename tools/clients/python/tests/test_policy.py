@@ -23,6 +23,14 @@ def test_a_dict_and_a_file_agree(client, workspace, tmp_path, encoding):
     assert runs[0].result.policy_digest == runs[1].result.policy_digest
 
 
+def test_a_result_names_the_limit_that_was_hit(client):
+    policy = {"limits": {"cpus": 0.5, "output_bytes": 2}}
+    done = client.run(["echo", "abc"], policy=policy, capture_output=True)
+    assert (done.stdout, done.result.outcome) == (b"ab", "limit_exceeded")
+    assert done.result.limit == "output"
+    assert done.result.evidence.cpu_limit in ("enforced", "best_effort")
+
+
 @pytest.mark.parametrize(
     ("policy", "message", "remedy"),
     [
@@ -36,6 +44,7 @@ def test_a_dict_and_a_file_agree(client, workspace, tmp_path, encoding):
         ({"network": None}, "network: expected an object", ""),
         ({"keep_ready": 1}, "keep_ready: expected true or false", ""),
         ({"limits": {"pids": True}}, "limits.pids: expected a whole number", ""),
+        ({"limits": {"cpus": "2"}}, "limits.cpus: expected a number", ""),
         ({"limits": {"pids": -1}}, "limits.pids: -1 is out of range", ""),
         ({"workspace": "/a\0b"}, "workspace: the text holds a NUL", ""),
         ([], "top level: expected an object", ""),
