@@ -2,7 +2,7 @@
  * Where this process may make cgroups: the part of cgroup v2 that has been delegated to it.
  *
  * It never writes to a cgroup that systemd manages (test_systemd_gives_a_scope), and never leaves
- * one that limits memory or CPU (test_a_limit_around_corral_is_not_escaped).
+ * its own if that limits memory or CPU (test_a_limit_around_corral_is_not_escaped).
  */
 #pragma once
 
