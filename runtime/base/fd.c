@@ -4,13 +4,14 @@
 #include "base/fd.h"
 
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+
+#include "base/text.h"
 
 union rights_buffer {
     struct cmsghdr header;
@@ -27,6 +28,20 @@ int corral_fd_open(int dir_fd, const char *path, int flags, uint64_t resolve)
 int corral_fd_copy(int fd)
 {
     return corral_check(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
+int corral_fd_close_others(const int *kept, size_t count)
+{
+    for (unsigned first = STDERR_FILENO + 1, next;; first = next + 1) {
+        next = ~0U;
+        CORRAL_EACH_IN (fd, kept, count)
+            if ((unsigned)*fd >= first)
+                next = CORRAL_MIN(next, (unsigned)*fd);
+        if (next > first && close_range(first, next - 1, 0) < 0)
+            return -errno;
+        if (next == ~0U)
+            return 0;
+    }
 }
 
 ssize_t corral_fd_read_all(int fd, void *buffer, size_t size)
@@ -121,7 +136,7 @@ struct corral_fd_name corral_fd_name(int fd)
 {
     struct corral_fd_name name;
 
-    snprintf(name.text, sizeof(name.text), "/proc/self/fd/%d", fd);
+    *corral_put_number(stpcpy(name.text, "/proc/self/fd/"), (unsigned)fd) = '\0';
     return name;
 }
 

@@ -64,6 +64,9 @@ int corral_fd_open(int dir_fd, const char *path, int flags, uint64_t resolve) CO
 /* A copy that is close-on-exec and is not a standard stream. */
 int corral_fd_copy(int fd) CORRAL_MUST_CHECK;
 
+/* Closes all but the standard streams and these, of which any may be -1. */
+int corral_fd_close_others(const int *kept, size_t count) CORRAL_MUST_CHECK;
+
 /* Reads until end of file or until the buffer is full. Returns the count. */
 ssize_t corral_fd_read_all(int fd, void *buffer, size_t size) CORRAL_MUST_CHECK;
 int corral_fd_write_all(int fd, const void *data, size_t size) CORRAL_MUST_CHECK;
@@ -88,7 +91,7 @@ struct corral_fd_name {
 
 struct corral_fd_name corral_fd_name(int fd);
 
-/* fchmod() for an O_PATH descriptor. Not for use between clone and exec. */
+/* fchmod() for an O_PATH descriptor. */
 int corral_fd_chmod(int path_fd, mode_t mode);
 
 /* A new file in memory that holds a copy of the data. */

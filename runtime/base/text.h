@@ -14,6 +14,20 @@ static inline bool corral_text_is(const char *a, const char *b)
     return __builtin_strcmp(a, b) == 0;
 }
 
+/* Writes the decimal digits alone, and returns their end. Safe between clone and exec. */
+static inline char *corral_put_number(char *at, uint64_t number)
+{
+    char digits[20];
+    size_t count = 0;
+
+    do
+        digits[count++] = (char)('0' + number % 10);
+    while (number /= 10);
+    while (count > 0)
+        *at++ = digits[--count];
+    return at;
+}
+
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 const char *corral_text_after(const char *text, const char *prefix);
 

@@ -33,8 +33,14 @@ enum corral_entry_kind {
     CORRAL_ENTRY_TRAMPOLINE,
     /* Nothing is made: it is a socket of the host's, in the tree by now, that Landlock admits. */
     CORRAL_ENTRY_SOCKET,
+    /* Only in a bare sandbox (collage.h). */
+    CORRAL_ENTRY_COPY,  /* A file with what the descriptor holds. */
+    CORRAL_ENTRY_MODE,  /* Changes the permissions of what is there. */
+    CORRAL_ENTRY_SEAL,  /* Makes the mount that is there read-only. */
+    CORRAL_ENTRY_LAYER, /* Of the next overlay: the folder that the text names, or an empty one. */
     /* Mounts. */
-    CORRAL_ENTRY_BIND,   /* The host's file or folder of the same name. */
+    CORRAL_ENTRY_BIND, /* The host's file or folder of the same name; in a bare sandbox, the text's.
+                        */
     CORRAL_ENTRY_DEVICE, /* The same, for a device. */
     CORRAL_ENTRY_TMPFS,
     CORRAL_ENTRY_PROC,
@@ -48,6 +54,10 @@ enum corral_entry_kind {
      * visible copy has no mount there, and files still move in and out with a true rename.
      */
     CORRAL_ENTRY_PIN,
+    /* Only in a bare sandbox. */
+    CORRAL_ENTRY_DATA, /* A file like a copy, which lies out of sight. */
+    CORRAL_ENTRY_OVERLAY,
+    CORRAL_ENTRY_MQUEUE,
 };
 
 struct corral_tree_entry {
@@ -59,6 +69,12 @@ struct corral_tree_entry {
     bool covered; /* A later entry lies on top. */
     bool guards;  /* It takes away what the mount below it gives. */
     struct corral_inode inode;
+
+    /* Only in a bare sandbox. */
+    bool optional;      /* It is skipped if its source is missing. */
+    mode_t parent_mode; /* For the folders that have to be made on the way. */
+    int fd;             /* That its content or source came from, or -1. */
+    uint64_t size;      /* Of a tmpfs, or 0. */
 };
 
 struct corral_identity {
@@ -83,6 +99,18 @@ struct corral_blueprint {
     struct corral_folder_quota quota;
     struct corral_tree_entry entries[]; /* Followed by their strings. */
 };
+
+/* An entry with its strings still apart. The text may be NULL. */
+struct corral_blueprint_step {
+    const char *path, *text;
+    struct corral_tree_entry entry;
+};
+
+/* A blueprint with the heading's settings and those entries, or NULL if the arena is full. */
+struct corral_blueprint *corral_blueprint_flatten(struct corral_arena *arena,
+                                                  const struct corral_blueprint *heading,
+                                                  const struct corral_blueprint_step *steps,
+                                                  size_t count);
 
 static inline const char *corral_blueprint_text(const struct corral_blueprint *blueprint,
                                                 uint32_t offset)

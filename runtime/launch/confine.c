@@ -24,6 +24,35 @@ int corral_confine_privileges(void)
     return corral_check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 }
 
+int corral_confine_bounds(uint64_t kept)
+{
+    for (unsigned capability = 0; capability < 64; capability++)
+        if (!(kept >> capability & 1) && prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) < 0)
+            return errno == EINVAL ? 0 : -errno;
+    return 0;
+}
+
+/* Not through libcap-ng, which knows only the capabilities of the kernel that it was built for. */
+int corral_confine_capabilities(uint64_t kept)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2];
+
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return -errno;
+    kept &= sets[0].permitted | (uint64_t)sets[1].permitted << 32;
+    for (int i = 0; i < 2; i++)
+        sets[i].effective = sets[i].permitted = sets[i].inheritable = (uint32_t)(kept >> 32 * i);
+    if (syscall(SYS_capset, &header, sets) < 0)
+        return -errno;
+
+    for (unsigned capability = 0; capability < 64; capability++)
+        if (kept >> capability & 1 &&
+            prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) < 0)
+            return -errno;
+    return 0;
+}
+
 /* One that has been replaced since the session that we join began is no longer what was admitted.
  */
 static int admit_sockets(const struct corral_blueprint *blueprint, int root_fd, int ruleset_fd)

@@ -11,6 +11,12 @@
 /* Empties every capability set, and sets no_new_privs so that no exec refills one. */
 int corral_confine_privileges(void) CORRAL_MUST_CHECK;
 
+/* Drops all but these from the bounding set. */
+int corral_confine_bounds(uint64_t kept) CORRAL_MUST_CHECK;
+
+/* Leaves those of these that we have, in the sets that outlast an exec too. */
+int corral_confine_capabilities(uint64_t kept) CORRAL_MUST_CHECK;
+
 /*
  * Applies Landlock if the kernel has it. `outside_fd` is a folder of the host's, which the ruleset
  * is then tried on.

@@ -206,3 +206,39 @@ int corral_launcher_clone(const struct corral_launcher *launcher,
         request.items[request.count++] = cgroup_fd;
     return fd < 0 ? fd : ask_launcher(launcher->socket_fd, &request, ret_pidfd);
 }
+
+static int clone_bare(const struct corral_bare *bare, uint64_t flags, int control_fd)
+{
+    CORRAL_AUTO_CLOSE int pidfd = -1;
+    int pid = clone_process(bare->namespaces | flags, -1, &pidfd);
+
+    if (pid == 0)
+        corral_bare_run(bare, control_fd);
+    return pid;
+}
+
+/*
+ * Only a process that is in a pid namespace can make one below it, so a helper is born there. It
+ * leaves the pid as the socket's owner, which the kernel translates for whoever asks.
+ */
+static int clone_bare_through_helper(const struct corral_bare *bare, int control_fd)
+{
+    int status, pid = corral_check(fork());
+
+    if (pid == 0) {
+        pid = clone_bare(bare, CLONE_PARENT, control_fd);
+        _exit(pid < 0 ? -pid : -corral_check(fcntl(control_fd, F_SETOWN, pid)));
+    }
+    if (pid < 0 || (pid = corral_check(TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)))) < 0)
+        return pid;
+    if (status != 0)
+        return WIFEXITED(status) ? -WEXITSTATUS(status) : -ECHILD;
+    return corral_check(fcntl(control_fd, F_GETOWN));
+}
+
+int corral_launcher_clone_bare(const struct corral_bare *bare, int control_fd)
+{
+    if (bare->joined_pidns && bare->namespaces & CLONE_NEWPID)
+        return clone_bare_through_helper(bare, control_fd);
+    return clone_bare(bare, 0, control_fd);
+}

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "launch/bare.h"
 #include "launch/blueprint.h"
 
 /* Zeroed, it means that the supervisor clones for itself. */
@@ -29,3 +30,6 @@ void corral_launcher_stop(struct corral_launcher *launcher);
 int corral_launcher_clone(const struct corral_launcher *launcher,
                           const struct corral_blueprint *blueprint, int control_fd, int join_pidfd,
                           int cgroup_fd, int *ret_pidfd) CORRAL_MUST_CHECK;
+
+/* The same for a bare sandbox, which its caller always clones for itself. */
+int corral_launcher_clone_bare(const struct corral_bare *bare, int control_fd) CORRAL_MUST_CHECK;

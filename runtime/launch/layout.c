@@ -34,7 +34,8 @@ struct site {
 struct layout {
     struct corral_draft *draft;
     struct corral_arena *arena; /* Scratch. */
-    struct site *sites, *steps;
+    struct site *sites;
+    struct corral_blueprint_step *steps;
     size_t n_sites, n_steps;
 };
 
@@ -337,7 +338,8 @@ static void choose_sites(struct layout *layout, struct site *root)
 
 static void add_step(struct layout *layout, struct site step)
 {
-    CORRAL_APPEND(layout->arena, layout->steps, layout->n_steps, step);
+    CORRAL_APPEND(layout->arena, layout->steps, layout->n_steps,
+                  (struct corral_blueprint_step){step.path, step.text, step.entry});
 }
 
 /* The folders that lead to the site. The step before it has made those that they share. */
@@ -376,15 +378,6 @@ static void add_steps(struct layout *layout, struct site site)
     add_step(layout, site);
 }
 
-static uint32_t store(struct corral_blueprint *blueprint, const char *text)
-{
-    uint32_t offset = blueprint->size;
-    char *start = (char *)blueprint + offset;
-
-    blueprint->size += (uint32_t)(stpcpy(start, text ? text : "") + 1 - start);
-    return offset;
-}
-
 /* An empty file takes memory too. The spare ones are for mount points and the like. */
 static struct corral_folder_quota quota_of(const Corral__Limits *limits)
 {
@@ -399,31 +392,16 @@ static struct corral_folder_quota quota_of(const Corral__Limits *limits)
 
 static void flatten(const struct layout *layout, struct corral_plan *plan)
 {
-    size_t table = sizeof(*plan->blueprint) + layout->n_steps * sizeof(struct corral_tree_entry);
-    size_t size = table;
+    struct corral_blueprint heading = {.identity = plan->identity,
+                                       .nests = plan->effective.allow_userns,
+                                       .quota = quota_of(&plan->limits),
+                                       .shares_network = plan->network.given->shared,
+                                       .forbids_sockets = plan->network.given->forbid_sockets,
+                                       .lacks_proc = plan->effective.no_proc,
+                                       .forbids_binding = plan->network.given->forbid_binding};
 
-    CORRAL_EACH_IN (step, layout->steps, layout->n_steps)
-        size += strlen(step->path) + (step->text ? strlen(step->text) : 0) + 2;
-
-    struct corral_blueprint *blueprint = corral_arena_alloc(&plan->arena, 1, size);
-    if (!blueprint)
-        return;
-    *blueprint = (struct corral_blueprint){.size = (uint32_t)table,
-                                           .identity = plan->identity,
-                                           .nests = plan->effective.allow_userns,
-                                           .quota = quota_of(&plan->limits),
-                                           .shares_network = plan->network.given->shared,
-                                           .forbids_sockets = plan->network.given->forbid_sockets,
-                                           .lacks_proc = plan->effective.no_proc,
-                                           .forbids_binding = plan->network.given->forbid_binding};
-    CORRAL_EACH_IN (step, layout->steps, layout->n_steps) {
-        struct corral_tree_entry *entry = &blueprint->entries[blueprint->count++];
-
-        *entry = step->entry;
-        entry->path = store(blueprint, step->path);
-        entry->text = store(blueprint, step->text);
-    }
-    plan->blueprint = blueprint;
+    plan->blueprint =
+        corral_blueprint_flatten(&plan->arena, &heading, layout->steps, layout->n_steps);
 }
 
 int corral_draft_layout(struct corral_draft *draft)

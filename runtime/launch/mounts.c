@@ -6,6 +6,7 @@
 
 #include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/fd.h"
 
@@ -20,16 +21,51 @@ uint64_t corral_mount_attributes(const struct corral_tree_entry *entry)
     return attributes;
 }
 
-int corral_mount_new(const char *type, const char *const *options, uint64_t attributes)
+static int set_options(int context, const char *const *options)
+{
+    for (; options && *options; options += 2)
+        if (fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+            return -errno;
+    return 0;
+}
+
+static int create(const char *type, const char *const *options, const char *const *more,
+                  uint64_t attributes)
 {
     CORRAL_AUTO_CLOSE int context = corral_check(fsopen(type, FSOPEN_CLOEXEC));
     int r = context;
 
-    for (; r >= 0 && *options; options += 2)
-        r = corral_check(fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0));
-    if (r >= 0)
-        r = corral_check(fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
-    return r < 0 ? r : corral_check(fsmount(context, FSMOUNT_CLOEXEC, (unsigned)attributes));
+    if (r < 0 || (r = set_options(context, (const char *[]){"source", type, NULL})) < 0 ||
+        (r = set_options(context, options)) < 0 || (r = set_options(context, more)) < 0 ||
+        (r = corral_check(fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))) < 0)
+        return r;
+    return corral_check(fsmount(context, FSMOUNT_CLOEXEC, (unsigned)attributes));
+}
+
+int corral_mount_new(const char *type, const char *const *options, uint64_t attributes)
+{
+    return create(type, options, NULL, attributes);
+}
+
+int corral_mount_tmpfs(mode_t mode, const char *const *options)
+{
+    char digits[] = "0000";
+
+    for (int i = 0; i < 4; i++)
+        digits[3 - i] = (char)('0' + (mode >> 3 * i & 7));
+    return create("tmpfs", (const char *[]){"mode", digits, NULL}, options,
+                  MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+}
+
+int corral_mount_proc(void)
+{
+    return corral_mount_new("proc", NULL, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+}
+
+int corral_mount_devpts(void)
+{
+    return corral_mount_new("devpts", (const char *[]){"ptmxmode", "0666", "mode", "0620", NULL},
+                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 }
 
 int corral_mount_copy(int dir_fd, const char *path, uint64_t attributes)
@@ -71,4 +107,23 @@ int corral_mount_point(int root_fd, const char *path)
 {
     return corral_fd_open(root_fd, path[1] ? path + 1 : ".", O_PATH | O_NOFOLLOW,
                           RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
+}
+
+/*
+ * With both arguments ".", the old root ends up on top of the new one, and is taken off. Inside
+ * another sandbox it has to stay (seccomp/nesting.h). It then lies under the new root, where no
+ * path leads, not even ".." after a second chroot (test_corral_inside_keeps_its_own_boundary).
+ */
+int corral_mount_pivot(int root_fd)
+{
+    int r = corral_check(fchdir(root_fd));
+
+    if (r < 0)
+        return r;
+    r = corral_check(syscall(SYS_pivot_root, ".", "."));
+    if (r == 0)
+        r = corral_check(umount2(".", MNT_DETACH));
+    else if (r == -EPERM && corral_scaffold_is_here())
+        r = corral_check(chroot("."));
+    return r < 0 ? r : corral_check(chdir("/"));
 }

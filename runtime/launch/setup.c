@@ -4,48 +4,35 @@
 #include "launch/setup.h"
 
 #include <linux/securebits.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/fd.h"
 #include "launch/confine.h"
 #include "launch/mounts.h"
+#include "launch/newborn.h"
 #include "launch/tree.h"
 
 enum { JOIN_FD = CORRAL_CONTROL_FD + 1 };
 
 struct setup {
     const struct corral_blueprint *blueprint;
-    int control_fd, join_pidfd;
-    struct corral_wire_failure failure;
+    int join_pidfd;
+    struct corral_newborn child;
 };
 
 static int tell(const struct setup *setup, struct corral_wire message)
 {
-    return (int)corral_fd_send(setup->control_fd, &message, sizeof(message), NULL, 0);
-}
-
-static _Noreturn void give_up(struct setup *setup, int code)
-{
-    setup->failure.errnum = -code;
-    tell(setup, (struct corral_wire){CORRAL_WIRE_FAILED, .failed = setup->failure});
-    _exit(1);
+    return corral_newborn_tell(&setup->child, message);
 }
 
 static int must(struct setup *setup, enum corral_step step, int result)
 {
-    if (result < 0) {
-        setup->failure.step = step;
-        give_up(setup, result);
-    }
-    return result;
+    return corral_newborn_must(&setup->child, step, result);
 }
 
 /*
@@ -58,9 +45,9 @@ static int shed_descriptors(struct setup *setup)
         setup->join_pidfd < 0 ? -1 : fcntl(setup->join_pidfd, F_DUPFD_CLOEXEC, JOIN_FD);
 
     for (int fd = 0; fd <= CORRAL_CONTROL_FD; fd++)
-        if (fd != setup->control_fd && dup3(setup->control_fd, fd, O_CLOEXEC) < 0)
+        if (fd != setup->child.control_fd && dup3(setup->child.control_fd, fd, O_CLOEXEC) < 0)
             return -errno;
-    setup->control_fd = CORRAL_CONTROL_FD;
+    setup->child.control_fd = CORRAL_CONTROL_FD;
     if (fcntl(CORRAL_CONTROL_FD, F_SETFD, 0) < 0)
         return -errno;
 
@@ -82,35 +69,14 @@ static int open_null_streams(void)
     return r;
 }
 
-static char *put_number(char *at, unsigned number)
-{
-    char digits[10];
-    size_t count = 0;
-
-    do
-        digits[count++] = (char)('0' + number % 10);
-    while (number /= 10);
-    while (count > 0)
-        *at++ = digits[--count];
-    return at;
-}
-
-static int map_own_id(int proc_fd, const char *file, unsigned id)
-{
-    char line[32];
-
-    stpcpy(put_number(stpcpy(put_number(line, id), " "), id), " 1");
-    return corral_fd_write_text(proc_fd, file, line);
-}
-
 static int map_own_ids(int proc_fd, const struct corral_identity *id)
 {
     int r;
 
     if ((r = corral_fd_write_text(proc_fd, "self/setgroups", "deny")) < 0 ||
-        (r = map_own_id(proc_fd, "self/gid_map", id->gid)) < 0)
+        (r = corral_newborn_map_id(proc_fd, "self/gid_map", id->gid, id->gid)) < 0)
         return r;
-    return map_own_id(proc_fd, "self/uid_map", id->uid);
+    return corral_newborn_map_id(proc_fd, "self/uid_map", id->uid, id->uid);
 }
 
 /* Root, with every id mapped, takes on the workspace owner's and keeps its capabilities for now. */
@@ -136,15 +102,10 @@ static int become(const struct corral_identity *id)
 static int take_identity(const struct setup *setup, int proc_fd)
 {
     const struct corral_identity *id = &setup->blueprint->identity;
-    struct corral_wire message;
 
     /* Only the supervisor can map more ids than one. */
-    if (id->maps_all) {
-        bool mapped = read(setup->control_fd, &message, sizeof(message)) == sizeof(message) &&
-                      message.type == CORRAL_WIRE_MAPPED;
-
-        return mapped ? become(id) : -EPROTO;
-    }
+    if (id->maps_all)
+        return corral_newborn_await_maps(&setup->child) < 0 ? -EPROTO : become(id);
     if (proc_fd >= 0)
         return map_own_ids(proc_fd, id);
 
@@ -153,24 +114,10 @@ static int take_identity(const struct setup *setup, int proc_fd)
     return hosts_fd < 0 ? hosts_fd : map_own_ids(hosts_fd, id);
 }
 
-static int raise_loopback(void)
-{
-    CORRAL_AUTO_CLOSE int fd = corral_check(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-
-    return fd < 0 ? fd : corral_check(ioctl(fd, SIOCSIFFLAGS, &request));
-}
-
 /* Returns -1 for a sandbox that is to have none. */
 static int new_proc(struct setup *setup)
 {
-    struct corral_tree_entry proc = {.kind = CORRAL_ENTRY_PROC, .writable = true};
-
-    if (setup->blueprint->lacks_proc)
-        return -1;
-    return must(setup, CORRAL_STEP_PROC,
-                corral_mount_new("proc", (const char *[]){"source", "proc", NULL},
-                                 corral_mount_attributes(&proc)));
+    return setup->blueprint->lacks_proc ? -1 : must(setup, CORRAL_STEP_PROC, corral_mount_proc());
 }
 
 static void build(struct setup *setup)
@@ -186,14 +133,14 @@ static void build(struct setup *setup)
         must(setup, CORRAL_STEP_NESTING,
              corral_fd_write_text(proc_fd, "sys/user/max_user_namespaces", "0"));
     if (!setup->blueprint->shares_network) {
-        must(setup, CORRAL_STEP_NETWORK, raise_loopback());
+        must(setup, CORRAL_STEP_NETWORK, corral_newborn_raise_loopback());
         must(setup, CORRAL_STEP_HOSTNAME,
              corral_check(sethostname(CORRAL_HOSTNAME, strlen(CORRAL_HOSTNAME))));
     }
 
-    int r = corral_tree_enter(setup->blueprint, proc_fd, &setup->failure);
+    int r = corral_tree_enter(setup->blueprint, proc_fd, &setup->child.failure);
     if (r < 0)
-        give_up(setup, r);
+        corral_newborn_give_up(&setup->child, r);
     umask(targets_umask);
 }
 
@@ -210,9 +157,9 @@ static void join(struct setup *setup)
     must(setup, CORRAL_STEP_ID_MAP, corral_check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)));
 
     CORRAL_AUTO_CLOSE int proc_fd = new_proc(setup);
-    int r = corral_tree_narrow(setup->blueprint, proc_fd, &setup->failure);
+    int r = corral_tree_narrow(setup->blueprint, proc_fd, &setup->child.failure);
     if (r < 0)
-        give_up(setup, r);
+        corral_newborn_give_up(&setup->child, r);
 }
 
 static int set_up(struct setup *setup)
@@ -244,10 +191,9 @@ static int set_up(struct setup *setup)
 
 void corral_setup_run(const struct corral_blueprint *blueprint, int control_fd, int join_pidfd)
 {
-    struct setup setup = {
-        .blueprint = blueprint, .control_fd = control_fd, .join_pidfd = join_pidfd};
+    struct setup setup = {.blueprint = blueprint, .join_pidfd = join_pidfd, .child = {control_fd}};
     int r = set_up(&setup);
 
-    setup.failure.step = CORRAL_STEP_TRAMPOLINE;
-    give_up(&setup, r);
+    setup.child.failure.step = CORRAL_STEP_TRAMPOLINE;
+    corral_newborn_give_up(&setup.child, r);
 }

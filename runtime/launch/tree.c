@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -83,20 +82,12 @@ static int make(const struct corral_tree_entry *entry, int dir_fd, const char *n
     }
 }
 
-/* `quota` is NULL for one that only set-up writes to. */
-static int new_tmpfs(mode_t mode, const struct corral_folder_quota *quota)
+/* Only set-up writes to one that is not writable, so that needs no quota. */
+static int new_tmpfs(const struct corral_tree_entry *entry, const struct corral_folder_quota *quota)
 {
-    char digits[] = "0000";
-    const char *plain[] = {"source", "tmpfs", "mode", digits, NULL};
+    const char *bounds[] = {"size", quota->bytes, "nr_inodes", quota->files, NULL};
 
-    for (int i = 0; i < 4; i++)
-        digits[3 - i] = (char)('0' + (mode >> 3 * i & 7));
-    /* One that is to be read-only is sealed later, when it has been filled. */
-    return corral_mount_new("tmpfs",
-                            quota ? (const char *[]){"source", "tmpfs", "mode", digits, "size",
-                                                     quota->bytes, "nr_inodes", quota->files, NULL}
-                                  : plain,
-                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    return corral_mount_tmpfs(entry->mode, entry->writable ? bounds : NULL);
 }
 
 static int copy_from_host(const struct corral_tree_entry *entry, const char *path)
@@ -117,15 +108,12 @@ static int copy_proc(const struct builder *builder, const struct corral_tree_ent
 static int new_mount(const struct builder *builder, const struct corral_tree_entry *entry,
                      const char *path)
 {
-    static const char *const devpts[] = {"source", "devpts", "ptmxmode", "0666",
-                                         "mode",   "0620",   NULL};
-
     switch (entry->kind) {
     case CORRAL_ENTRY_BIND:
     case CORRAL_ENTRY_DEVICE:
         return copy_from_host(entry, path);
     case CORRAL_ENTRY_TMPFS:
-        return new_tmpfs(entry->mode, entry->writable ? &builder->blueprint->quota : NULL);
+        return new_tmpfs(entry, &builder->blueprint->quota);
     case CORRAL_ENTRY_PROC:
         return copy_proc(builder, entry);
     case CORRAL_ENTRY_PROC_GUARD:
@@ -135,7 +123,7 @@ static int new_mount(const struct builder *builder, const struct corral_tree_ent
                                  corral_blueprint_text(builder->blueprint, entry->text) + 1,
                                  corral_mount_attributes(entry));
     case CORRAL_ENTRY_DEVPTS:
-        return corral_mount_new("devpts", devpts, corral_mount_attributes(entry));
+        return corral_mount_devpts();
     default:
         return corral_mount_mask(builder->root_fd, entry->mode);
     }
@@ -191,6 +179,7 @@ static int build_entry(struct builder *builder, const struct corral_tree_entry *
     return r < 0 ? -errno : corral_mount_attach(mount_fd, dir_fd, name);
 }
 
+/* A tmpfs that is to be read-only has had to be filled first. */
 static int seal_entry(struct builder *builder, const struct corral_tree_entry *entry)
 {
     if (entry->kind != CORRAL_ENTRY_TMPFS || entry->writable)
@@ -214,26 +203,6 @@ static int each_entry(struct builder *builder,
     return r;
 }
 
-/*
- * With both arguments ".", the old root ends up on top of the new one, and is taken off. Inside
- * another sandbox it has to stay (seccomp/nesting.h). It then lies under the new root, where no
- * path leads, not even ".." after a second chroot (test_corral_inside_keeps_its_own_boundary).
- */
-static int pivot(int root_fd)
-{
-    int r = corral_mount_restrict(root_fd, MOUNT_ATTR_RDONLY, false);
-
-    if (r < 0 || (r = corral_check(fchdir(root_fd))) < 0)
-        return r;
-
-    r = corral_check(syscall(SYS_pivot_root, ".", "."));
-    if (r == 0)
-        r = corral_check(umount2(".", MNT_DETACH));
-    else if (r == -EPERM && corral_scaffold_is_here())
-        r = corral_check(chroot("."));
-    return r < 0 ? r : corral_check(chdir("/"));
-}
-
 int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
                       struct corral_wire_failure *failure)
 {
@@ -244,7 +213,7 @@ int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
     /* Otherwise the host's later mounts would appear inside, without our attributes. */
     failure->step = CORRAL_STEP_ROOT;
     if ((r = corral_check(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))) < 0 ||
-        (r = builder.root_fd = new_tmpfs(0755, NULL)) < 0 ||
+        (r = builder.root_fd = corral_mount_tmpfs(0755, NULL)) < 0 ||
         (r = corral_mount_attach(builder.root_fd, AT_FDCWD, "/")) < 0)
         return r;
 
@@ -254,7 +223,8 @@ int corral_tree_enter(const struct corral_blueprint *blueprint, int proc_fd,
         return r;
 
     failure->step = CORRAL_STEP_PIVOT;
-    return pivot(builder.root_fd);
+    r = corral_mount_restrict(builder.root_fd, MOUNT_ATTR_RDONLY, false);
+    return r < 0 ? r : corral_mount_pivot(builder.root_fd);
 }
 
 static int narrow_entry(struct builder *builder, const struct corral_tree_entry *entry)

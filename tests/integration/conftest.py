@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "twins")
 
 from guest import as_user, sysctl  # noqa: E402, F401
 from harness import IN_GUEST, IS_ROOT, Host  # noqa: E402
