@@ -185,6 +185,23 @@ def test_the_broker_leaves_a_nested_namespace_to_its_mounts(user):
     assert sorted(os.listdir(user.workspace / "a")) == ["b", "served"]
 
 
+def test_git_commits_beside_nesting_and_its_configuration_stays_closed(user):
+    shutil.rmtree(user.workspace / ".git")
+    assert user.sh("git init -q").returncode == 0
+    script = """
+        git add a && git -c user.name=a -c user.email=a@example.test commit -qm first
+        unshare -Urm sh -c 'git log --format=%s; git config core.pager x || mv .git g || echo kept'
+    """
+    done = user.sh(script, flags=[*NESTING, "--allow-git-commit"])
+    assert done.stdout == "first\nkept\n", done.stderr
+
+
+def test_corral_inside_runs_under_the_limits_of_both(user):
+    limits = ["--pids", "200", "--memory", "2G"]
+    done = user.run(CORRAL, "run", *limits, "--", "echo", "ran", flags=[*NESTING, *limits])
+    assert (done.returncode, done.stdout) == (0, "ran\n"), done.stderr
+
+
 def test_command_rules_hold_in_a_nested_namespace(user):
     rule = {"prefix": ["id", "-g"], "action": "deny"}
     flags = user.policy({"commands": {"forbidden": ["tac"], "rules": [rule]}})
