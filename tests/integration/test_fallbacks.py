@@ -137,7 +137,7 @@ def test_a_terminal_is_recorded_whole_without_nowait(host):
         ["listxattr=EOPNOTSUPP", "flistxattr=EOPNOTSUPP"],
         [f"lseek:2:{os.SEEK_DATA}=EINVAL", f"lseek:2:{os.SEEK_HOLE}=EINVAL"],
         ["fstatfs=ENOSYS"],
-        ["sched_getaffinity=EPERM"],
+        ["sched_getaffinity=ENOSYS"],
     ],
     ids=["attributes", "holes", "a_known_file_system", "a_count_of_cpus"],
 )
