@@ -13,7 +13,7 @@
 
 long corral_children_open(void)
 {
-    uint64_t mask = 1ULL << (SIGCHLD - 1);
+    uint64_t mask = 1ULL << (SIGCHLD - 1) | 1ULL << (CORRAL_SHARER_SIGNAL - 1);
 
     return SYS(signalfd4, -1, &mask, sizeof(mask), SFD_CLOEXEC | SFD_NONBLOCK);
 }
@@ -44,11 +44,15 @@ static void kill_child(int pid)
  */
 static long kill_unlisted(bool (*spare)(const void *context, int pid), const void *context)
 {
-    enum { PID_LIMIT = 1 << 22, GAP = 1 << 12, PEEK = WEXITED | WNOHANG | WNOWAIT | __WALL };
+    enum { PID_LIMIT = 1 << 22, GAP = 1 << 12, PEEK = WEXITED | WNOHANG | WNOWAIT };
     long killed = 0;
 
+    /* Only reapers are spared, and this overlooks them. It saves a search that finds nothing. */
+    if (spare && SYS(waitid, P_ALL, 0, NULL, PEEK, NULL) == -ECHILD)
+        return 0;
     for (int pid = 2, end = PID_LIMIT; pid < end; pid++) {
-        if (SYS(waitid, P_PID, pid, NULL, PEEK, NULL) < 0 || (spare && spare(context, pid)))
+        if (SYS(waitid, P_PID, pid, NULL, PEEK | __WALL, NULL) < 0 ||
+            (spare && spare(context, pid)))
             continue;
         kill_child(pid);
         killed++;

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-/* A descriptor that is readable after SIGCHLD, for this process and for any that it forks. */
+/* A descriptor that is readable when a child ends or stops, for this process and its forks. */
 long corral_children_open(void);
 void corral_children_acknowledge(int fd);
 

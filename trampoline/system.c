@@ -11,7 +11,7 @@
 
 #define TEXT(macro) TEXT_OF(macro)
 #define TEXT_OF(value) #value
-#define CLONE_FLAGS TEXT((CLONE_VM | SIGCHLD))
+#define CLONE_FLAGS TEXT((CLONE_VM | CORRAL_SHARER_SIGNAL))
 
 /*
  * _start has only the stack to set up: there are no arguments to read and no constructors to run.

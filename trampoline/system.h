@@ -59,6 +59,9 @@ void *corral_map(size_t size);
  */
 long corral_clone_sharing(void *top, void (*run)(void *argument), void *argument);
 
+/* Its end raises this in place of SIGCHLD, so a wait without __WALL sees only other children. */
+#define CORRAL_SHARER_SIGNAL SIGURG
+
 void corral_block_signals(bool all);
 
 uint64_t corral_clock_us(void);

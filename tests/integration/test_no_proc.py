@@ -7,7 +7,7 @@ from os import strerror
 
 import pytest
 import wire
-from harness import IN_GUEST, write
+from harness import write
 from test_doctor import AS_A_USER, examine, staged
 from wire import ending, failure, sandboxed, until
 
@@ -102,8 +102,6 @@ def test_the_broker_and_the_ferry_work_without_proc(host, masked):
 
 @pytest.mark.parametrize("how", ["abort", "lost_reaper"])
 def test_without_proc_an_execution_ends_whole_and_alone(peer, how):
-    if IN_GUEST and how == "lost_reaper":
-        pytest.skip("an emulator is too slow to search every pid")
     session = peer.open_session(policy={"no_proc": True})
     other = peer.start_ready("echo ready; read line", session=session)
     before = set(sandboxed(peer.server))
