@@ -123,20 +123,30 @@ static void kill_once(struct corral_patrol *patrol, int fd)
     pidfd_send_signal(fd, SIGKILL, NULL, 0);
 }
 
+/* Shared memory is often a file in a private folder. */
+static uint64_t weigh_all(const struct corral_patrol *patrol, uint64_t files, struct scales *scales)
+{
+    corral_fd_close(&scales->largest_fd);
+    *scales = (struct scales){{weigh}, .largest_fd = -1};
+    visit_all(patrol, &scales->visitor);
+    return scales->own_bytes + CORRAL_MAX(scales->shared_bytes, files);
+}
+
 static void check_memory(struct corral_patrol *patrol, uint64_t resident_bytes)
 {
     uint64_t files = private_bytes(patrol), rough = resident_bytes + files;
-    struct scales scales = {{weigh}, .largest_fd = -1};
+    struct scales scales = {.largest_fd = -1};
 
     /* Below the limit, only a new peak is worth the trouble. */
     patrol->over_memory = false;
     if (rough <= patrol->memory_bytes && rough <= patrol->weighed_bytes / 8 * 9)
         return;
-    visit_all(patrol, &scales.visitor);
     patrol->weighed_bytes = rough;
 
-    /* Shared memory is often a file in a private folder. */
-    uint64_t bytes = scales.own_bytes + CORRAL_MAX(scales.shared_bytes, files);
+    /* When a process ends its share of a page goes to the others, and can be counted twice. */
+    uint64_t bytes = weigh_all(patrol, files, &scales);
+    if (bytes > patrol->memory_bytes)
+        bytes = weigh_all(patrol, files, &scales);
     patrol->peak_memory_bytes = CORRAL_MAX(patrol->peak_memory_bytes, bytes);
     patrol->over_memory = bytes > patrol->memory_bytes;
     if (patrol->over_memory && patrol->kills_largest && scales.largest_fd >= 0)

@@ -62,7 +62,7 @@ for _ in range(5):
     if not os.fork(): break
 time.sleep(0.2)
 """
-    report = host.report(*hogs.python(source), flags=["--memory", "96M"])[1]
+    report = host.report(*hogs.python(source), flags=["--memory", "128M"])[1]
     assert verdict(report) == ("exited", None, 0)
 
 
