@@ -49,7 +49,7 @@ static struct corral_tally visit_all(const struct corral_patrol *patrol,
             continue;
         sum.processes += one.processes;
         sum.tasks += one.tasks + (i > 0); /* There pid 1 is the reaper. */
-        sum.cpu_us += one.cpu_us;
+        sum.cpu_us += one.cpu_us - CORRAL_MIN(one.setup_us, one.cpu_us);
         sum.memory_bytes += one.memory_bytes;
     }
     return sum;

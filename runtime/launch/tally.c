@@ -19,6 +19,7 @@
 enum {
     STATE = 3,
     USER_TIME = 14,
+    SYSTEM_TIME = 15,
     CHILDREN_SYSTEM_TIME = 17,
     THREADS = 20,
     START_TIME = 22,
@@ -96,6 +97,7 @@ static struct corral_tally count(DIR *list, const struct process *init, size_t m
     struct corral_tally tally = {.age_us = age_of(init)};
     struct process process;
 
+    tally.setup_us = ticks_to_us(init->fields[USER_TIME] + init->fields[SYSTEM_TIME]);
     for (const struct dirent *entry; (entry = readdir(list));) {
         if (!isdigit((unsigned char)entry->d_name[0]))
             continue;

@@ -15,6 +15,7 @@
 struct corral_tally {
     uint32_t processes, tasks; /* A task is a thread of any process but pid 1. */
     uint64_t age_us, cpu_us, memory_bytes;
+    uint64_t setup_us; /* The part of `cpu_us` that pid 1 used itself. */
     size_t examined;
     bool partial; /* Some were counted, but not examined. */
 };

@@ -31,6 +31,7 @@ struct corral_governor {
     Corral__Limits uncovered; /* Those that no cgroup keeps. */
     struct corral_cgroup cgroup;
     struct corral_error no_cgroup; /* If it has a kind, why one could not be made. */
+    uint64_t setup_us; /* The cgroup's CPU time at the first commit, which is not the target's. */
     bool sole;
 
     struct corral_timer clock;
@@ -88,7 +89,7 @@ static struct corral_cgroup_counts count(const struct corral_governor *governor)
 
     counts.memory_kills += governor->patrol.memory_kills;
     counts.peak_memory_bytes += governor->patrol.peak_memory_bytes;
-    counts.cpu_us = counts.cpu_us ?: governor->patrol.cpu_us;
+    counts.cpu_us = counts.cpu_us ? counts.cpu_us - governor->setup_us : governor->patrol.cpu_us;
     return counts;
 }
 
@@ -306,6 +307,8 @@ int corral_governor_on_commit(struct corral_execution *execution, struct corral_
 
     if (!governor)
         return 0;
+
+    governor->setup_us = governor->setup_us ?: corral_cgroup_count(&governor->cgroup).cpu_us;
 
     struct corral_cgroup_counts counts = count(governor);
     governor->sole = execution->sole && !execution->session->wide;

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import shutil
 
 import hogs
@@ -196,9 +195,7 @@ def test_a_session_outlives_its_hog(peer, read_only):
 
 def test_a_session_ends_when_its_cpu_time_is_spent(peer):
     session = peer.open_session(**limited(cpu_time_ms=200))
-    script = f"read x; {shlex.join(hogs.spin(5))}"
-    execution = peer.start_ready(f"echo ready; {script}", session=session)
-    peer.done(write_input={"execution": execution, "data": b"\n"})
+    execution = peer.start(command(*hogs.spin(5)), session=session)
     assert hit(peer.finish(execution)[0]) == ("limit_exceeded", "cpu_time")
     assert "used up its 0.2 s of CPU time" in peer.session_closed().error.message
 
