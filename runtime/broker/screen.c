@@ -199,6 +199,7 @@ static bool is_users(const struct corral_judgement *judgement)
 {
     return judgement->decider != CORRAL_BY(RULE) || (judgement->origin != CORRAL_ORIGIN_SYSTEM &&
                                                      judgement->origin != CORRAL_ORIGIN_TOOLCHAIN &&
+                                                     judgement->origin != CORRAL_ORIGIN_PACKAGES &&
                                                      judgement->origin != CORRAL_ORIGIN_PROGRAM &&
                                                      judgement->origin != CORRAL_ORIGIN_GENERATED);
 }

@@ -68,6 +68,7 @@ struct corral_tree_entry {
     bool on_host; /* The mount point is the host's, so it exists and must be `inode`. */
     bool covered; /* A later entry lies on top. */
     bool guards;  /* It takes away what the mount below it gives. */
+    bool layered; /* A read-only bind that gets a private layer, if the kernel can (layer.h). */
     struct corral_inode inode;
 
     /* Only in a bare sandbox. */

@@ -22,6 +22,7 @@ static const char *const reasons[] = {
     [CORRAL_ORIGIN_DEVICE] = "%s is one of the sandbox's devices",
     [CORRAL_ORIGIN_SYSTEM] = "by the profile's rule for the system's %s",
     [CORRAL_ORIGIN_TOOLCHAIN] = "%s is a toolchain, which is read-only",
+    [CORRAL_ORIGIN_PACKAGES] = "%s holds your downloaded packages, which no sandbox can change",
     [CORRAL_ORIGIN_PROGRAM] = "%s is the program, which is read-only",
     [CORRAL_ORIGIN_FORBIDDEN] = "%s is a forbidden program",
     [CORRAL_ORIGIN_FACADE] = "%s is shown read-only, with stand-ins for its secrets",
@@ -161,7 +162,7 @@ int corral_describe_plan(const struct corral_plan *plan, struct corral_arena *ar
         if (!item)
             break;
 
-        item->kind = (char *)kinds[entry->kind];
+        item->kind = entry->layered ? "layer" : (char *)kinds[entry->kind];
         item->path = (char *)corral_blueprint_text(blueprint, entry->path);
         item->writable = entry->writable;
         if (entry->kind == CORRAL_ENTRY_LINK)

@@ -112,13 +112,12 @@ const struct corral_symlink *corral_draft_planted_link(const struct corral_draft
     return NULL;
 }
 
-static bool is_too_wide(struct corral_draft *draft, const char *path)
+bool corral_path_is_too_wide(struct corral_arena *arena, const char *home, const char *path)
 {
-    const char *home = draft->plan->home;
     const char *in_home = corral_path_below(path, home) ? path + strlen(home) + 1 : "";
-    const char *as_folder = corral_arena_printf(draft->arena, "%s/", path);
-    bool wide = corral_path_within(home, path) || corral_path_within(draft->account_home, path) ||
-                corral_text_is(corral_path_parent(draft->arena, path), "/home") ||
+    const char *as_folder = corral_arena_printf(arena, "%s/", path);
+    bool wide = corral_path_within(home, path) ||
+                corral_text_is(corral_path_parent(arena, path), "/home") ||
                 corral_path_within(path, "/proc") || corral_path_within(path, "/sys") ||
                 (corral_path_within(path, "/dev") && !corral_path_within(path, "/dev/shm"));
 
@@ -135,7 +134,9 @@ bool corral_draft_offer(struct corral_draft *draft, const struct corral_resolved
                         enum corral_origin origin)
 {
     if (!(S_ISDIR(where->inode.mode) || S_ISREG(where->inode.mode)) ||
-        corral_draft_planted_link(draft, where) || is_too_wide(draft, where->path))
+        corral_draft_planted_link(draft, where) ||
+        corral_path_within(draft->account_home, where->path) ||
+        corral_path_is_too_wide(draft->arena, draft->plan->home, where->path))
         return false;
 
     if (corral_draft_is_stated(draft, where->path)) {

@@ -59,6 +59,9 @@ bool corral_draft_protects_between(struct corral_draft *draft, const char *folde
 const struct corral_symlink *corral_draft_planted_link(const struct corral_draft *draft,
                                                        const struct corral_resolved *where);
 
+/* Whether the path holds too much for any default to grant it. */
+bool corral_path_is_too_wide(struct corral_arena *arena, const char *home, const char *path);
+
 /*
  * Grants reading as a default: unless the path is missing, is stated, is too wide, or was reached
  * through a planted link. Returns whether it did.
@@ -81,6 +84,7 @@ void corral_draft_environment(struct corral_draft *draft);
 void corral_draft_toolchains(struct corral_draft *draft);
 void corral_draft_forbidden(struct corral_draft *draft);
 void corral_draft_git_data(struct corral_draft *draft); /* Once the rules are sorted. */
+void corral_draft_packages(struct corral_draft *draft); /* Once `brokered` is known. */
 int corral_draft_layout(struct corral_draft *draft) CORRAL_MUST_CHECK;
 
 /* Fills in the effective policy and the digest, from the plan and the policy's settings. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "launch/cache.h"
 #include "launch/draft.h"
 
 static const char *const passed_on[] = {
@@ -93,5 +94,5 @@ void corral_draft_environment(struct corral_draft *draft)
     }
 
     CORRAL_EACH_IN (entry, draft->policy->env, draft->policy->n_env)
-        apply(draft, *entry);
+        apply(draft, corral_cache_substitute(draft->arena, plan, *entry));
 }

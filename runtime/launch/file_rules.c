@@ -114,13 +114,29 @@ static int check_missing(struct corral_draft *draft, const Corral__FileRule *rul
                        "cannot use %s: %s", where->path, strerror(where->errnum));
 }
 
+/* Another sandbox may have been given all of ~/.cache, so the policy at hand does not tell. */
+static int check_cache_links(struct corral_draft *draft, const struct corral_resolved *where)
+{
+    const char *root = corral_resolve_name(draft->arena, draft->plan->cache_root).path;
+
+    CORRAL_EACH_IN (link, where->links, where->n_links)
+        if (corral_path_within(link->path, root))
+            return refuse(draft, link->path, "is a symbolic link where caches are kept",
+                          "remove the link; XDG_CACHE_HOME moves the caches");
+    return 0;
+}
+
 static int check_links(struct corral_draft *draft, const Corral__FileRule *rule,
                        const struct corral_resolved *where)
 {
     const struct corral_symlink *link = corral_draft_planted_link(draft, where);
 
-    if (!link || rule->action == CORRAL_DENY)
+    if (rule->action == CORRAL_DENY)
         return 0;
+    if (!link)
+        return corral_text_after(rule->path, CORRAL_CACHE_VARIABLE)
+                   ? check_cache_links(draft, where)
+                   : 0;
 
     /* Even a link that stays in the workspace could lead the grant to .git or to a hidden file. */
     corral_error_fill(draft->err, CORRAL_ERROR_POLICY, ELOOP, NULL,

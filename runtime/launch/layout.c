@@ -51,6 +51,10 @@ static const struct fixture {
     {CORRAL_ENTRY_LINK, S_IFLNK, "/dev/stdout", "/proc/self/fd/1"},
     {CORRAL_ENTRY_LINK, S_IFLNK, "/dev/stderr", "/proc/self/fd/2"},
     {CORRAL_ENTRY_LINK, S_IFLNK, "/etc/mtab", "/proc/self/mounts"},
+    /* Database servers are built to put their sockets here, and do not make the folder. */
+    {CORRAL_ENTRY_LINK, S_IFLNK, "/var/run", "/run"},
+    {CORRAL_ENTRY_FOLDER, S_IFDIR | 0755, "/run/postgresql", NULL},
+    {CORRAL_ENTRY_FOLDER, S_IFDIR | 0755, "/run/mysqld", NULL},
 };
 
 /* Masks are made of these, so they come before everything else. */
@@ -315,6 +319,14 @@ static bool keep_on_own(struct site *site)
     return true;
 }
 
+/* The broker knows the host's files by their inodes, which a layer does not show. */
+static bool takes_layer(const struct corral_plan *plan, const struct site *site)
+{
+    return site->rule && site->rule->origin == CORRAL_ORIGIN_PACKAGES && !plan->brokered &&
+           site->entry.kind == CORRAL_ENTRY_BIND &&
+           site->ground->entry.kind == CORRAL_ENTRY_TMPFS && site->ground->entry.writable;
+}
+
 static void choose_sites(struct layout *layout, struct site *root)
 {
     struct site *last = root; /* Kept, and so the ground of whatever lies below it. */
@@ -331,8 +343,12 @@ static void choose_sites(struct layout *layout, struct site *root)
         site->ground = ground;
         site->kept = ground->entry.kind == CORRAL_ENTRY_BIND ? keep_on_host(layout, site)
                                                              : keep_on_own(site);
-        if (site->kept)
-            last = site;
+        if (!site->kept)
+            continue;
+        last = site;
+        /* What is mounted in a layer could not be checked against the host's inode. */
+        ground->entry.layered = false;
+        site->entry.layered = takes_layer(layout->draft->plan, site);
     }
 }
 

@@ -111,6 +111,16 @@ static int check_mount(const struct table *table, const struct mount *mount,
                        "the host's %s file system is mounted at %s", mount->type, mount->path);
 }
 
+/* The host's folder may lie on an overlay too, but then it would show its own inode. */
+static int check_layer(const struct table *table, struct mount *mount)
+{
+    if (!corral_text_is(mount->type, "overlay"))
+        return differs(table, mount->path, "is not the file that was planned");
+    mount->explained = true;
+    return check_mount(table, mount,
+                       &(struct corral_tree_entry){.kind = CORRAL_ENTRY_BIND, .writable = true});
+}
+
 static int check_entry(const struct table *table, const struct corral_tree_entry *entry,
                        const char *path)
 {
@@ -129,6 +139,8 @@ static int check_entry(const struct table *table, const struct corral_tree_entry
                                   table->count, sizeof(*mount), compare_ids);
     if (!mount || !corral_text_is(mount->path, path))
         return differs(table, path, "is not in the mount table");
+    if (entry->layered && !corral_inode_same(landing.inode, entry->inode))
+        return check_layer(table, mount);
     if (entry->inode.mode && corral_inode_same(landing.inode, entry->inode) != from_host)
         return differs(table, path,
                        from_host ? "is not the file that was planned" : "hides nothing");

@@ -14,7 +14,10 @@
 /* The MOUNT_ATTR_ flags that an entry's mount must have. */
 uint64_t corral_mount_attributes(const struct corral_tree_entry *entry);
 
-/* Detached mounts of new file systems. `options` is NULL, or pairs of key and value, then NULL. */
+/*
+ * Detached mounts of new file systems. `options` is NULL, or pairs of key and value, then NULL. A
+ * flag has the value "".
+ */
 int corral_mount_new(const char *type, const char *const *options, uint64_t attributes)
     CORRAL_MUST_CHECK;
 int corral_mount_tmpfs(mode_t mode, const char *const *options) CORRAL_MUST_CHECK;

@@ -56,6 +56,7 @@ int corral_plan_narrow(const struct corral_plan *wide, struct corral_plan **ret_
     *plan = (struct corral_plan){.profile = corral_profile_find("read-only"),
                                  .workspace = wide->workspace,
                                  .home = wide->home,
+                                 .cache_root = wide->cache_root,
                                  .required = wide->required,
                                  .identity = wide->identity,
                                  .devices = wide->devices,

@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/cache.h"
 #include "launch/draft.h"
 #include "launch/matches.h"
 #include "launch/trace.h"
@@ -164,7 +165,7 @@ void corral_draft_spell_out(struct corral_plan *plan, const Corral__Policy *poli
     CORRAL_EACH_IN (entry, policy->env, policy->n_env)
         if (!corral_trace_is_variable(*entry))
             CORRAL_APPEND(&plan->arena, effective->env, effective->n_env,
-                          corral_arena_strdup(&plan->arena, *entry));
+                          corral_cache_substitute(&plan->arena, plan, *entry));
 
     if (!plan->arena.failed && !corral_plan_digest(effective, &plan->digest))
         plan->arena.failed = true;
@@ -224,8 +225,11 @@ static void keep_source(struct corral_plan *plan, const Corral__Policy *policy,
         CORRAL_APPEND(arena, env, count, corral_arena_strdup(arena, *entry));
     CORRAL_APPEND(arena, env, count, NULL);
 
-    plan->ambient = (struct corral_ambient){
-        .env = env, .launching = true, .revising = true, .bans = plan->execs.bans};
+    plan->ambient = (struct corral_ambient){.env = env,
+                                            .launching = true,
+                                            .revising = true,
+                                            .bans = plan->execs.bans,
+                                            .managers = plan->managers};
     if (ambient->key_file)
         plan->ambient.key_file = corral_arena_strdup(arena, ambient->key_file);
     if (ambient->program)
@@ -268,9 +272,12 @@ static int run_stages(struct corral_draft *draft)
 
     corral_rules_sort(&draft->plan->rules);
     corral_draft_git_data(draft);
+    note_brokering(draft);
+    corral_draft_packages(draft);
+    if (draft->plan->managers)
+        corral_rules_sort(&draft->plan->rules);
     if ((r = add_matches(draft)) < 0)
         return r;
-    note_brokering(draft);
     corral_draft_spell_out(draft->plan, draft->policy);
     return corral_draft_layout(draft);
 }
@@ -386,6 +393,8 @@ const char *corral_plan_expand(const struct corral_plan *plan, struct corral_are
 
     if (rest && (!*rest || *rest == '/'))
         return corral_arena_printf(arena, "%s%s", plan->workspace, rest);
+    if ((rest = corral_text_after(path, CORRAL_CACHE_VARIABLE)) && (!*rest || *rest == '/'))
+        return corral_arena_printf(arena, "%s%s", corral_cache_path(arena, plan), rest);
     if (path[0] == '~' && (!path[1] || path[1] == '/'))
         return corral_arena_printf(arena, "%s%s", plan->home, path + 1);
     return path;

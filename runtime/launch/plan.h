@@ -28,6 +28,7 @@ struct corral_ambient {
     struct corral_command_list commands; /* The same. */
     bool revising; /* The sandbox exists, so its sockets, threat lists and `bans` are settled. */
     struct corral_bans bans;
+    unsigned managers;             /* The same. */
     Corral__SecretValue **secrets; /* Values that take the place of the host's variables. */
     size_t n_secrets;
     const char *key_file; /* Where a server's vault key came from, or NULL. No rule shows it. */
@@ -54,7 +55,7 @@ struct corral_lookup {
 struct corral_plan {
     struct corral_arena arena;
     const struct corral_profile *profile;
-    const char *workspace, *home, *data_home;
+    const char *workspace, *home, *data_home, *cache_root;
     unsigned required; /* CORRAL_BIT of each Corral__Boundary. */
     struct corral_identity identity;
 
@@ -69,6 +70,8 @@ struct corral_plan {
     size_t n_lookups;
     const char **unmade; /* Folders that would have been created, had it been made for launching. */
     size_t n_unmade;
+
+    unsigned managers; /* A bit for each whose packages are shown (packages.c). */
 
     bool brokered; /* Mounts alone cannot give what the rules allow. */
     /*
@@ -127,7 +130,7 @@ void corral_plan_free(struct corral_plan **plan);
 Corral__FileRule *corral_plan_spell_rule(struct corral_arena *arena,
                                          const struct corral_rule *rule);
 
-/* Replaces ~ or ${workspace} at the start of a path. */
+/* Replaces ~, ${workspace} or ${cache} at the start of a path. */
 const char *corral_plan_expand(const struct corral_plan *plan, struct corral_arena *arena,
                                const char *path);
 

@@ -8,6 +8,7 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,10 +16,13 @@
 #include "base/text.h"
 #include "launch/draft.h"
 
-/* An installation that is mounted whole, known by what it always holds. */
+enum { LINKS_IN_FOLDER_MAX = 256 };
+
+/* An installation, known by what it always holds. */
 static const struct installation {
     const char *variable; /* That names it, if one does. */
     const char *marks[2];
+    const char *const *parts; /* If it is not mounted whole: what it has beyond `prefix_parts`. */
 } installations[] = {
     {"RUSTUP_HOME", {"toolchains"}},
     {"JAVA_HOME", {"bin/java"}},
@@ -28,7 +32,11 @@ static const struct installation {
     {NULL, {"lib/modules", "release"}},  /* A JDK. */
     {NULL, {"pkg/tool", "src/runtime"}}, /* Go. */
     {NULL, {"shims", "versions"}},       /* pyenv, rbenv and their like. */
+    {NULL, {"shims", "installs"}},       /* asdf and mise. */
     {NULL, {"pyvenv.cfg", "lib"}},       /* A Python virtual environment. */
+    {NULL, {"bin/volta-shim", "tools"}, (const char *const[]){"tools", NULL}},
+    {NULL, {"bin/m2.conf", "boot"}, (const char *const[]){"boot", "conf/logging", NULL}},
+    {NULL, {"Cellar", "opt"}, (const char *const[]){"Cellar", "opt", "etc/ca-certificates", NULL}},
 };
 
 /* What else programs in PREFIX/bin may need. Never etc or var, which hold settings and data. */
@@ -40,6 +48,8 @@ static const char *const local_parts[] = {"lib", "pipx/venvs", "share/pipx/venvs
 
 /* Programs in these stores link to one another, and the stores are public by design. */
 static const char *const stores[] = {"/nix/store", "/gnu/store"};
+
+static const char *const system_programs[] = {"/usr/bin", "/usr/sbin", "/bin", "/sbin"};
 
 static bool holds(struct corral_draft *draft, const char *folder, const char *name)
 {
@@ -129,9 +139,14 @@ static void offer_surroundings(struct corral_draft *draft, const char *folder)
             offer_part(draft, prefix, *part);
         return;
     }
-    CORRAL_EACH (kind, installations)
-        if (!kind->variable && is_installation(draft, kind, prefix) && offer(draft, prefix))
+    CORRAL_EACH (kind, installations) {
+        if (kind->variable || !is_installation(draft, kind, prefix))
+            continue;
+        if (!kind->parts && offer(draft, prefix))
             return;
+        for (const char *const *part = kind->parts; part && *part; part++)
+            offer_part(draft, prefix, *part);
+    }
     CORRAL_EACH (part, prefix_parts)
         offer_part(draft, prefix, *part);
 }
@@ -153,6 +168,84 @@ static bool is_granted(const struct corral_draft *draft, const char *path)
            !corral_path_within(path, draft->plan->workspace);
 }
 
+/* A script from npm needs its package, and the packages beside that. */
+static void offer_around_program(struct corral_draft *draft, const struct corral_resolved *program)
+{
+    const char *modules = strstr(program->path, "/node_modules/");
+    const char *folder = corral_path_parent(draft->arena, program->path);
+
+    if (modules)
+        offer(draft, corral_arena_printf(draft->arena, "%.*s/node_modules",
+                                         (int)(modules - program->path), program->path));
+    else if (corral_text_is(corral_path_base(folder), "bin") && offer(draft, folder))
+        offer_surroundings(draft, folder);
+    else
+        corral_draft_offer(draft, program, CORRAL_ORIGIN_TOOLCHAIN);
+}
+
+/* Makes a link to a program work. Returns the program, or NULL if it leads to anything else. */
+static const char *follow_link(struct corral_draft *draft, const char *link)
+{
+    struct corral_resolved where = corral_draft_resolve(draft, link);
+
+    if (!S_ISREG(where.inode.mode) || !(where.inode.mode & 0111) ||
+        corral_draft_planted_link(draft, &where))
+        return NULL;
+    if (!is_offered(draft, where.path) && !corral_draft_is_stated(draft, where.path))
+        offer_around_program(draft, &where);
+    if (is_offered(draft, where.path) || corral_draft_is_stated(draft, where.path))
+        corral_draft_add_links(draft, &where);
+    return where.path;
+}
+
+/* Most links stay in their folder, or go straight to the system's programs. */
+static bool may_lead_out(DIR *listing, const char *name)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(dirfd(listing), name, target, sizeof(target) - 1);
+
+    target[length < 0 ? 0 : length] = '\0';
+    return strchr(target, '/') && !corral_text_after(target, "/usr/");
+}
+
+/* pipx, npm and people put links on PATH, and keep the programs elsewhere. */
+static void follow_links_in(struct corral_draft *draft, const char *folder)
+{
+    DIR *listing = opendir(folder);
+    size_t count = 0;
+
+    for (struct dirent *entry;
+         listing && count < LINKS_IN_FOLDER_MAX && (entry = readdir(listing));) {
+        if ((entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN) ||
+            !may_lead_out(listing, entry->d_name))
+            continue;
+        count++;
+
+        const char *program =
+            follow_link(draft, corral_path_join(draft->arena, folder, entry->d_name));
+        const char *bin = program ? corral_path_parent(draft->arena, program) : NULL;
+
+        /* A virtual environment's own Python is one more link away. */
+        if (bin && holds(draft, corral_path_parent(draft->arena, bin), "pyvenv.cfg"))
+            follow_link(draft, corral_path_join(draft->arena, bin, "python"));
+    }
+    if (listing)
+        closedir(listing);
+}
+
+/* Package managers fill these with thousands of links, none of which leaves what is mounted. */
+static bool is_self_contained(struct corral_draft *draft, const char *folder)
+{
+    CORRAL_EACH (store, stores)
+        if (corral_path_below(folder, *store))
+            return true;
+    CORRAL_EACH (system, system_programs)
+        if (corral_text_is(folder, *system))
+            return true;
+    return !corral_path_below(folder, "/usr") &&
+           holds(draft, corral_path_parent(draft->arena, folder), "Cellar");
+}
+
 static void offer_path_entry(struct corral_draft *draft, const char *entry)
 {
     struct corral_resolved where = corral_draft_resolve(draft, entry);
@@ -169,6 +262,11 @@ static void offer_path_entry(struct corral_draft *draft, const char *entry)
              (corral_draft_offer(draft, &where, CORRAL_ORIGIN_TOOLCHAIN) ||
               is_granted(draft, where.path)))
         offer_surroundings(draft, where.path);
+    else
+        return;
+    if (!is_self_contained(draft, where.path) &&
+        (!corral_draft_is_stated(draft, where.path) || is_granted(draft, where.path)))
+        follow_links_in(draft, where.path);
 }
 
 static void offer_program(struct corral_draft *draft, const char *program)

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "launch/embedded.h"
+#include "launch/layer.h"
 #include "launch/mounts.h"
 #include "launch/resolve.h"
 
@@ -98,6 +99,23 @@ static int copy_from_host(const struct corral_tree_entry *entry, const char *pat
     return r < 0 ? r : corral_mount_copy(fd, "", corral_mount_attributes(entry));
 }
 
+/* Puts a layer in the place of *mount_fd, the read-only copy, unless it cannot be had. */
+static void try_layer(const struct builder *builder, const struct corral_tree_entry *entry,
+                      const char *path, int *mount_fd)
+{
+    CORRAL_AUTO_CLOSE int lower_fd = corral_fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+    CORRAL_AUTO_CLOSE int point_fd = corral_mount_point(builder->root_fd, path);
+
+    if (point_fd < 0 || check_inode(lower_fd, entry) < 0)
+        return;
+
+    int layer_fd = corral_layer_new(builder->proc_fd, lower_fd, point_fd);
+    if (layer_fd >= 0) {
+        corral_fd_close(mount_fd);
+        *mount_fd = layer_fd;
+    }
+}
+
 static int copy_proc(const struct builder *builder, const struct corral_tree_entry *entry)
 {
     int r = entry->writable ? 0 : corral_mount_restrict(builder->proc_fd, MOUNT_ATTR_RDONLY, false);
@@ -176,6 +194,8 @@ static int build_entry(struct builder *builder, const struct corral_tree_entry *
 
     if (!builder->blueprint->joins && !corral_path_below(path, "/proc"))
         r = S_ISDIR(entry->mode) ? mkdirat(dir_fd, name, 0755) : mknodat(dir_fd, name, S_IFREG, 0);
+    if (r == 0 && entry->layered)
+        try_layer(builder, entry, path, &mount_fd);
     return r < 0 ? -errno : corral_mount_attach(mount_fd, dir_fd, name);
 }
 
@@ -233,8 +253,8 @@ static int narrow_entry(struct builder *builder, const struct corral_tree_entry 
 
     if (corral_path_within(path, "/proc"))
         return build_entry(builder, entry);
-    /* A bind that guards is read-only already. */
-    if (entry->kind != CORRAL_ENTRY_BIND || entry->covered || entry->guards)
+    /* A bind that guards is read-only already, and a layer is as private as /tmp. */
+    if (entry->kind != CORRAL_ENTRY_BIND || entry->covered || entry->guards || entry->layered)
         return 0;
 
     CORRAL_AUTO_CLOSE int fd = corral_tree_open_entry(builder->root_fd, builder->blueprint, entry);

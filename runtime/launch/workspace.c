@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/account.h"
+#include "launch/cache.h"
 #include "launch/draft.h"
 #include "launch/state.h"
 
@@ -65,6 +66,7 @@ static void find_home(struct corral_draft *draft)
             (struct corral_resolved){.path = corral_path_join(draft->arena, "/home", draft->user)};
 
     draft->plan->home = found.path;
+    draft->plan->cache_root = corral_cache_root(draft->arena, draft->ambient->env, found.path);
     corral_draft_add_links(draft, &found);
 }
 

@@ -30,6 +30,7 @@ enum {
 };
 
 #define CORRAL_WORKSPACE_VARIABLE "${workspace}"
+#define CORRAL_CACHE_VARIABLE "${cache}"
 
 struct corral_profile {
     const char *name;

@@ -20,21 +20,14 @@ enum standing { SILENT, OF_PROFILE, IMPLIED, COVERED, NAMED, OF_GIT, GRANTED, FO
 const char *corral_origin_name(enum corral_origin origin)
 {
     static const char *const names[] = {
-        [CORRAL_ORIGIN_POLICY] = "policy",
-        [CORRAL_ORIGIN_WORKSPACE] = "workspace",
-        [CORRAL_ORIGIN_PROTECTED] = "protected",
-        [CORRAL_ORIGIN_STATE] = "state",
-        [CORRAL_ORIGIN_PRIVATE] = "private",
-        [CORRAL_ORIGIN_GENERATED] = "generated",
-        [CORRAL_ORIGIN_DEVICE] = "device",
-        [CORRAL_ORIGIN_SYSTEM] = "system",
-        [CORRAL_ORIGIN_TOOLCHAIN] = "toolchain",
-        [CORRAL_ORIGIN_PROGRAM] = "program",
-        [CORRAL_ORIGIN_GIT] = "git",
-        [CORRAL_ORIGIN_GIT_DATA] = "git",
-        [CORRAL_ORIGIN_FORBIDDEN] = "forbidden",
-        [CORRAL_ORIGIN_FACADE] = "secret",
-        [CORRAL_ORIGIN_GRANT] = "grant",
+        [CORRAL_ORIGIN_POLICY] = "policy",       [CORRAL_ORIGIN_WORKSPACE] = "workspace",
+        [CORRAL_ORIGIN_PROTECTED] = "protected", [CORRAL_ORIGIN_STATE] = "state",
+        [CORRAL_ORIGIN_PRIVATE] = "private",     [CORRAL_ORIGIN_GENERATED] = "generated",
+        [CORRAL_ORIGIN_DEVICE] = "device",       [CORRAL_ORIGIN_SYSTEM] = "system",
+        [CORRAL_ORIGIN_TOOLCHAIN] = "toolchain", [CORRAL_ORIGIN_PACKAGES] = "packages",
+        [CORRAL_ORIGIN_PROGRAM] = "program",     [CORRAL_ORIGIN_GIT] = "git",
+        [CORRAL_ORIGIN_GIT_DATA] = "git",        [CORRAL_ORIGIN_FORBIDDEN] = "forbidden",
+        [CORRAL_ORIGIN_FACADE] = "secret",       [CORRAL_ORIGIN_GRANT] = "grant",
         [CORRAL_ORIGIN_MATCH] = "policy",
     };
 

@@ -50,6 +50,7 @@ enum corral_origin {
     CORRAL_ORIGIN_DEVICE,
     CORRAL_ORIGIN_SYSTEM,
     CORRAL_ORIGIN_TOOLCHAIN,
+    CORRAL_ORIGIN_PACKAGES, /* What a package manager has downloaded. */
     CORRAL_ORIGIN_PROGRAM,
     CORRAL_ORIGIN_GIT,
     CORRAL_ORIGIN_GIT_DATA,  /* Speaks only of the names in a git folder that git_names.h lists. */

@@ -60,6 +60,8 @@ static int check_path(const char *path, struct corral_error *err)
     const char *rest = corral_text_after(path, CORRAL_WORKSPACE_VARIABLE);
 
     if (!rest)
+        rest = corral_text_after(path, CORRAL_CACHE_VARIABLE);
+    if (!rest)
         rest = path + (path[0] == '~');
     if (!*path)
         return corral_check_invalid(NULL, "the path is missing", "name a file or folder", err);
@@ -112,7 +114,8 @@ static int check_rule_path(const Corral__FileRule *rule, struct corral_error *er
     if (!strstr(path + 1, "${"))
         return check_glob(path, err);
     return CORRAL_FAIL(err, POLICY, EINVAL,
-                       "only " CORRAL_WORKSPACE_VARIABLE " is expanded, and only at the start",
+                       "only " CORRAL_WORKSPACE_VARIABLE " and " CORRAL_CACHE_VARIABLE
+                       " are expanded, and only at the start",
                        "\"%.200s\" holds a variable", path);
 }
 

@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "launch/absence.h"
 #include "session/advice.h"
 #include "session/secrets.h"
 
@@ -95,6 +96,9 @@ static void conclude(struct corral_execution *execution, const struct corral_wir
         /* It was ended at the gate, for a reason that is in the result already. */
     } else if (last_word->type != CORRAL_WIRE_ENDED) {
         corral_result_set_failed(&execution->result, &last_word->failed, execution->program);
+        if (last_word->failed.step == CORRAL_STEP_EXEC && last_word->failed.errnum == ENOENT)
+            corral_absence_advise(execution->session->plan, execution->cwd, execution->program,
+                                  &execution->result.error);
     } else if (execution->committed) {
         corral_result_set_ended(&execution->result, &last_word->ended, wall_us);
         execution->reckoning.killed = last_word->ended.killed;
@@ -413,6 +417,7 @@ int corral_execution_start(struct corral_session *session, const struct corral_c
 
     corral_result_add_admission(&execution->result, command->admission);
     name_program(execution, command->argv[0]);
+    execution->cwd = corral_arena_strdup(&execution->result.arena, command->cwd);
     execution->expects_nesting = corral_advice_expects_nesting(command);
     corral_list_insert_before(&session->executions, &execution->link);
     if (session->state == CORRAL_SESSION_READY)

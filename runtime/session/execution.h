@@ -55,6 +55,7 @@ struct corral_execution {
     uint64_t timeout_us, committed_us;
     size_t earlier_notices;
     char program[256]; /* For messages. */
+    const char *cwd;   /* The same. */
 
     struct corral_gate gate;
     struct corral_spawn spawn;

@@ -15,6 +15,7 @@ import pytest
 BIN = Path(os.environ.get("CORRAL_BIN", Path(__file__).parents[2] / "build/test/bin")).resolve()
 CORRAL = str(BIN / "corral")
 IS_ROOT = os.geteuid() == 0
+SANITIZED = b"__asan_init" in Path(CORRAL).read_bytes()
 IN_GUEST = "corral.guest" in Path("/proc/cmdline").read_text().split()
 
 # A timeout only turns a hang into a failure.

@@ -26,7 +26,7 @@ def test_root_holds_only_the_system_and_the_private_folders(host):
     programs = {"usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32"} & set(os.listdir("/"))
     seen = set(host.run("ls", "-A", "/").stdout.split())
     assert seen == programs | {"dev", "etc", "proc", "run", "tmp", "var"}
-    assert host.run("ls", "-A", "/var").stdout == "tmp\n"
+    assert host.run("ls", "-A", "/var").stdout == "run\ntmp\n"
 
 
 def test_bin_and_lib_lead_where_they_do_on_the_host(host):

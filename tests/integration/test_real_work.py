@@ -89,6 +89,17 @@ test("account", () => assert.equal(os.userInfo().homedir, os.homedir()));
     assert "account" in done.stdout
 
 
+@pytest.mark.parametrize("path", ["/var/run/postgresql/.s.PGSQL.5432", "/run/mysqld/mysqld.sock"])
+def test_a_database_server_has_the_usual_place_for_its_socket(host, path):
+    source = """
+import socket, sys
+server = socket.create_server(sys.argv[1], family=socket.AF_UNIX)
+socket.socket(socket.AF_UNIX).connect(sys.argv[1])
+"""
+    done = host.python(source, path)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_twenty_runs_at_once_share_one_workspace(host):
     write(host.workspace / ".git/config")
     write(host.workspace / "a/.env")

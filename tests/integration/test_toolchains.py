@@ -258,3 +258,74 @@ def test_temporary_files_work_when_the_hosts_tmpdir_is_not_mounted(host):
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert (os.listdir(host.outside), os.listdir(host.home)) == ([], ["src"])
+
+
+@pytest.mark.parametrize(
+    ("link", "tool", "needs", "secret"),
+    [
+        (".local/bin", "apps/tool/bin/tool", "apps/tool/lib/data", "apps/tool/etc/token"),
+        ("bin", "Downloads/tool", "Downloads/tool", "Downloads/letter"),
+        (".bun/bin", ".bun/g/node_modules/a/tool", ".bun/g/node_modules/b/x", ".bun/g/.npmrc"),
+        ("brew/bin", "brew/Cellar/a/1/bin/tool", "brew/opt/b/lib/x", "brew/var/mysql/data"),
+        (".local/bin", "maven/bin/m2.conf", "maven/boot/a.jar", "maven/conf/settings.xml"),
+    ],
+)
+def test_a_program_on_path_that_links_elsewhere_runs(host, link, tool, needs, secret):
+    needs, secret = write(host.home / needs), write(host.home / secret)
+    tool, folder = script(host.home / tool, f"test -e {needs} && echo ran"), host.home / link
+    folder.mkdir(parents=True)
+    (folder / "tool").symlink_to(os.path.relpath(tool, folder))
+    (folder / "data").symlink_to(secret)
+    (folder / "folder").symlink_to(secret.parent)
+    env = on_path(host, folder)
+
+    assert host.sh("tool", env=env).stdout == "ran\n"
+    assert visible(host, secret, env=env) == []
+    assert fails_with(host.run("touch", tool, env=env), EROFS)
+
+
+def test_a_linked_virtual_environment_brings_its_python(host):
+    python = host.home / "pythons/3.13/bin/python3"
+    python.parent.mkdir(parents=True)
+    shutil.copy("/bin/sh", python)
+    venv = host.home / ".local/share/pipx/venvs/tool"
+    write(venv / "pyvenv.cfg")
+    tool = write(venv / "bin/tool", f"#!{venv}/bin/python\necho ran\n", 0o755)
+    (venv / "bin/python").symlink_to(python)
+    (host.home / ".local/bin").mkdir()
+    (host.home / ".local/bin/tool").symlink_to(tool)
+    assert host.sh("tool", env=on_path(host, host.home / ".local/bin")).stdout == "ran\n"
+
+
+def test_a_link_that_a_command_could_have_put_on_path_brings_nothing(host):
+    tool = script(host.home / "private/tool")
+    (host.home / "bin").mkdir()
+    (host.home / "bin/tool").symlink_to(tool)
+    env = on_path(host, host.home / "bin")
+    assert visible(host, tool, env=env) == [str(tool)]
+    assert visible(host, tool, env=env, flags=["--write", "~/bin"]) == []
+
+
+@pytest.mark.parametrize("command", [".venv/bin/python", ".venv/bin/tool", "tool"])
+@pytest.mark.parametrize("version", ["3.13.1", "3.13"])
+def test_a_program_that_leads_outside_names_the_options_that_show_it(host, command, version):
+    prefix, venv = host.home / "pythons/3.13.1", host.workspace / ".venv"
+    (prefix / "bin").mkdir(parents=True)
+    shutil.copy("/bin/true", prefix / "bin/python3")
+    (prefix.parent / "3.13").symlink_to(prefix.name)
+    write(venv / "bin/tool", f"#!{venv}/bin/python -E\n", 0o755)
+    (venv / "bin/python").symlink_to(prefix.parent / version / "bin/python3")
+    env = on_path(host, venv / "bin")
+
+    done = host.run(command, env=env)
+    options = done.stderr.partition("; add ")[2].split()
+    assert done.returncode in (126, 127) and options[:2] == ["--read", str(prefix)], done.stderr
+    assert host.run(command, env=env, flags=options).returncode == 0
+
+
+def test_a_link_in_the_workspace_never_gets_a_wide_folder_suggested(host):
+    for name, suggested in ("bin/tool", True), (".ssh/bin/tool", False):
+        tool, link = script(host.home / name), host.workspace / name.replace("/", "-")
+        link.symlink_to(tool)
+        advice = host.run(f"./{link.name}").stderr.partition("; add ")[2]
+        assert advice == (f"--read {tool}\n" if suggested else "")

@@ -6,14 +6,12 @@ CORRAL_FAULT_STRIDE=1 tries them all.
 
 import os
 import shutil
-from pathlib import Path
 
 import pytest
-from harness import CORRAL, IS_ROOT, program, write
+from harness import IS_ROOT, SANITIZED, program, write
 from trees import fingerprint, remove
 from txn import Txn, in_memory
 
-SANITIZED = b"__asan_init" in Path(CORRAL).read_bytes()
 STRIDE = int(os.environ.get("CORRAL_FAULT_STRIDE", 13 if SANITIZED else 1))
 
 WORDS = {"ENOSPC": "No space left on device", "EIO": "Input/output error"}

@@ -22,13 +22,12 @@ from pathlib import Path
 
 import pytest
 import wire
-from harness import CORRAL, HANG, program, wait_readable, write
+from harness import CORRAL, HANG, SANITIZED, program, wait_readable, write
 from txn import in_memory
 from wire import descendants, failure, frame, pb, until, word
 
 servers, peer = wire.servers, wire.peer
 
-SANITIZED = b"__asan_init" in Path(CORRAL).read_bytes()
 SAMPLE = Path(__file__).parents[1] / "samples/vault-1"
 LOCKED = ("denied", errno.ENOKEY)
 

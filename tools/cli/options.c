@@ -379,7 +379,8 @@ char *corral_cli_path(struct corral_cli *cli, const char *path)
 {
     /* A shell does not expand the tilde in --read=~/x. */
     if (path[0] == '/' || corral_text_is(path, "~") || corral_text_after(path, "~/") ||
-        corral_text_after(path, "${workspace}") || corral_text_after(path, "**/"))
+        corral_text_after(path, "${workspace}") || corral_text_after(path, "${cache}") ||
+        corral_text_after(path, "**/"))
         return corral_arena_strdup(&cli->arena, path);
     if (cli->cwd)
         return corral_path_join(&cli->arena, cli->cwd, path);
