@@ -4,8 +4,11 @@
 #include "launch/account.h"
 
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 struct corral_account corral_account_find(struct corral_arena *arena, uid_t uid)
 {
@@ -32,4 +35,14 @@ const char *corral_account_group(struct corral_arena *arena, gid_t gid)
     if (file)
         fclose(file);
     return name;
+}
+
+/* Not through libcap-ng, whose state holds a thread id that the next child would inherit. */
+bool corral_account_can(int capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }

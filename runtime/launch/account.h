@@ -18,3 +18,6 @@ struct corral_account corral_account_find(struct corral_arena *arena, uid_t uid)
 
 /* NULL if the files do not have the group. */
 const char *corral_account_group(struct corral_arena *arena, gid_t gid);
+
+/* Whether this thread has the capability in effect. */
+bool corral_account_can(int capability);

@@ -4,7 +4,7 @@
  */
 #include "launch/diagnosis.h"
 
-#include <cap-ng.h>
+#include <linux/capability.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +14,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "launch/account.h"
 #include "launch/resolve.h"
 #include "launch/status.h"
 
@@ -73,13 +74,11 @@ static void find_kind_off(struct corral_machine *machine)
 /* Root maps every id into the sandbox, its own included. */
 static const char *find_missing_capability(void)
 {
-    if (capng_get_caps_process() < 0)
-        return NULL;
-    if (!capng_have_capability(CAPNG_EFFECTIVE, CAP_SETUID))
+    if (!corral_account_can(CAP_SETUID))
         return "CAP_SETUID";
-    if (!capng_have_capability(CAPNG_EFFECTIVE, CAP_SETGID))
+    if (!corral_account_can(CAP_SETGID))
         return "CAP_SETGID";
-    return capng_have_capability(CAPNG_EFFECTIVE, CAP_SETFCAP) ? NULL : "CAP_SETFCAP";
+    return corral_account_can(CAP_SETFCAP) ? NULL : "CAP_SETFCAP";
 }
 
 static void find_apparmor_profile(struct corral_machine *machine)

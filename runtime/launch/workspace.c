@@ -3,7 +3,6 @@
  */
 #include <linux/capability.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/folder.h"
@@ -127,15 +126,9 @@ static int check_workspace(struct corral_draft *draft, const struct corral_resol
     return 0;
 }
 
-/* Not through libcap-ng, whose state holds a thread id that the child would inherit. */
 static bool can_map_all_ids(void)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    unsigned needed = CORRAL_BIT(CAP_SETUID) | CORRAL_BIT(CAP_SETGID);
-
-    return geteuid() == 0 && syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[0].effective & needed) == needed;
+    return geteuid() == 0 && corral_account_can(CAP_SETUID) && corral_account_can(CAP_SETGID);
 }
 
 /* Root without capabilities cannot write in another user's folder, so it becomes that user. */
