@@ -46,8 +46,7 @@ static int leave_hosts_mounts(void)
 /* A folder's mask is a file system of its own, since a later graft may need a mount point in it. */
 static int new_mask(bool folder)
 {
-    int fd = corral_mount_new("tmpfs", (const char *[]){"source", "tmpfs", "mode", "0755", NULL},
-                              folder ? SEALED : 0);
+    int fd = corral_mount_new("tmpfs", (const char *[]){"mode", "0755", NULL}, folder ? SEALED : 0);
 
     if (folder || fd < 0)
         return fd;
