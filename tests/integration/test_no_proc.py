@@ -14,7 +14,8 @@ from wire import ending, failure, sandboxed, until
 servers = wire.servers
 
 NO_PROC = ["--no-proc"]
-MASKS = "mount --bind /dev/null /proc/uptime; mount --bind -o ro /proc/sys /proc/sys"
+# A namespace may not drop the flags that most systems mount /proc with.
+MASKS = "mount -B /dev/null /proc/uptime; mount -B -o ro,nosuid,nodev,noexec /proc/sys /proc/sys"
 
 # Each way to make a user namespace, then a thread and a child, which glibc makes with clone3.
 NEST = """
