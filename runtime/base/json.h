@@ -32,6 +32,14 @@ int corral_json_read_known(struct corral_arena *arena, const ProtobufCMessageDes
                            const char *text, size_t size, ProtobufCMessage **ret_message,
                            struct corral_error *err) CORRAL_MUST_CHECK;
 
+/* For a document that has no schema of ours: jansson's tree, which the caller releases. */
+struct json_t;
+int corral_json_parse(struct corral_arena *arena, const char *text, size_t size,
+                      struct json_t **ret_root, struct corral_error *err) CORRAL_MUST_CHECK;
+/* Refuses a value that is not what is `wanted`, such as "true or false". */
+int corral_json_mismatch(const struct json_t *value, const char *wanted,
+                         const struct corral_place *place, struct corral_error *err);
+
 /* Returns the document and a newline, in ASCII alone, or NULL if memory ran out. */
 char *corral_json_write(struct corral_arena *arena, const ProtobufCMessage *message,
                         unsigned flags);

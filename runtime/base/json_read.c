@@ -19,8 +19,8 @@ static int read_message(struct corral_arena *arena, const ProtobufCMessageDescri
                         json_t *object, const struct corral_place *place,
                         ProtobufCMessage **ret_message, struct corral_error *err);
 
-static int mismatch(const json_t *value, const char *wanted, const struct corral_place *place,
-                    struct corral_error *err)
+int corral_json_mismatch(const json_t *value, const char *wanted, const struct corral_place *place,
+                         struct corral_error *err)
 {
     static const char *const found[] = {
         [JSON_OBJECT] = "an object", [JSON_ARRAY] = "a list",    [JSON_STRING] = "text",
@@ -44,7 +44,7 @@ static int read_integer(ProtobufCType type, const json_t *value, void *slot,
     if (type == PROTOBUF_C_TYPE_UINT64)
         most = INT64_MAX;
     if (!json_is_integer(value))
-        return mismatch(value, "a whole number", place, err);
+        return corral_json_mismatch(value, "a whole number", place, err);
     if (number < least || number > most) {
         corral_error_fill(err, CORRAL_ERROR_USAGE, ERANGE, NULL, "%lld is out of range", number);
         corral_error_advise(err, "use a number from %" PRId64 " to %" PRId64, least, most);
@@ -68,23 +68,24 @@ static int read_value(struct corral_arena *arena, const ProtobufCFieldDescriptor
         return read_message(arena, field->descriptor, value, place, slot, err);
     case PROTOBUF_C_TYPE_BOOL:
         *(protobuf_c_boolean *)slot = json_is_true(value);
-        return json_is_boolean(value) ? 0 : mismatch(value, "true or false", place, err);
+        return json_is_boolean(value) ? 0
+                                      : corral_json_mismatch(value, "true or false", place, err);
     case PROTOBUF_C_TYPE_STRING:
         if (!text)
-            return mismatch(value, "text in double quotes", place, err);
+            return corral_json_mismatch(value, "text in double quotes", place, err);
         *(char **)slot = corral_arena_strdup(arena, text);
         return 0;
     case PROTOBUF_C_TYPE_ENUM:
         if (!text)
-            return mismatch(value, "a word in double quotes", place, err);
+            return corral_json_mismatch(value, "a word in double quotes", place, err);
         if (corral_schema_parse_word(field->descriptor, text, slot, err) < 0)
             return corral_schema_blame(err, place);
         return 0;
     case PROTOBUF_C_TYPE_DOUBLE:
         *(double *)slot = json_number_value(value);
-        return json_is_number(value) ? 0 : mismatch(value, "a number", place, err);
+        return json_is_number(value) ? 0 : corral_json_mismatch(value, "a number", place, err);
     case PROTOBUF_C_TYPE_BYTES:
-        return mismatch(value, "nothing", place, err);
+        return corral_json_mismatch(value, "nothing", place, err);
     default:
         return read_integer(field->type, value, slot, place, err);
     }
@@ -103,7 +104,7 @@ static int read_field(struct corral_arena *arena, ProtobufCMessage *message,
     if (field->label != PROTOBUF_C_LABEL_REPEATED)
         return read_value(arena, field, value, member, &place, err);
     if (!json_is_array(value))
-        return mismatch(value, "a list in [ ]", &place, err);
+        return corral_json_mismatch(value, "a list in [ ]", &place, err);
 
     size_t count = json_array_size(value), size = corral_schema_value_size(field);
     char *items = corral_arena_alloc(arena, count, size);
@@ -138,7 +139,7 @@ static int read_message(struct corral_arena *arena, const ProtobufCMessageDescri
                         ProtobufCMessage **ret_message, struct corral_error *err)
 {
     if (!json_is_object(object))
-        return mismatch(object, "an object in { }", place, err);
+        return corral_json_mismatch(object, "an object in { }", place, err);
 
     ProtobufCMessage *message = corral_schema_new(arena, type);
     if (!message)
@@ -259,17 +260,17 @@ static void drop_unknown(const ProtobufCMessageDescriptor *type, json_t *value)
     }
 }
 
-static int read_document(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
-                         struct source source, bool strict, ProtobufCMessage **ret_message,
-                         struct corral_error *err)
+int corral_json_parse(struct corral_arena *arena, const char *text, size_t size, json_t **ret_root,
+                      struct corral_error *err)
 {
+    struct source source = {text, size};
     json_error_t problem;
     int r;
 
     if ((r = to_utf8(arena, &source, err)) < 0 || (r = check_depth(source, err)) < 0)
         return r;
 
-    json_auto_t *root =
+    json_t *root =
         json_loadb(source.text, source.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
     if (!root) {
         bool nul = json_error_code(&problem) == json_error_null_character;
@@ -278,6 +279,19 @@ static int read_document(struct corral_arena *arena, const ProtobufCMessageDescr
                            problem.line, problem.column,
                            nul ? "text may not hold a NUL" : problem.text);
     }
+    *ret_root = root;
+    return 0;
+}
+
+static int read_document(struct corral_arena *arena, const ProtobufCMessageDescriptor *type,
+                         struct source source, bool strict, ProtobufCMessage **ret_message,
+                         struct corral_error *err)
+{
+    json_auto_t *root = NULL;
+    int r = corral_json_parse(arena, source.text, source.size, &root, err);
+
+    if (r < 0)
+        return r;
 
     /* Something unknown is rare, so it is looked for only once reading has failed. */
     if ((r = read_message(arena, type, root, NULL, ret_message, err)) == 0 || strict)

@@ -122,6 +122,7 @@ enum corral_option_id {
     CORRAL_OPTION_NEW_FD,
     CORRAL_OPTION_UNLOCK_FILE,
     CORRAL_OPTION_UNLOCK_FD,
+    CORRAL_OPTION_ALLOW_WEAKER,
     CORRAL_OPTION_JSON,
     CORRAL_OPTION_HELP,
     CORRAL_OPTION_COUNT,
@@ -176,6 +177,7 @@ int corral_cli_policy_check(struct corral_cli *cli);
 int corral_cli_policy_show(struct corral_cli *cli);
 int corral_cli_policy_presets(struct corral_cli *cli);
 int corral_cli_policy_learn(struct corral_cli *cli);
+int corral_cli_policy_import(struct corral_cli *cli);
 int corral_cli_serve(struct corral_cli *cli);
 int corral_cli_session_start(struct corral_cli *cli);
 int corral_cli_session_exec(struct corral_cli *cli);

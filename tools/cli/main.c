@@ -73,6 +73,16 @@ static const struct corral_verb verbs[] = {
         .run = corral_cli_policy_learn,
     },
     {
+        .name = "policy import",
+        .synopsis = "srt FILE [OPTIONS]",
+        .summary = "Turn the settings of Anthropic's sandbox-runtime into a policy.",
+        .example = "corral policy import srt ~/.srt-settings.json > policy.json",
+        .options = CORRAL_TAKES(WORKSPACE) | CORRAL_TAKES(ALLOW_WEAKER) | CORRAL_TAKES(JSON),
+        .least_operands = 2,
+        .most_operands = 2,
+        .run = corral_cli_policy_import,
+    },
+    {
         .name = "decide",
         .synopsis = "[OPTIONS] file read|write|delete|rename PATH | network HOST[:PORT] | command "
                     "-- COMMAND...",

@@ -201,6 +201,8 @@ static const struct option {
     [CORRAL_OPTION_UNLOCK_FILE] = {"--unlock-file", NULL, "FILE",
                                    "holds the vault's passphrase or host key", false},
     [CORRAL_OPTION_UNLOCK_FD] = {"--unlock-fd", NULL, "N", "the same, from a descriptor", false},
+    [CORRAL_OPTION_ALLOW_WEAKER] = {"--allow-weaker", NULL, NULL,
+                                    "print the policy even if it lacks a restriction", false},
     [CORRAL_OPTION_JSON] = {"--json", NULL, NULL, "print the answer as one line of JSON", false},
     [CORRAL_OPTION_HELP] = {"--help", "-h", NULL, "print this help", false},
 };

@@ -18,24 +18,36 @@
 #include "tools/cli/network.h"
 #include "tools/cli/secret_options.h"
 
-int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
+int corral_cli_read_document(struct corral_cli *cli, const char *what, const char *file,
+                             struct corral_buffer *buffer, const char **ret_text)
 {
     CORRAL_AUTO_CLOSE int fd = corral_text_is(file, "-")
                                    ? corral_fd_copy(STDIN_FILENO)
                                    : corral_check(open(file, O_RDONLY | O_NOCTTY | O_CLOEXEC));
     /* One byte past the limit shows that the file is over it. Untouched pages cost nothing. */
-    __attribute__((cleanup(corral_buffer_free))) struct corral_buffer buffer = {0};
-    char *text = (char *)corral_buffer_reserve(&buffer, CORRAL_POLICY_SIZE_MAX + 1);
+    char *text = (char *)corral_buffer_reserve(buffer, CORRAL_POLICY_SIZE_MAX + 1);
 
     if (!text)
         return CORRAL_FAIL_MEMORY(&cli->err);
 
     ssize_t size = fd < 0 ? fd : corral_fd_read_all(fd, text, CORRAL_POLICY_SIZE_MAX + 1);
     if (size < 0) {
-        corral_error_fill_system(&cli->err, (int)-size, "cannot read the policy %s", file);
+        corral_error_fill_system(&cli->err, (int)-size, "cannot read the %s %s", what, file);
         cli->err.kind = CORRAL_ERROR_USAGE;
         return (int)size;
     }
+    *ret_text = text;
+    return (int)size;
+}
+
+int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
+{
+    __attribute__((cleanup(corral_buffer_free))) struct corral_buffer buffer = {0};
+    const char *text = NULL;
+    int size = corral_cli_read_document(cli, "policy", file, &buffer, &text);
+
+    if (size < 0)
+        return size;
 
     int r = corral_policy_from_json(&cli->arena, text, (size_t)size, ret_policy, &cli->err);
     if (r < 0)

@@ -3,8 +3,13 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "launch/plan.h"
 #include "tools/cli/cli.h"
+
+/* Reads up to one byte more than a policy may have, into the buffer's room. Returns the size. */
+int corral_cli_read_document(struct corral_cli *cli, const char *what, const char *file,
+                             struct corral_buffer *buffer, const char **ret_text) CORRAL_MUST_CHECK;
 
 /* "-" is standard input. A fault in the text has the kind POLICY, UNSUPPORTED or LIMIT. */
 int corral_cli_load_policy(struct corral_cli *cli, const char *file, Corral__Policy **ret_policy)
