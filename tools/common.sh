@@ -40,3 +40,28 @@ as_ordinary_user() {
     (cd "$home" && "${switch[@]}" env -i HOME="$home" LANG=C.UTF-8 \
         PATH="$(dirname "$(command -v node || echo /usr/bin/node)"):/usr/local/bin:/usr/bin:/bin" "$@")
 }
+
+# Installs the npm packages of tests/callers in build/peers, unless they are there.
+install_peers() (
+    local wanted=$root/tests/callers/package-lock.json
+
+    umask 022
+    mkdir -p "$root/build/peers"
+    cd "$root/build/peers" || exit
+    exec 9>.lock
+    flock 9
+    if ! cmp -s "$wanted" .installed; then
+        rm -f .installed
+        cp "$root"/tests/callers/package*.json .
+        npm ci --loglevel error --ignore-scripts --no-audit --no-fund >/dev/null &&
+            cp "$wanted" .installed
+    fi
+)
+
+# lend_peers HOME: lets an ordinary user reach those packages as HOME/peers. They are 400 MB, so
+# they are linked where that can be done, and lie beside HOME, which that user comes to own.
+lend_peers() {
+    install_peers
+    cp -al "$root/build/peers" "$1/.." 2>/dev/null || cp -a "$root/build/peers" "$1/.."
+    ln -s ../peers "$1/peers"
+}

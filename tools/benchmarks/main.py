@@ -9,6 +9,7 @@ from pathlib import Path
 
 import audit
 import broker
+import bwrap
 import detection
 import hosts
 import launch
@@ -19,6 +20,7 @@ from measure import Bench, print_table
 
 SUITES = {
     "launch": launch.figures,
+    "bwrap": bwrap.figures,
     "hosts": hosts.figures,
     "broker": broker.figures,
     "undo": undo.figures,

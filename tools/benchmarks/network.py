@@ -64,12 +64,17 @@ def echo(connection: socket.socket) -> None:
         connection.sendall(data)
 
 
-def sandbox_runtime(bench: Bench, port: int) -> list[str]:
+def srt_settings(bench: Bench, port: int) -> Path:
     settings = bench.workspace.parent / "srt.json"
     network = {"allowedDomains": [f"127.0.0.1:{port}"], "deniedDomains": []}
     filesystem = {"denyRead": [], "allowWrite": ["."], "denyWrite": []}
     settings.write_text(json.dumps({"network": network, "filesystem": filesystem}))
-    return [str(Path("peers/node_modules/.bin/srt").resolve()), "--settings", str(settings), "--"]
+    return settings
+
+
+def sandbox_runtime(bench: Bench, port: int) -> list[str]:
+    srt = Path("peers/node_modules/.bin/srt").resolve()
+    return [str(srt), "--settings", str(srt_settings(bench, port)), "--"]
 
 
 def throughput(bench: Bench) -> Iterator[Figure]:
