@@ -7,11 +7,11 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/sysmacros.h>
-#include <time.h>
 
 #include "audit/fit.h"
 #include "audit/rotation.h"
 #include "audit/segment.h"
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/folder.h"
 #include "base/loop.h"
@@ -29,14 +29,6 @@ struct tear {
     uint64_t size;
     char start[TORN_QUOTED + 1];
 };
-
-uint64_t corral_log_time(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
 
 void corral_log_init(struct corral_log *log, const char *folder)
 {
@@ -232,7 +224,7 @@ int corral_log_append(struct corral_log *log, const Corral__AuditRecord *record,
     int r;
 
     fitted.format_version = CORRAL_AUDIT_VERSION;
-    fitted.time_us = record->time_us ?: corral_log_time();
+    fitted.time_us = record->time_us ?: corral_wall_us();
     if ((r = corral_line_begin_fitted(&log->line, &arena, &fitted)) < 0)
         return fail(log, r, err);
     if ((r = lock(log, err)) < 0)

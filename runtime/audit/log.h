@@ -37,6 +37,3 @@ int corral_log_append(struct corral_log *log, const Corral__AuditRecord *record,
 /* Stores the cap unless it is 0, and rotates if the log is then too large. */
 int corral_log_prune(struct corral_log *log, uint64_t cap, struct corral_error *err)
     CORRAL_MUST_CHECK;
-
-/* Microseconds since 1970. */
-uint64_t corral_log_time(void);

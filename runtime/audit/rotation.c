@@ -16,6 +16,7 @@
 #include <sys/file.h>
 
 #include "audit/segment.h"
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/folder.h"
 #include "base/path.h"
@@ -180,7 +181,7 @@ int corral_rotation_run(struct corral_log *log, uint64_t torn_bytes, struct corr
 
     record.format_version = CORRAL_AUDIT_VERSION;
     record.kind = CORRAL_AUDIT(ROTATION);
-    record.time_us = corral_log_time();
+    record.time_us = corral_wall_us();
     record.torn_bytes = torn_bytes;
     record.first_sequence = read_opening(log, &closed);
 

@@ -5,17 +5,8 @@
 #include "base/loop.h"
 
 #include <limits.h>
-#include <time.h>
 
 #include "base/fd.h"
-
-uint64_t corral_now_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
 
 int corral_loop_init(struct corral_loop *ret_loop, struct corral_error *err)
 {

@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <sys/epoll.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/list.h"
 
@@ -33,9 +34,6 @@ struct corral_timer {
     uint64_t deadline_us;
     void (*expired)(struct corral_timer *timer);
 };
-
-/* Microseconds on the monotonic clock. */
-uint64_t corral_now_us(void);
 
 int corral_loop_init(struct corral_loop *ret_loop, struct corral_error *err) CORRAL_MUST_CHECK;
 void corral_loop_close(struct corral_loop *loop);

@@ -9,6 +9,11 @@
 
 #include "base/schema.h"
 
+/* CORRAL_REPLY(STARTED, started, &event) is a Reply with that body, and no id yet. */
+#define CORRAL_REPLY(CASE, member, value)                                 \
+    ((Corral__Reply){PROTOBUF_C_MESSAGE_INIT(&corral__reply__descriptor), \
+                     .body_case = CORRAL__REPLY__BODY_##CASE, .member = (value)})
+
 /* Reads one varint and moves *cursor past it. Returns false if it is cut short or too long. */
 bool corral_message_varint(const uint8_t **cursor, const uint8_t *end, uint64_t *ret_value);
 

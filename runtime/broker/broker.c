@@ -5,7 +5,6 @@
  * reopened through /proc/self/fd with more rights, or changed with fchmod(); one from a read-only
  * copy cannot.
  */
-#include <linux/capability.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sched.h>
@@ -19,6 +18,7 @@
 
 #include "base/compat.h"
 #include "base/path.h"
+#include "base/privilege.h"
 #include "broker/call.h"
 
 enum { STACK_SIZE = 512 << 10 };
@@ -36,16 +36,13 @@ struct thread {
  */
 static bool become_targets_user(const struct corral_broker_config *config)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-
     if (config->uid != geteuid()) {
         syscall(SYS_setgroups, 0, NULL);
         syscall(SYS_setfsgid, config->gid);
         syscall(SYS_setfsuid, config->uid);
     }
     /* A umask of its own, too. */
-    return syscall(SYS_setfsuid, -1) == config->uid && syscall(SYS_capset, &header, none) == 0 &&
+    return syscall(SYS_setfsuid, -1) == config->uid && corral_privilege_keep(0) == 0 &&
            unshare(CLONE_FS) == 0;
 }
 

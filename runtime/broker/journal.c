@@ -6,8 +6,8 @@
  */
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "broker/call.h"
 
@@ -56,10 +56,7 @@ static void add(const struct corral_file_call *call, const ProtobufCMessage *mes
 
 static void sign(struct corral_file_call *call, Corral__Decision *decision)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    decision->time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    decision->time_us = corral_wall_us();
     decision->pid = (uint32_t)call->pid;
     decision->program = (char *)corral_caller_name(call);
 }

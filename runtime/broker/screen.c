@@ -8,8 +8,8 @@
 #include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/schema.h"
 #include "base/text.h"
 #include "broker/call.h"
@@ -40,14 +40,6 @@ struct answer {
 static struct answer *answer_of(struct corral_link *link)
 {
     return CORRAL_OWNER(link, struct answer, link);
-}
-
-static uint64_t wall_clock_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
 static struct corral_clean_file identify(const struct stat *status, uint64_t edition)
@@ -107,7 +99,7 @@ static void remember(struct corral_broker *broker, const char *path, const struc
     if (broker->n_answers == CORRAL_GRANTS_MAX ||
         !(answer = malloc(sizeof(*answer) + strlen(path) + 1)))
         return;
-    *answer = (struct answer){.disclosure = disclosure, *haul, wall_clock_us()};
+    *answer = (struct answer){.disclosure = disclosure, *haul, corral_wall_us()};
     stpcpy(answer->path, path);
     corral_list_insert_before(&broker->answers, &answer->link);
     broker->n_answers++;
@@ -232,7 +224,7 @@ int corral_screen_read(struct corral_file_call *call, int verdict)
          (!file->is_inside || is_known_clean(broker, identify(&file->inside, edition)))))
         return verdict;
 
-    uint64_t read_us = wall_clock_us();
+    uint64_t read_us = corral_wall_us();
     CORRAL_AUTO_CLOSE int fd = open_subject(call, verdict);
     if (fd == -ENOENT)
         return verdict;

@@ -4,8 +4,8 @@
 #include "launch/command.h"
 
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "launch/traps.h"
 #include "trampoline/wire.h"
@@ -136,11 +136,9 @@ int corral_command_admit(struct corral_command *command, const struct corral_pla
     if (ruling->decision.action != CORRAL_DENY)
         return 0;
 
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     ruling->decision.decided_by = CORRAL__DECIDER__DECIDER_RULE;
     ruling->decision.errnum = EACCES;
-    ruling->decision.time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    ruling->decision.time_us = corral_wall_us();
     return corral_command_refuse(&ruling->decision, err);
 }
 

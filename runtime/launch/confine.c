@@ -5,12 +5,12 @@
 
 #include <cap-ng.h>
 #include <linux/landlock.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/compat.h"
 #include "base/fd.h"
+#include "base/privilege.h"
 #include "launch/embedded.h"
 #include "launch/tree.h"
 
@@ -146,10 +146,7 @@ int corral_confine_landlock(const struct corral_blueprint *blueprint, int outsid
 
 static int load(const struct sock_filter *filter, uint32_t size)
 {
-    struct sock_fprog program = {(unsigned short)(size / sizeof(*filter)),
-                                 (struct sock_filter *)filter};
-
-    return corral_check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+    return corral_privilege_filter(filter, size, 0);
 }
 
 int corral_confine_seccomp(const struct corral_blueprint *blueprint)

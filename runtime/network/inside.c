@@ -14,6 +14,7 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/privilege.h"
 #include "network/lockdown.h"
 #include "network/routes.h"
 
@@ -40,7 +41,7 @@ static int move_in(struct corral_inside *inside)
     inside->has_ipv6 = corral_routes_add(AF_INET6) == 0;
     inside->icmp_fds[0] = open_icmp(AF_INET, IPPROTO_ICMP);
     inside->icmp_fds[1] = open_icmp(AF_INET6, IPPROTO_ICMPV6);
-    return corral_lockdown_capabilities(CORRAL_BIT(CAP_NET_BIND_SERVICE));
+    return corral_privilege_keep(CORRAL_BIT(CAP_NET_BIND_SERVICE));
 }
 
 static int make_socket(const struct corral_inside *inside)

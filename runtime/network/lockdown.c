@@ -21,6 +21,7 @@
 #include "base/compat.h"
 #include "base/embed.h"
 #include "base/fd.h"
+#include "base/privilege.h"
 
 extern const struct sock_filter corral_ferry_filter[];
 extern const uint32_t corral_ferry_filter_size;
@@ -110,25 +111,12 @@ int corral_lockdown_begin(int pidfd, uid_t uid, gid_t gid, struct corral_error *
     return CORRAL_TAKE_FD(fd);
 }
 
-int corral_lockdown_capabilities(uint32_t kept)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        {.effective = kept, .permitted = kept}};
-
-    return corral_check(syscall(SYS_capset, &header, sets));
-}
-
 int corral_lockdown_finish(struct corral_error *err)
 {
-    struct sock_fprog program = {
-        .len = (unsigned short)(corral_ferry_filter_size / sizeof(corral_ferry_filter[0])),
-        .filter = (struct sock_filter *)corral_ferry_filter,
-    };
-    int r = corral_lockdown_capabilities(0)
-                ?: corral_check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                                        SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH,
-                                        &program));
+    unsigned every_thread = SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
+    int r =
+        corral_privilege_keep(0)
+            ?: corral_privilege_filter(corral_ferry_filter, corral_ferry_filter_size, every_thread);
 
     return r < 0 ? fail(r, err) : 0;
 }

@@ -17,8 +17,5 @@ enum { CORRAL_FERRY_MEMORY_MAX = 1 << 30 }; /* Address space. */
 int corral_lockdown_begin(int pidfd, uid_t uid, gid_t gid, struct corral_error *err)
     CORRAL_MUST_CHECK;
 
-/* Leaves the calling thread only these. */
-int corral_lockdown_capabilities(uint32_t kept) CORRAL_MUST_CHECK;
-
 /* Drops this thread's capabilities, and loads the filter of seccomp/ferry.h in every thread. */
 int corral_lockdown_finish(struct corral_error *err) CORRAL_MUST_CHECK;

@@ -5,8 +5,8 @@
 #include "secrets/vault.h"
 
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "policy/secrets.h"
 #include "secrets/keyring.h"
@@ -189,14 +189,6 @@ static int find_existing(const struct corral_vault *vault, const char *name,
                        "there is no stored secret \"%.128s\"", name);
 }
 
-static uint64_t time_of_day_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
 /* Gives it a place, with no hosts and no value yet. */
 static int insert(struct corral_vault *vault, char *name, struct corral_stored **ret_stored,
                   struct corral_error *err)
@@ -235,7 +227,7 @@ static int amend(struct corral_arena *arena, struct corral_stored *stored,
         secret->n_hosts = given->secret->n_hosts;
         corral_secret_spell_hosts(arena, &secret->hosts, &secret->n_hosts);
     }
-    secret->updated_us = time_of_day_us();
+    secret->updated_us = corral_wall_us();
     secret->created_us = secret->created_us ?: secret->updated_us;
 
     if (arena->failed || !given->value.len)

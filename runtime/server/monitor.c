@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "audit/log.h"
+#include "base/clock.h"
 #include "base/schema.h"
 #include "base/worker.h"
 #include "launch/tally.h"
@@ -85,7 +86,7 @@ static void measure(struct corral_worker *worker)
     struct corral_survey *survey = CORRAL_OWNER(worker, struct corral_survey, worker);
     size_t stock = EXAMINED_STOCK;
 
-    survey->record.time_us = corral_log_time();
+    survey->record.time_us = corral_wall_us();
     for (size_t i = 0; i < survey->n_proc_fds; i++) {
         Corral__SandboxUsage *usage = survey->record.sandboxes[i];
         size_t most = CORRAL_MIN(stock + EXAMINED_LEAST, EXAMINED_MOST);

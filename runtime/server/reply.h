@@ -5,16 +5,12 @@
 #pragma once
 
 #include "base/frame.h"
+#include "base/message.h"
 #include "base/progress.h"
 #include "server/connection.h"
 
 /* What a frame has room for, beside an id and the event or the error that goes with it. */
 enum { CORRAL_REPLY_BODY_MAX = CORRAL_FRAME_MAX - (16 << 10) };
-
-/* CORRAL_REPLY(STARTED, started, &event) is a Reply with that body, and no id yet. */
-#define CORRAL_REPLY(CASE, member, value)                                 \
-    ((Corral__Reply){PROTOBUF_C_MESSAGE_INIT(&corral__reply__descriptor), \
-                     .body_case = CORRAL__REPLY__BODY_##CASE, .member = (value)})
 
 enum corral_promise_kind {
     CORRAL_PROMISE_SHUTDOWN,

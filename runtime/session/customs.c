@@ -3,8 +3,8 @@
  * and each is judged again when that comes, since the rules may have changed meanwhile.
  */
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "network/ferry.h"
@@ -116,10 +116,7 @@ int corral_customs_judge(struct corral_session *session, const Corral__Inquiry *
 void corral_customs_record(struct corral_session *session, const Corral__Caller *caller,
                            Corral__Decision *decision)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    decision->time_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    decision->time_us = corral_wall_us();
     decision->pid = caller ? caller->pid : 0;
     decision->program = caller ? caller->program : "";
     decision->decided_by = decision->decided_by ?: BY(RULE);

@@ -21,10 +21,6 @@
 #include "terminal/view.h"
 #include "terminal/waits.h"
 
-#define REPLY(CASE, member, value)                                        \
-    ((Corral__Reply){PROTOBUF_C_MESSAGE_INIT(&corral__reply__descriptor), \
-                     .body_case = CORRAL__REPLY__BODY_##CASE, .member = (value)})
-
 enum { READ_SIZE = 64 << 10, REPLIES_BACKED_UP = 1 << 20 };
 
 struct aide {
@@ -58,14 +54,14 @@ static void reply_done(struct aide *aide, uint32_t id)
 {
     Corral__Done done = CORRAL__DONE__INIT;
 
-    reply(aide, id, REPLY(DONE, done, &done));
+    reply(aide, id, CORRAL_REPLY(DONE, done, &done));
 }
 
 static void reply_error(struct aide *aide, uint32_t id, const struct corral_error *err)
 {
     Corral__Error record = corral_error_record(err);
 
-    reply(aide, id, REPLY(ERROR, error, &record));
+    reply(aide, id, CORRAL_REPLY(ERROR, error, &record));
 }
 
 /* `wait` is the one that has ended, or NULL. */
@@ -86,7 +82,7 @@ static int reply_screen(struct aide *aide, uint32_t id, const Corral__View *view
         return r;
     if (wait)
         screen->wait_end = wait->end;
-    reply(aide, id, REPLY(SCREEN, screen, screen));
+    reply(aide, id, CORRAL_REPLY(SCREEN, screen, screen));
     return 0;
 }
 
@@ -126,7 +122,7 @@ static int obey_send(struct aide *aide, const Corral__AideOrder *order, struct c
 
     sent.data = (ProtobufCBinaryData){data.end, data.data};
     sent.revision = aide->tube.screen.revision;
-    reply(aide, order->id, REPLY(SENT, sent, &sent));
+    reply(aide, order->id, CORRAL_REPLY(SENT, sent, &sent));
     return 0;
 }
 

@@ -11,8 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/loop.h"
 #include "terminal/bounds.h"
@@ -59,11 +59,9 @@ void corral_feed_open(struct corral_feed *feed, int fd, const Corral__TerminalSp
         .limit = spec->max_recording_bytes ?: CORRAL_TERMINAL_RECORDING_BYTES,
     };
 
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     if (feed->asciicast)
         put(feed, "{\"version\": 2, \"width\": %u, \"height\": %u, \"timestamp\": %lld}\n",
-            spec->size->columns, spec->size->rows, (long long)now.tv_sec);
+            spec->size->columns, spec->size->rows, (long long)(corral_wall_us() / 1000000));
 }
 
 /* Whatever could steer a terminal, or be taken for the end of a line, is escaped. */

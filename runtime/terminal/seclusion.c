@@ -3,9 +3,6 @@
  */
 #include "terminal/seclusion.h"
 
-#include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -13,6 +10,7 @@
 #include "base/child.h"
 #include "base/embed.h"
 #include "base/fd.h"
+#include "base/privilege.h"
 #include "terminal/aide.h"
 
 extern const struct sock_filter corral_aide_filter[];
@@ -20,26 +18,13 @@ extern const uint32_t corral_aide_filter_size;
 
 CORRAL_EMBED(corral_aide_filter, CORRAL_FILTERS "/aide.bpf");
 
-static long drop_capabilities(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-
-    return syscall(SYS_capset, &header, none);
-}
-
 int corral_seclude(struct corral_error *err)
 {
-    struct sock_fprog program = {
-        .len = (unsigned short)(corral_aide_filter_size / sizeof(corral_aide_filter[0])),
-        .filter = (struct sock_filter *)corral_aide_filter,
-    };
-
     if (syscall(SYS_close_range, CORRAL_AIDE_FEED_FD + 1, ~0U, 0) < 0 ||
-        corral_child_limit_memory(CORRAL_AIDE_MEMORY_MAX) < 0 || drop_capabilities() < 0 ||
+        corral_child_limit_memory(CORRAL_AIDE_MEMORY_MAX) < 0 || corral_privilege_keep(0) < 0 ||
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
+        corral_privilege_filter(corral_aide_filter, corral_aide_filter_size, 0) < 0)
         return CORRAL_FAIL_SYSTEM(err, errno, "cannot confine the keeper of a terminal's screen");
     return 0;
 }

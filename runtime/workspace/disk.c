@@ -28,14 +28,6 @@ struct record_header {
     uint32_t version, size;
 };
 
-uint64_t corral_wall_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
 int corral_record_pack(struct corral_buffer *buffer, const ProtobufCMessage *message)
 {
     size_t size = protobuf_c_message_get_packed_size(message);

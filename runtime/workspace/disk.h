@@ -17,9 +17,6 @@ enum { CORRAL_STORE_VERSION = 1, CORRAL_RECORD_MAX = 4 << 20 };
 /* What a file's name starts with until it is complete. One that a crash left is rubbish. */
 #define CORRAL_DRAFT_PREFIX "draft-"
 
-/* Microseconds since 1970. */
-uint64_t corral_wall_us(void);
-
 /* Appends the message in the form of a record. */
 int corral_record_pack(struct corral_buffer *buffer, const ProtobufCMessage *message)
     CORRAL_MUST_CHECK;

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/checkpoint.h"

@@ -12,6 +12,7 @@
 #include "audit/gaps.h"
 #include "audit/log.h"
 #include "audit/trail.h"
+#include "base/clock.h"
 #include "base/owner.h"
 #include "base/schema.h"
 #include "base/text.h"
@@ -48,7 +49,7 @@ static int read_moment(struct corral_cli *cli, enum corral_option_id id, uint64_
 {
     static const char *const forms[] = {"%F", "%F %R", "%F %T", "%FT%R", "%FT%T", "%FT%T%z"};
     const char *text = corral_cli_option(cli, id);
-    uint64_t now_us = corral_log_time(), age_ms;
+    uint64_t now_us = corral_wall_us(), age_ms;
 
     if (!text)
         return 0;
