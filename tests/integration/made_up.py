@@ -14,7 +14,7 @@ import string
 import textwrap
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -103,7 +103,7 @@ def jwt(rng: random.Random) -> str:
 
 def fill(rng: random.Random, template: str) -> str:
     label = rng.choice(["", "RSA ", "EC ", "OPENSSH "]) + "PRIVATE KEY"
-    makers = {
+    makers: dict[str, Callable[[], str]] = {
         "word": lambda: rng.choice(WORDS),
         "WORD": lambda: rng.choice(WORDS).upper(),
         "uuid": lambda: str(uuid.UUID(bytes=rng.randbytes(16))),

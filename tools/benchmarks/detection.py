@@ -31,7 +31,8 @@ def search(*command: str) -> bytes:
 
 
 def scan(bench: Bench, *paths: str) -> dict[str, Any]:
-    return json.loads(search(bench.corral, "secret", "scan", "--json", *paths))
+    document: dict[str, Any] = json.loads(search(bench.corral, "secret", "scan", "--json", *paths))
+    return document
 
 
 def accuracy(bench: Bench) -> Iterator[Figure]:
