@@ -22,6 +22,10 @@ set_target_properties(corral corral-bwrap corral-ferry PROPERTIES
 install(TARGETS corral corral-bwrap)
 install(TARGETS corral-ferry DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/corral)
 add_subdirectory(apparmor)
+add_subdirectory(completions)
+if(NOT CORRAL_SANITIZE AND NOT CORRAL_FUZZ)
+    add_subdirectory(man)
+endif()
 
 if(CORRAL_BENCHMARKS OR CORRAL_TESTS)
     foreach(name opens patterns race records)

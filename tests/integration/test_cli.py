@@ -33,6 +33,18 @@ def test_every_command_has_help(host, verb):
     assert f"Example:\n  corral {verb}" in done.stdout
 
 
+@pytest.mark.parametrize("line", ["txn --help", "txn -h", "txn help", "help txn", "--help txn"])
+def test_a_group_has_help_of_its_own(host, line):
+    done = host.corral(*line.split())
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("Usage: corral txn COMMAND")
+    assert "\n  rollback " in done.stdout and "doctor" not in done.stdout
+
+
+def test_help_takes_a_command(host):
+    assert host.corral("help", "txn", "diff").stdout == host.corral("txn", "diff", "-h").stdout
+
+
 def test_version_is_printed(host):
     assert re.fullmatch(r"corral \d+\.\d+\.\d+\n", host.corral("--version").stdout)
 
@@ -43,6 +55,14 @@ def test_version_is_printed(host):
         ("", "no command was given"),
         ("rnu -- echo ran", "the nearest is `corral run`"),
         ("policy chek x", "the nearest is `corral policy check`"),
+        ("sesion strat", "the nearest is `corral session start`"),
+        ("sesion --help", "the nearest is `corral session`"),
+        ("help txn rolback", "the nearest is `corral txn rollback`"),
+        ("rollback x", "the nearest is `corral txn rollback`"),
+        ("--verison", "the nearest is `corral --version`"),
+        ("decide fiel read x", "the nearest is `corral decide file`"),
+        ("audit", "use one of: query, verify, prune"),
+        ("audit --json query", "needs a command, which comes before any option"),
         ("policy check", "an argument is missing"),
         ("policy check a b", "b is one argument too many"),
         ("run", "the command to run is missing"),

@@ -142,6 +142,11 @@ typedef unsigned __int128 corral_option_set;
 
 _Static_assert(CORRAL_OPTION_COUNT < 8 * sizeof(corral_option_set), "each option needs a bit");
 
+struct corral_option {
+    const char *name, *letter, *value, *help; /* The value "[N]" may be left out. */
+    bool repeats;
+};
+
 struct corral_option_use {
     enum corral_option_id id;
     const char *name;
@@ -151,7 +156,8 @@ struct corral_option_use {
 struct corral_cli {
     struct corral_arena arena;
     struct corral_error err;
-    const struct corral_verb *verb;
+    const struct corral_verb *verbs, *verb; /* All of them, and the one that was named. */
+    size_t n_verbs;
     const char *cwd; /* NULL if it no longer exists. */
 
     struct corral_option_use *options; /* In the order given. */
@@ -162,7 +168,7 @@ struct corral_cli {
 };
 
 struct corral_verb {
-    const char *name; /* One word or two. */
+    const char *name; /* Its last word, after those of the groups that it is in. */
     const char *synopsis, *summary, *example;
     size_t least_operands, most_operands;
     corral_option_set options;
@@ -223,6 +229,12 @@ int corral_cli_audit_verify(struct corral_cli *cli);
 int corral_cli_audit_prune(struct corral_cli *cli);
 
 /* options.c */
+extern const struct corral_option corral_options[CORRAL_OPTION_COUNT];
+
+bool corral_cli_takes(const struct corral_verb *verb, const struct corral_option *option);
+/* By its name or its letter. NULL if the verb has no such option. */
+const struct corral_option *corral_cli_find_option(const struct corral_verb *verb,
+                                                   const char *name);
 int corral_cli_parse(struct corral_cli *cli, char **arguments) CORRAL_MUST_CHECK;
 /* The option's value, or NULL if it was not given. */
 char *corral_cli_option(const struct corral_cli *cli, enum corral_option_id id);
@@ -239,7 +251,6 @@ int corral_cli_milliseconds(struct corral_cli *cli, enum corral_option_id id, ui
 char *corral_cli_path(struct corral_cli *cli, const char *path);
 /* With the home folder for a leading tilde. */
 const char *corral_cli_expand(struct corral_cli *cli, const char *path);
-void corral_cli_print_help(const struct corral_verb *verb);
 
 /* amount.c. Each leaves its output alone if the option was not given. */
 int corral_cli_size(struct corral_cli *cli, enum corral_option_id id, uint64_t *ret_bytes)

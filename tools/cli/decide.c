@@ -170,5 +170,12 @@ int corral_cli_decide(struct corral_cli *cli)
         return decide_network(cli);
     if (corral_text_is(domain, "command"))
         return decide_command(cli);
-    return misuse(cli, "expected `file`, `network` or `command`");
+
+    struct corral_guess guess = {.word = domain};
+    corral_guess_offer(&guess, "file");
+    corral_guess_offer(&guess, "network");
+    corral_guess_offer(&guess, "command");
+    int r = misuse(cli, "expected `file`, `network` or `command`");
+    corral_error_advise_more(&cli->err, "the nearest is `corral decide %s`", guess.nearest);
+    return r;
 }

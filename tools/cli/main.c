@@ -11,6 +11,9 @@
 #include "session/veil.h"
 #include "terminal/aide.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/complete.h"
+#include "tools/cli/help.h"
+#include "tools/cli/menu.h"
 #include "tools/cli/provenance.h"
 
 static const struct corral_verb verbs[] = {
@@ -500,48 +503,6 @@ static const struct corral_verb verbs[] = {
     },
 };
 
-static void print_overview(FILE *out)
-{
-    fputs("Usage: corral COMMAND [OPTIONS]\n\nCommands:\n", out);
-    CORRAL_EACH (verb, verbs)
-        fprintf(out, "  %-18s%s\n", verb->name, verb->summary);
-    fputs("\nSee `corral COMMAND --help` for its options, and `corral --version`.\n", out);
-}
-
-/* How many of the arguments spell the verb's name, or 0 if they do not. */
-static int match(const struct corral_verb *verb, char **arguments)
-{
-    const char *rest = *arguments[0] ? corral_text_after(verb->name, arguments[0]) : NULL;
-
-    if (rest && *rest == ' ')
-        return arguments[1] && corral_text_is(rest + 1, arguments[1]) ? 2 : 0;
-    return rest && !*rest;
-}
-
-static bool asks_for_help(const char *word)
-{
-    return corral_text_is(word, "--help") || corral_text_is(word, "-h") ||
-           corral_text_is(word, "help");
-}
-
-static int unknown_verb(struct corral_cli *cli, char **arguments)
-{
-    struct corral_guess guess = {.word = arguments[0]};
-    const char *group = corral_arena_printf(&cli->arena, "%s ", arguments[0]);
-
-    CORRAL_EACH (verb, verbs)
-        if (arguments[1] && corral_text_after(verb->name, group))
-            guess.word = corral_arena_printf(&cli->arena, "%s%s", group, arguments[1]);
-    CORRAL_EACH (verb, verbs)
-        corral_guess_offer(&guess, verb->name);
-
-    corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, EINVAL, NULL,
-                      "this version of Corral has no command \"%.64s\"", guess.word);
-    corral_error_advise(&cli->err, "the nearest is `corral %s`; `corral --help` lists them all",
-                        guess.nearest);
-    return -EINVAL;
-}
-
 static int dispatch(struct corral_cli *cli, char **arguments)
 {
     if (!arguments[0])
@@ -552,30 +513,28 @@ static int dispatch(struct corral_cli *cli, char **arguments)
         puts("corral " CORRAL_VERSION);
         return 0;
     }
+    if (corral_text_is(arguments[0], CORRAL_COMPLETE_VERB))
+        return corral_cli_complete(cli, arguments + 1);
 
-    CORRAL_EACH (verb, verbs) {
-        int words = match(verb, arguments);
-        if (words == 0)
-            continue;
+    struct corral_menu menu = corral_menu_follow(cli, arguments);
+    if (!(cli->verb = menu.verb))
+        return corral_cli_help(cli, arguments);
 
-        cli->verb = verb;
-        int r = corral_cli_parse(cli, arguments + words);
-        if (r < 0 || !corral_cli_option(cli, CORRAL_OPTION_HELP))
-            return r < 0 ? r : verb->run(cli);
-        corral_cli_print_help(verb);
-        return 0;
-    }
-
-    if (!asks_for_help(arguments[0]) && !(arguments[1] && asks_for_help(arguments[1])))
-        return unknown_verb(cli, arguments);
-    print_overview(stdout);
+    int r = corral_cli_parse(cli, menu.rest);
+    if (r < 0 || !corral_cli_option(cli, CORRAL_OPTION_HELP))
+        return r < 0 ? r : cli->verb->run(cli);
+    corral_cli_describe(cli->verb);
     return 0;
 }
 
 int main(int argc, char **argv)
 {
     char cwd[PATH_MAX];
-    struct corral_cli cli = {.cwd = getcwd(cwd, sizeof(cwd))};
+    struct corral_cli cli = {
+        .verbs = verbs,
+        .n_verbs = CORRAL_COUNT(verbs),
+        .cwd = getcwd(cwd, sizeof(cwd)),
+    };
 
     if (argc == 2 && corral_text_is(argv[1], CORRAL_AIDE_VERB))
         corral_aide_main(corral_veil_brief);

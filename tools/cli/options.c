@@ -1,8 +1,7 @@
 /*
- * The table of options, from which parsing and help both come. There are no abbreviations, because
- * a later option would change what one means.
+ * The table of options, from which parsing, help, the manual page and completion all come. There
+ * are no abbreviations, because a later option would change what one means.
  */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,10 +10,7 @@
 #include "base/text.h"
 #include "tools/cli/cli.h"
 
-static const struct option {
-    const char *name, *letter, *value, *help; /* The value "[N]" may be left out. */
-    bool repeats;
-} options[CORRAL_OPTION_COUNT] = {
+const struct corral_option corral_options[CORRAL_OPTION_COUNT] = {
     [CORRAL_OPTION_WORKSPACE] = {"--workspace", "-w", "DIR",
                                  "the folder to work in (default: the current one)", false},
     [CORRAL_OPTION_PROFILE] = {"--profile", NULL, "NAME", "workspace-write (default) or read-only",
@@ -207,9 +203,9 @@ static const struct option {
     [CORRAL_OPTION_HELP] = {"--help", "-h", NULL, "print this help", false},
 };
 
-static bool takes(const struct corral_verb *verb, const struct option *option)
+bool corral_cli_takes(const struct corral_verb *verb, const struct corral_option *option)
 {
-    return (verb->options | CORRAL_TAKES(HELP)) >> (option - options) & 1;
+    return (verb->options | CORRAL_TAKES(HELP)) >> (option - corral_options) & 1;
 }
 
 static int misuse(struct corral_cli *cli, const char *what, const char *problem)
@@ -223,8 +219,8 @@ static int unknown_option(struct corral_cli *cli, const char *name)
 {
     struct corral_guess guess = {.word = name};
 
-    CORRAL_EACH (option, options)
-        if (takes(cli->verb, option))
+    CORRAL_EACH (option, corral_options)
+        if (corral_cli_takes(cli->verb, option))
             corral_guess_offer(&guess, option->name);
     corral_error_fill(&cli->err, CORRAL_ERROR_USAGE, EINVAL, NULL, "corral %s has no option %.64s",
                       cli->verb->name, name);
@@ -235,11 +231,12 @@ static int unknown_option(struct corral_cli *cli, const char *name)
     return -EINVAL;
 }
 
-static const struct option *find_option(const struct corral_verb *verb, const char *name)
+const struct corral_option *corral_cli_find_option(const struct corral_verb *verb, const char *name)
 {
-    CORRAL_EACH (option, options)
-        if (takes(verb, option) && (corral_text_is(name, option->name) ||
-                                    (option->letter && corral_text_is(name, option->letter))))
+    CORRAL_EACH (option, corral_options)
+        if (corral_cli_takes(verb, option) &&
+            (corral_text_is(name, option->name) ||
+             (option->letter && corral_text_is(name, option->letter))))
             return option;
     return NULL;
 }
@@ -260,12 +257,13 @@ static int parse_option(struct corral_cli *cli, char **arguments)
     size_t length = word[1] == '-' ? strcspn(word, "=") : 2;
     char *attached = word[length] ? word + length + (word[length] == '=') : NULL;
     const char *name = corral_arena_strndup(&cli->arena, word, length);
-    const struct option *option = find_option(cli->verb, name);
+    const struct corral_option *option = corral_cli_find_option(cli->verb, name);
 
     if (!option)
         return unknown_option(cli, name);
 
-    struct corral_option_use use = {(enum corral_option_id)(option - options), option->name, ""};
+    struct corral_option_use use = {(enum corral_option_id)(option - corral_options), option->name,
+                                    ""};
     bool has_value = option->value &&
                      (!corral_text_is(option->value, "[N]") || attached || is_number(arguments[1]));
     if (has_value)
@@ -324,13 +322,13 @@ char *corral_cli_option(const struct corral_cli *cli, enum corral_option_id id)
 
 const char *corral_cli_option_name(enum corral_option_id id)
 {
-    return options[id].name;
+    return corral_options[id].name;
 }
 
 int corral_cli_bad_value(struct corral_cli *cli, enum corral_option_id id, const char *remedy)
 {
-    return CORRAL_FAIL(&cli->err, USAGE, EINVAL, remedy, "%s cannot be \"%.64s\"", options[id].name,
-                       corral_cli_option(cli, id));
+    return CORRAL_FAIL(&cli->err, USAGE, EINVAL, remedy, "%s cannot be \"%.64s\"",
+                       corral_options[id].name, corral_cli_option(cli, id));
 }
 
 /* Seconds, or milliseconds if it says so. Negative if it is neither, or over the limit. */
@@ -399,18 +397,4 @@ const char *corral_cli_expand(struct corral_cli *cli, const char *path)
     if (home && (corral_text_is(path, "~") || corral_text_after(path, "~/")))
         return corral_arena_printf(&cli->arena, "%s%s", home, path + 1);
     return path;
-}
-
-void corral_cli_print_help(const struct corral_verb *verb)
-{
-    printf("Usage: corral %s %s\n\n%s\n\nOptions:\n", verb->name, verb->synopsis, verb->summary);
-    CORRAL_EACH (option, options) {
-        if (!takes(verb, option))
-            continue;
-
-        int width = printf("  %s%s%s %s", option->letter ?: "  ", option->letter ? ", " : "  ",
-                           option->name, option->value ?: "");
-        printf("%*s%s\n", 32 - width, "", option->help);
-    }
-    printf("\nExample:\n  %s\n", verb->example);
 }

@@ -1,0 +1,6 @@
+set(data ${CMAKE_INSTALL_DATADIR})
+foreach(name corral corral-bwrap)
+    install(FILES ${name}.bash DESTINATION ${data}/bash-completion/completions RENAME ${name})
+    install(FILES ${name}.zsh DESTINATION ${data}/zsh/site-functions RENAME _${name})
+    install(FILES ${name}.fish DESTINATION ${data}/fish/vendor_completions.d)
+endforeach()
