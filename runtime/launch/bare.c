@@ -19,7 +19,7 @@ int corral_bare_read_filter(struct corral_bare_filter *filter)
 {
     ssize_t size = corral_fd_read_all(filter->fd, filter->code, sizeof(filter->code));
 
-    corral_fd_close(&filter->fd);
+    filter->fd = -1;
     if (size < 0)
         return (int)size;
     filter->length = (unsigned short)((size_t)size / sizeof(*filter->code));
@@ -116,26 +116,48 @@ static const char *enter_cwd(const struct corral_bare *bare, struct corral_newbo
     return "/";
 }
 
+static bool is_spent(const struct corral_bare *bare, int fd)
+{
+    CORRAL_EACH_IN (spent, bare->spent_fds, bare->n_spent_fds)
+        if (*spent == fd)
+            return true;
+    return false;
+}
+
+/* A number that is freed while something still names it would come to mean one of ours. */
+static void let_go(const struct corral_bare *bare, int fd)
+{
+    if (fd >= 0 && fd != bare->sync_fd)
+        close(fd);
+}
+
+static void read_last_inputs(const struct corral_bare *bare, struct corral_newborn *child)
+{
+    char byte;
+
+    if (bare->block_fd >= 0)
+        (void)!TEMP_FAILURE_RETRY(read(bare->block_fd, &byte, 1));
+    CORRAL_EACH_IN (filter, bare->filters, bare->n_filters)
+        if ((*filter)->fd >= 0)
+            MUST(FILTER_DATA, corral_bare_read_filter(*filter));
+
+    /* Before a link to /proc/self/fd could lead the working directory out through one. */
+    CORRAL_EACH_IN (fd, bare->spent_fds, bare->n_spent_fds)
+        let_go(bare, *fd);
+}
+
 void corral_bare_run(const struct corral_bare *bare, int control_fd)
 {
     struct corral_newborn self = {control_fd}, *child = &self;
-    char byte;
 
     CORRAL_EACH (fd, bare->callers_fds)
-        if (*fd >= 0)
-            close(*fd);
+        if (!is_spent(bare, *fd))
+            let_go(bare, *fd);
     if (bare->waits && corral_newborn_await_maps(child) < 0)
         _exit(1);
     build(bare, child);
     shed_capabilities(bare, child);
-
-    if (bare->block_fd >= 0) {
-        (void)!TEMP_FAILURE_RETRY(read(bare->block_fd, &byte, 1));
-        close(bare->block_fd);
-    }
-    CORRAL_EACH_IN (filter, bare->filters, bare->n_filters)
-        if ((*filter)->fd >= 0)
-            MUST(FILTER_DATA, corral_bare_read_filter(*filter));
+    read_last_inputs(bare, child);
 
     /* It fits, or chdir() would have refused it. */
     stpcpy(bare->pwd, enter_cwd(bare, child));

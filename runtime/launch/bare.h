@@ -39,6 +39,7 @@ enum corral_bare_step {
     CORRAL_BARE_SESSION,
     CORRAL_BARE_TETHER,
     CORRAL_BARE_FORK,
+    CORRAL_BARE_WAIT,
     CORRAL_BARE_EXEC,
     /* About a lock. */
     CORRAL_BARE_LOCK_OPEN,
@@ -70,7 +71,12 @@ struct corral_bare {
     const struct corral_blueprint *blueprint;
     uint64_t namespaces; /* The CLONE_NEW flags. */
     int second_userns_fd;
-    int callers_fds[4]; /* Which the child closes, or -1. The target inherits any others. */
+    /*
+     * The child closes the first at once, and the second when it has read all that it needs. Any
+     * may be -1, or be named twice. The target inherits the others.
+     */
+    int callers_fds[4], *spent_fds;
+    size_t n_spent_fds;
     bool waits;
 
     /* The blueprint's identity is the one inside, and this is the caller's. */
@@ -104,7 +110,7 @@ static inline int corral_bare_exit_code(int status)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* Reads the filter from its descriptor, which it closes. A torn instruction gives -EILSEQ. */
+/* Reads the filter from its descriptor. A torn instruction gives -EILSEQ. */
 int corral_bare_read_filter(struct corral_bare_filter *filter) CORRAL_MUST_CHECK;
 
 _Noreturn void corral_bare_run(const struct corral_bare *bare, int control_fd);

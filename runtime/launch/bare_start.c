@@ -71,6 +71,7 @@ static _Noreturn void reap(struct corral_newborn *child, pid_t target)
         corral_newborn_tell(child, (struct corral_wire){CORRAL_WIRE_ENDED, .ended = {status}});
         last = corral_bare_exit_code(status);
     }
+    MUST(WAIT, errno == ECHILD ? 0 : -errno);
     _exit(last);
 }
 

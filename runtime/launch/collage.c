@@ -318,14 +318,8 @@ static int set_stage(struct collage *collage)
 
 static void close_collage(struct collage *collage)
 {
-    const struct corral_blueprint *blueprint = collage->bare->blueprint;
-
     corral_fd_close(&collage->old_root_fd);
     corral_fd_close(&collage->spot.root_fd);
-    /* Not sooner, since several entries may share one. Nothing is opened in between. */
-    CORRAL_EACH_IN (entry, blueprint->entries, blueprint->count)
-        if (entry->fd >= 0)
-            close(entry->fd);
 }
 
 int corral_collage_enter(const struct corral_bare *bare, struct corral_wire_failure *failure)

@@ -10,6 +10,6 @@
 
 #include "launch/bare.h"
 
-/* Sets the failure's step and detail. Closes the entries' descriptors. */
+/* Sets the failure's step and detail. */
 int corral_collage_enter(const struct corral_bare *bare, struct corral_wire_failure *failure)
     CORRAL_MUST_CHECK;

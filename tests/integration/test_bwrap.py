@@ -73,6 +73,25 @@ def test_one_descriptor_serves_several_options(host):
     assert done.stdout.split() == ["4", "0", "0"]
 
 
+def test_arguments_and_data_may_share_a_descriptor(host):
+    script = '"$0" --file 4 /a --args 4 "$@" 4<&0'
+    done = host.native("sh", "-c", script, OURS, *SH, "stat -c %s /a", input="--clearenv")
+    assert (done.stdout, done.stderr) == ("0\n", "")
+
+
+@pytest.mark.parametrize("source", ["/proc/self", "/proc/thread-self", "/proc/net/.."])
+def test_a_source_in_proc_is_the_sandboxs_own(host, bwrap, source):
+    options = ["--unshare-net", "--ro-bind", source, "/p", *SYSTEM]
+    inside, name = host.native(bwrap, *options, "sh", "-c", "readlink /p/ns/net /p/exe").stdout.split()
+    assert inside != os.readlink("/proc/self/ns/net") and "bwrap" not in name
+
+
+def test_a_mounted_descriptor_is_no_way_out_for_the_working_directory(host, bwrap):
+    script = '"$0" --proc /proc --ro-bind-fd 5 /a --chdir "$@" 5<.'
+    for cwd, status in (("/proc/self/fd/5", 1), ("/a", 0)):
+        assert host.native("sh", "-c", script, bwrap, cwd, *SYSTEM, "true").returncode == status
+
+
 def test_a_terminal_becomes_the_console(host, bwrap):
     master, slave = pty.openpty()
     done = host.native(bwrap, *SH, "test /dev/console -ef /proc/self/fd/1 || ls /dev", stdout=slave)

@@ -10,7 +10,7 @@ import shlex
 import subprocess
 
 import pytest
-from twins import CAT, OURS, SYSTEM, THEIRS, compare, needs_bubblewrap
+from twins import CAT, OURS, SYSTEM, THEIRS, compare, furnished, needs_bubblewrap
 
 pytestmark = needs_bubblewrap
 
@@ -35,6 +35,7 @@ WORKING = {
         --cap-add ALL
         --cap-add CAP_CHOWN --cap-drop cap_kill
         --cap-drop all --cap-add 5
+        --cap-add 63
         --unshare-user --cap-add ALL --unshare-pid
         --unshare-user --uid 5 --dev /dev --cap-drop ALL --cap-add CAP_NET_RAW
     """,
@@ -77,6 +78,7 @@ WORKING = {
         --file 20 /lock --lock-file /lock --lock-file /cat
         --seccomp 22 --seccomp 23 --unshare-pid
         --add-seccomp-fd 22 --add-seccomp-fd 23
+        --sync-fd 22 --add-seccomp-fd 22 --block-fd 20 --file 20 /a --unshare-pid
     """,
 }
 
@@ -215,6 +217,45 @@ def test_the_same_exit(host, reaper, command, status):
 )
 def test_the_same_from_a_file_of_arguments(host, arguments):
     compare(host, ["--args", "25", *CAT], arguments=arguments)
+
+
+# What a shell sets up around the program, whose name and system folders are "$@".
+SURROUNDINGS = {
+    "closed streams": """
+        "$@" --unshare-pid --proc /proc sh -c 'ls /proc/$$/fd >&5; exit 3' 5>&1 <&- >&- 2>&-
+        "$@" --sync-fd 5 --lock-file /usr sh -c 'exit 3' 5<data <&- >&- 2>&-
+    """,
+    "low descriptors": """
+        "$@" --file 0 /a --unshare-pid --proc /proc sh -c 'cat /a; ls /proc/$$/fd; exit 3' <data
+        "$@" --file 3 /a --sync-fd 3 --unshare-pid sh -c 'cat /a; exit 3' 3<data
+        "$@" --block-fd 3 --add-seccomp-fd 3 sh -c 'exit 3' 3<filter
+        ulimit -n 20; "$@" $(seq -f '--bind data /m/%g' 100) sh -c 'ls /m; exit 3'
+    """,
+    "working directories": """
+        cd link; "$@" --bind . "$(pwd -P)" sh -c 'pwd; exit 3'
+        cd empty; rmdir ../empty; "$@" sh -c 'pwd; exit 3'
+    """,
+    "closed folders": """
+        exec 5<folder/f; chmod 0 folder; "$@" --bind-fd 5 /a sh -c 'cat /a; exit 3'
+        exec 5<folder/a; chmod 0 folder; "$@" --bind /dev/fd/5 /a sh -c 'ls /a; exit 3'
+        chmod 0 low; cd empty; rmdir ../empty; "$@" --bind $OLDPWD/low/f /a sh -c 'cat /a; exit 3'
+    """,
+    "special sources": """
+        mkfifo p; "$@" --bind p /p --ro-bind /dev/null /n sh -c 'stat -c %F /p; cat /n; exit 3'
+    """,
+}
+
+
+@pytest.mark.parametrize("group", SURROUNDINGS)
+def test_the_same_in_odd_surroundings(host, group):
+    def run(executable, script):
+        with furnished(host) as site:
+            done = host.native("bash", "-c", script, "-", executable, *SYSTEM, cwd=site)
+        return done.returncode, done.stdout, done.stderr
+
+    for script in SURROUNDINGS[group].strip().splitlines():
+        theirs = run(THEIRS, script)
+        assert run(OURS, script) == theirs and theirs[0] == 3, script
 
 
 def listed(executable):

@@ -42,7 +42,10 @@ def is_matched_version():
 needs_bubblewrap = pytest.mark.skipif(not is_matched_version(), reason="needs bubblewrap 0.12")
 
 
-def furnish(site, arguments):
+@contextlib.contextmanager
+def furnished(host, arguments=b""):
+    """A folder of things to mount, which is the same each time."""
+    site = host.root / "site"
     write(site / "data", "some data\n")
     write(site / "folder/f", "in the folder\n")
     write(site / "folder/a/b/f")
@@ -55,6 +58,9 @@ def furnish(site, arguments):
     (site / "link").symlink_to("folder")
     (site / "filter").write_bytes(ALLOW)
     (site / "arguments").write_bytes(arguments)
+    yield site
+    subprocess.run(["chmod", "-R", "u+rwX", site], check=True)
+    shutil.rmtree(site)
 
 
 def walk(path, name=""):
@@ -137,19 +143,15 @@ def watch(process):
 
 
 def observe(host, executable, options, arguments=b"", **given):
-    site = host.root / "site"
-    furnish(site, arguments)
     redirections = [f"{fd}<{name}" for fd, name in DESCRIPTORS.items()]
     script = f'exec -a bwrap "$@" {" ".join(redirections)} {INFO}>info {STATUS}>status'
     command = ["bash", "-c", script, "-", executable, *options]
-    seen = watch(host.spawn(*command, cwd=site, stdin=subprocess.PIPE, **given))
-
-    for name in ("info", "status"):
-        seen[name] = re.sub(r'(pid|namespace)": \d+', r'\1": N', (site / name).read_text())
-        (site / name).unlink()
-    seen["left on the host"] = list(walk(site))
-    subprocess.run(["chmod", "-R", "u+rwX", site], check=True)
-    shutil.rmtree(site)
+    with furnished(host, arguments) as site:
+        seen = watch(host.spawn(*command, cwd=site, stdin=subprocess.PIPE, **given))
+        for name in ("info", "status"):
+            seen[name] = re.sub(r'(pid|namespace)": \d+', r'\1": N', (site / name).read_text())
+            (site / name).unlink()
+        seen["left on the host"] = list(walk(site))
     return seen
 
 

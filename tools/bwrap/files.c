@@ -3,8 +3,10 @@
  */
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "launch/resolve.h"
 #include "tools/bwrap/request.h"
@@ -75,6 +77,36 @@ static void fill_dev(struct drawing *drawing)
     add_parts(drawing, &console, console.text != NULL);
 }
 
+/*
+ * A source that leads to this process in /proc means the sandbox's own: /proc/net must not show
+ * the host's network (test_a_source_in_proc_is_the_sandboxs_own).
+ */
+static const char *as_the_child_names(struct corral_arena *arena, const char *path)
+{
+    static const char *const links[] = {"/proc/thread-self", "/proc/self"};
+    char own[PATH_MAX];
+
+    if (strncmp(path, "/proc/", strlen("/proc/")) == 0)
+        CORRAL_EACH (link, links)
+            if (realpath(*link, own) && corral_path_within(path, own))
+                return corral_arena_printf(arena, "%s%s", *link, path + strlen(own));
+    return corral_arena_strdup(arena, path);
+}
+
+/* In its user namespace the child can pass any folder of the caller's, but no link to a descriptor. */
+static const char *name_out_of_reach(struct corral_bwrap_request *request, const char *source)
+{
+    CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, source, O_PATH, 0);
+    char found[PATH_MAX] = "";
+
+    if (fd >= 0 && readlink(corral_fd_name(fd).text, found, sizeof(found) - 1) > 0)
+        return corral_arena_strdup(&request->arena, found);
+    errno = EACCES;
+    if (*source == '/')
+        return source;
+    return request->cwd ? corral_path_join(&request->arena, request->cwd, source) : NULL;
+}
+
 /* Returns NULL if there is no such source. */
 static const char *resolve(struct drawing *drawing, struct corral_tree_entry *entry)
 {
@@ -87,11 +119,11 @@ static const char *resolve(struct drawing *drawing, struct corral_tree_entry *en
         if (operation->fd >= 0)
             entry->inode = corral_inode_of(&status);
         if (realpath(operation->source, found))
-            return corral_arena_strdup(&request->arena, found);
+            return operation->fd < 0 ? as_the_child_names(&request->arena, found) : corral_arena_strdup(&request->arena, found);
     }
-    /* In its user namespace the child can pass through any folder of the caller's. */
-    if (errno == EACCES && request->cwd)
-        return corral_path_join(&request->arena, request->cwd, operation->source);
+    const char *name = errno == EACCES ? name_out_of_reach(request, operation->source) : NULL;
+    if (name)
+        return name;
 
     if (!request->unfound && !(errno == ENOENT && operation->optional)) {
         request->unfound = operation;

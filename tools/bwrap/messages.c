@@ -29,6 +29,7 @@ static const char *const phrases[CORRAL_BARE_STEP_COUNT] = {
     [CORRAL_BARE_SESSION] = "setsid",
     [CORRAL_BARE_TETHER] = "prctl",
     [CORRAL_BARE_FORK] = "Can't fork for pid 1",
+    [CORRAL_BARE_WAIT] = "init wait()",
     /* A name follows each of these. */
     [CORRAL_BARE_LOCK_OPEN] = "Unable to open lock file",
     [CORRAL_BARE_LOCK] = "Unable to lock file",

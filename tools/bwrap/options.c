@@ -77,6 +77,16 @@ static int descriptor(const struct parser *parser)
     return fcntl(fd, F_GETFD) < 0 ? INT_MAX : fd;
 }
 
+/* The same, for a descriptor that is used up, and that the command is not to inherit. */
+static int spend(const struct parser *parser)
+{
+    struct corral_bare *bare = &parser->request->bare;
+    int fd = descriptor(parser);
+
+    CORRAL_APPEND(&parser->request->arena, bare->spent_fds, bare->n_spent_fds, fd);
+    return fd;
+}
+
 static int octal(const struct parser *parser)
 {
     int mode = number(parser->operands[0], 8, 07777);
@@ -155,7 +165,7 @@ static void take_argv0(struct parser *parser)
 
 static char *read_arguments(const struct parser *parser, size_t *ret_size)
 {
-    CORRAL_AUTO_CLOSE int fd = descriptor(parser);
+    int fd = spend(parser);
     CORRAL_AUTO_BUFFER struct corral_buffer data = {0};
     char chunk[16384];
     ssize_t n;
@@ -256,7 +266,7 @@ static void take_add_seccomp(struct parser *parser)
     if (parser->request->seccomp_fd >= 0)
         DIE("--add-seccomp-fd cannot be combined with --seccomp");
 
-    int r = corral_bare_read_filter(corral_bwrap_add_filter(parser->request, descriptor(parser)));
+    int r = corral_bare_read_filter(corral_bwrap_add_filter(parser->request, spend(parser)));
     if (r < 0)
         corral_bwrap_die_of(parser->request,
                             (struct corral_wire_failure){CORRAL_BARE_FILTER_DATA, -r});
@@ -347,7 +357,7 @@ static void take_bind(struct parser *parser)
 
 static void take_bind_fd(struct parser *parser)
 {
-    int fd = descriptor(parser);
+    int fd = spend(parser);
     struct corral_fd_name name = corral_fd_name(number(parser->operands[0], 10, INT_MAX));
 
     add_bind(parser, corral_arena_strdup(&parser->request->arena, name.text))->fd = fd;
@@ -376,14 +386,14 @@ static void take_create(struct parser *parser)
 
 static void take_file(struct parser *parser)
 {
-    add_with_mode(parser, CORRAL_ENTRY_COPY, 0666)->fd = descriptor(parser);
+    add_with_mode(parser, CORRAL_ENTRY_COPY, 0666)->fd = spend(parser);
 }
 
 static void take_data(struct parser *parser)
 {
     struct corral_bwrap_operation *data = add_with_mode(parser, CORRAL_ENTRY_DATA, 0600);
 
-    data->fd = descriptor(parser);
+    data->fd = spend(parser);
     data->writable = parser->option->detail & WRITABLE;
 }
 

@@ -128,13 +128,12 @@ static void check_needs(const struct corral_bwrap_request *request, struct corra
 static bool keeps_capabilities(const struct corral_bwrap_request *request)
 {
     const struct corral_bare *bare = &request->bare;
-    uint64_t had = request->callers_capabilities;
+    uint64_t had = request->callers_capabilities, known = (1ULL << (CAP_LAST_CAP + 1)) - 1;
 
     if (bare->caller.uid != 0 || !request->changes_capabilities)
         return bare->caller.uid == 0;
     return !(bare->namespaces & CLONE_NEWUSER) && !bare->joined_userns &&
-           (bare->capabilities & had) == had && bare->capabilities & ~had &&
-           had != (1ULL << (CAP_LAST_CAP + 1)) - 1;
+           (bare->capabilities & had) == had && bare->capabilities & known & ~had;
 }
 
 static void prepare_command(struct corral_bwrap_request *request)
@@ -146,7 +145,7 @@ static void prepare_command(struct corral_bwrap_request *request)
     if (request->argv0)
         bare->arguments[0] = (char *)request->argv0;
 
-    bare->fallback_cwds[0] = request->cwd = get_current_dir_name();
+    bare->fallback_cwds[0] = request->cwd = getcwd(NULL, 0);
     bare->fallback_cwds[1] = getenv("HOME");
     bare->pwd = stpcpy(pwd, "PWD=");
     bare->found_link =
@@ -172,6 +171,8 @@ void corral_bwrap_settle(struct corral_bwrap_request *request, const char *name)
                        (bare->namespaces & CLONE_NEWPID || bare->n_locks || bare->sync_fd >= 0);
     if (request->seccomp_fd >= 0)
         corral_bwrap_add_filter(request, request->seccomp_fd);
+    CORRAL_APPEND(&request->arena, bare->spent_fds, bare->n_spent_fds, request->seccomp_fd);
+    CORRAL_APPEND(&request->arena, bare->spent_fds, bare->n_spent_fds, bare->block_fd);
     prepare_command(request);
     corral_bwrap_draw(request, identity);
     bare->waits = request->info_fd >= 0 || request->status_fd >= 0 || request->unfound;
