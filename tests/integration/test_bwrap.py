@@ -82,7 +82,9 @@ def test_arguments_and_data_may_share_a_descriptor(host):
 @pytest.mark.parametrize("source", ["/proc/self", "/proc/thread-self", "/proc/net/.."])
 def test_a_source_in_proc_is_the_sandboxs_own(host, bwrap, source):
     options = ["--unshare-net", "--ro-bind", source, "/p", *SYSTEM]
-    inside, name = host.native(bwrap, *options, "sh", "-c", "readlink /p/ns/net /p/exe").stdout.split()
+    inside, name = host.native(
+        bwrap, *options, "sh", "-c", "readlink /p/ns/net /p/exe"
+    ).stdout.split()
     assert inside != os.readlink("/proc/self/ns/net") and "bwrap" not in name
 
 

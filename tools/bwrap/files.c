@@ -93,7 +93,8 @@ static const char *as_the_child_names(struct corral_arena *arena, const char *pa
     return corral_arena_strdup(arena, path);
 }
 
-/* In its user namespace the child can pass any folder of the caller's, but no link to a descriptor. */
+/* In its user namespace the child can pass any folder of the caller's, but no link to a descriptor.
+ */
 static const char *name_out_of_reach(struct corral_bwrap_request *request, const char *source)
 {
     CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, source, O_PATH, 0);
@@ -119,7 +120,8 @@ static const char *resolve(struct drawing *drawing, struct corral_tree_entry *en
         if (operation->fd >= 0)
             entry->inode = corral_inode_of(&status);
         if (realpath(operation->source, found))
-            return operation->fd < 0 ? as_the_child_names(&request->arena, found) : corral_arena_strdup(&request->arena, found);
+            return operation->fd < 0 ? as_the_child_names(&request->arena, found)
+                                     : corral_arena_strdup(&request->arena, found);
     }
     const char *name = errno == EACCES ? name_out_of_reach(request, operation->source) : NULL;
     if (name)
