@@ -238,6 +238,7 @@ SURROUNDINGS = {
     "closed folders": """
         exec 5<folder/f; chmod 0 folder; "$@" --bind-fd 5 /a sh -c 'cat /a; exit 3'
         exec 5<folder/a; chmod 0 folder; "$@" --bind /dev/fd/5 /a sh -c 'ls /a; exit 3'
+        exec 5<folder; chmod 0 folder; "$@" --bind /dev/fd/5/a/ /a sh -c 'ls /a; exit 3'
         chmod 0 low; cd empty; rmdir ../empty; "$@" --bind $OLDPWD/low/f /a sh -c 'cat /a; exit 3'
     """,
     "special sources": """

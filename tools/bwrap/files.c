@@ -93,19 +93,23 @@ static const char *as_the_child_names(struct corral_arena *arena, const char *pa
     return corral_arena_strdup(arena, path);
 }
 
-/* In its user namespace the child can pass any folder of the caller's, but no link to a descriptor.
+/*
+ * In its user namespace the child can pass through any folder of the caller's, but it follows no
+ * link to a descriptor. So the source is resolved as far as it can be, and the rest is left to it.
  */
-static const char *name_out_of_reach(struct corral_bwrap_request *request, const char *source)
+static const char *resolve_partly(struct corral_bwrap_request *request, const char *source)
 {
-    CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, source, O_PATH, 0);
+    const char *path = corral_path_join(&request->arena, request->cwd ?: "/", source);
     char found[PATH_MAX] = "";
 
-    if (fd >= 0 && readlink(corral_fd_name(fd).text, found, sizeof(found) - 1) > 0)
-        return corral_arena_strdup(&request->arena, found);
-    errno = EACCES;
-    if (*source == '/')
-        return source;
-    return request->cwd ? corral_path_join(&request->arena, request->cwd, source) : NULL;
+    for (size_t n = strlen(path); n > 1; n = corral_path_parent_length(path, n)) {
+        const char *start = corral_arena_printf(&request->arena, "%.*s", (int)n, path);
+        CORRAL_AUTO_CLOSE int fd = corral_fd_open(AT_FDCWD, start, O_PATH, 0);
+
+        if (fd >= 0 && readlink(corral_fd_name(fd).text, found, sizeof(found) - 1) > 0)
+            return corral_arena_printf(&request->arena, "%s%s", found, path + n);
+    }
+    return path;
 }
 
 /* Returns NULL if there is no such source. */
@@ -123,9 +127,8 @@ static const char *resolve(struct drawing *drawing, struct corral_tree_entry *en
             return operation->fd < 0 ? as_the_child_names(&request->arena, found)
                                      : corral_arena_strdup(&request->arena, found);
     }
-    const char *name = errno == EACCES ? name_out_of_reach(request, operation->source) : NULL;
-    if (name)
-        return name;
+    if (errno == EACCES && (request->cwd || *operation->source == '/'))
+        return resolve_partly(request, operation->source);
 
     if (!request->unfound && !(errno == ENOENT && operation->optional)) {
         request->unfound = operation;
