@@ -93,13 +93,14 @@ static unsigned git_act_of(enum corral_call_kind kind)
 static int change(struct corral_file_call *call)
 {
     const struct corral_operand *file = &call->first;
-    int r = corral_git_permit(call, file->path, call->judgement.git, git_act_of(call->kind));
+    CORRAL_AUTO_GIT_HOLD struct corral_git_hold hold = {0};
+    int r = corral_git_permit(call, file->path, call->judgement.git, git_act_of(call->kind), &hold);
 
     if (r < 0)
         return r;
     if (call->kind == CORRAL_CALL_CHMOD && call->judgement.git &&
         call->judgement.git->acts & CORRAL_GIT_LOCK)
-        call->rest[0] |= CORRAL_GIT_LOCK_MARK;
+        call->rest[0] |= CORRAL_GIT_LOCK_MODE;
     if (call->kind == CORRAL_CALL_SYMLINK && corral_is_reserved(call->broker, file->path))
         return -EBUSY;
     if (makes_a_name(call)) {

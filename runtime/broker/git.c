@@ -53,20 +53,43 @@ static int object(struct corral_file_call *call, const char *why)
     return -EACCES;
 }
 
-int corral_git_permit(struct corral_file_call *call, const char *path,
-                      const struct corral_git_name *name, unsigned acts)
+/* Never waits, since a target can lock the file too. It is open for writing for the sake of NFS. */
+static int hold_lock(struct corral_file_call *call, const char *path, struct corral_git_hold *hold)
 {
-    struct stat status;
+    static const char contested[] = "another process is changing that lock";
+    CORRAL_AUTO_CLOSE int fd =
+        corral_broker_open_regular(call->broker, true, path, O_RDWR | O_NONBLOCK | O_NOCTTY, 0);
+    struct stat held, named;
 
+    if (fd < 0 || fstat(fd, &held) < 0)
+        return fd < 0 ? fd : -errno;
+    if (!(held.st_mode & CORRAL_GIT_LOCK_MARK))
+        return object(call, "it is the lock of a git outside the sandbox");
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? object(call, contested) : -errno;
+
+    *hold = (struct corral_git_hold){true, CORRAL_TAKE_FD(fd)};
+    if (lstat(path, &named) < 0)
+        return -errno;
+    return named.st_dev == held.st_dev && named.st_ino == held.st_ino ? 0 : object(call, contested);
+}
+
+/* Closing is not enough: a child that another thread is starting has a copy until its exec. */
+void corral_git_hold_release(struct corral_git_hold *hold)
+{
+    if (!hold->is_held)
+        return;
+    flock(hold->fd, LOCK_UN);
+    corral_fd_close(&hold->fd);
+}
+
+int corral_git_permit(struct corral_file_call *call, const char *path,
+                      const struct corral_git_name *name, unsigned acts,
+                      struct corral_git_hold *hold)
+{
     if (name && !(name->acts & acts))
         return object(call, "git does not change its data that way");
-    if (!name || !(name->acts & CORRAL_GIT_LOCK))
-        return 0;
-    if (lstat(path, &status) < 0)
-        return -errno;
-    return status.st_mode & CORRAL_GIT_LOCK_MARK
-               ? 0
-               : object(call, "it is the lock of a git outside the sandbox");
+    return name && name->acts & CORRAL_GIT_LOCK ? hold_lock(call, path, hold) : 0;
 }
 
 static int new_name(struct scratch_name *ret_name)

@@ -21,7 +21,21 @@ struct corral_file_call;
  * The mode bit of a lock file that a target has made. One without it may be held by the user's git,
  * which would rename whatever the target put there (test_the_users_lock_cannot_be_taken_over).
  */
-enum { CORRAL_GIT_LOCK_MARK = S_ISVTX };
+enum { CORRAL_GIT_LOCK_MARK = S_ISVTX, CORRAL_GIT_LOCK_MODE = S_ISVTX | S_IRUSR | S_IWUSR };
+
+/*
+ * Keeps every other broker from a target's lock file until the call is done. Otherwise one could
+ * remove it after the mark was seen, and the user's git could take the name
+ * (test_a_lock_is_changed_by_one_call_at_a_time).
+ */
+struct corral_git_hold {
+    bool is_held;
+    int fd;
+};
+
+void corral_git_hold_release(struct corral_git_hold *hold);
+
+#define CORRAL_AUTO_GIT_HOLD __attribute__((cleanup(corral_git_hold_release)))
 
 enum { CORRAL_GIT_DRAFTS_MAX = 16, CORRAL_GIT_CHECKED_MAX = 256 << 20 };
 
@@ -34,7 +48,8 @@ struct corral_git_drafts {
 
 /* Returns 0 if the path's name is NULL or allows one of the acts, or else a negative errno. */
 int corral_git_permit(struct corral_file_call *call, const char *path,
-                      const struct corral_git_name *name, unsigned acts);
+                      const struct corral_git_name *name, unsigned acts,
+                      struct corral_git_hold *hold);
 
 /* Whether the call, a rename of that name, would change nothing but to remove it, and has. */
 bool corral_git_drop_idle(struct corral_file_call *call, const struct corral_git_name *name);

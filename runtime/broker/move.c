@@ -131,16 +131,18 @@ static int rename_name(struct corral_file_call *call, unsigned from_modifiers,
 }
 
 /* What comes from elsewhere may be a link, or have one. The latest judgement is of the new name. */
-static int permit_git_rename(struct corral_file_call *call, const struct corral_git_name *from,
-                             unsigned flags)
+static int rename_if_git_permits(struct corral_file_call *call, const struct corral_git_name *from,
+                                 unsigned from_modifiers, unsigned to_modifiers, unsigned flags)
 {
     const struct corral_git_name *to = call->judgement.git;
+    CORRAL_AUTO_GIT_HOLD struct corral_git_hold from_hold = {0}, to_hold = {0};
 
     if (!from != !to)
         return -EXDEV;
     return corral_git_permit(call, call->first.path, from,
-                             flags == RENAME_EXCHANGE ? 0 : CORRAL_GIT_REMOVE)
-               ?: corral_git_permit(call, call->second.path, to, CORRAL_GIT_REPLACE);
+                             flags == RENAME_EXCHANGE ? 0 : CORRAL_GIT_MOVE, &from_hold)
+               ?: corral_git_permit(call, call->second.path, to, CORRAL_GIT_REPLACE, &to_hold)
+               ?: rename_name(call, from_modifiers, to_modifiers, flags);
 }
 
 static bool is_folder(const struct corral_operand *operand)
@@ -189,8 +191,7 @@ int corral_serve_rename(struct corral_file_call *call)
     /* To replace a file is to write over it, which is how programs save, and not to delete it. */
     judge_end(call, to, CORRAL_WRITE, CORRAL_NEED_EITHER, &verdicts);
     if ((r = sum_up(call, &verdicts)) == CORRAL_SERVE)
-        r = permit_git_rename(call, from_git, flags)
-                ?: rename_name(call, from_modifiers, verdicts.modifiers, flags);
+        r = rename_if_git_permits(call, from_git, from_modifiers, verdicts.modifiers, flags);
     else if (r != CORRAL_PASS || verdicts.n_unserved > 0 ||
              (r = screen_rename(call, flags)) == CORRAL_PASS)
         return r;
@@ -273,6 +274,7 @@ int corral_serve_link(struct corral_file_call *call)
         return r;
 
     CORRAL_AUTO_NAME struct corral_name entry = corral_name_open(call->broker, to);
+    CORRAL_AUTO_GIT_HOLD struct corral_git_hold from_hold = {0}, to_hold = {0};
     bool named = fd < 0;
     if (named)
         fd = may_link(call->broker, from->path, to->path)
@@ -280,8 +282,9 @@ int corral_serve_link(struct corral_file_call *call)
                  : -EXDEV;
     r = fd < 0 ? fd : corral_is_reserved(call->broker, to->path) ? -EBUSY : entry.dir_fd;
     if (r >= 0)
-        r = corral_git_permit(call, from->path, from_git, CORRAL_GIT_WRITE)
-                ?: corral_git_permit(call, to->path, call->judgement.git, CORRAL_GIT_WRITE);
+        r = corral_git_permit(call, from->path, from_git, CORRAL_GIT_WRITE, &from_hold)
+                ?: corral_git_permit(call, to->path, call->judgement.git, CORRAL_GIT_WRITE,
+                                     &to_hold);
     if (r == 0)
         r = corral_back_up(call, to, CORRAL_NEED_NEW);
     /* A write through the new name changes the old one too. */

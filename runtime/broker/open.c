@@ -118,14 +118,15 @@ static int delegate(struct corral_file_call *call, int flags, bool exists)
 static int delegate_in_git(struct corral_file_call *call, int flags, bool exists)
 {
     const struct corral_git_name *name = call->judgement.git;
+    CORRAL_AUTO_GIT_HOLD struct corral_git_hold hold = {0};
     int r;
 
     if (name->acts & CORRAL_GIT_LOCK && flags & O_CREAT) {
-        call->rest[0] |= CORRAL_GIT_LOCK_MARK;
+        call->rest[0] |= CORRAL_GIT_LOCK_MODE;
         if ((r = create(call, flags | O_EXCL)) != -EEXIST || flags & O_EXCL)
             return r;
     }
-    r = corral_git_permit(call, call->first.path, name, CORRAL_GIT_WRITE | CORRAL_GIT_DRAFT);
+    r = corral_git_permit(call, call->first.path, name, CORRAL_GIT_WRITE | CORRAL_GIT_DRAFT, &hold);
     return r ?: name->format ? corral_git_open(call, flags) : delegate(call, flags, exists);
 }
 

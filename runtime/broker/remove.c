@@ -49,7 +49,8 @@ int corral_remove_name(struct corral_file_call *call)
     if (is_pinned(call->broker, call->first.path))
         return -EBUSY;
 
-    int r = corral_git_permit(call, call->first.path, call->judgement.git, CORRAL_GIT_REMOVE)
+    CORRAL_AUTO_GIT_HOLD struct corral_git_hold hold = {0};
+    int r = corral_git_permit(call, call->first.path, call->judgement.git, CORRAL_GIT_REMOVE, &hold)
                 ?: corral_back_up(call, &call->first, CORRAL_NEED_EXISTING);
     if (r != 0)
         return r;

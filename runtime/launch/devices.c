@@ -81,7 +81,7 @@ static int add_device(struct corral_draft *draft, const char *path, bool optiona
 static int add_matches(struct corral_draft *draft, const char *pattern)
 {
     const char *folder = corral_path_parent(draft->arena, pattern);
-    DIR *listing = opendir(corral_draft_resolve(draft, folder).path);
+    DIR *listing = opendir(corral_draft_resolve_listed(draft, folder).path);
     int count = 0, r = 0;
 
     for (struct dirent *found; r >= 0 && listing && (found = readdir(listing));) {

@@ -65,16 +65,27 @@ bool corral_draft_is_live(const Corral__Policy *policy, Corral__RuleKind kind)
     return false;
 }
 
-struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path)
+static struct corral_resolved look_up(struct corral_draft *draft, const char *path, bool is_listed)
 {
     struct corral_plan *plan = draft->plan;
 
     path = corral_plan_expand(plan, draft->arena, path);
     struct corral_resolved found = corral_resolve(draft->arena, path);
+    found.is_listed = is_listed;
     if (draft->policy->keep_ready)
         CORRAL_APPEND(draft->arena, plan->lookups, plan->n_lookups,
                       (struct corral_lookup){corral_arena_strdup(draft->arena, path), found});
     return found;
+}
+
+struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path)
+{
+    return look_up(draft, path, false);
+}
+
+struct corral_resolved corral_draft_resolve_listed(struct corral_draft *draft, const char *path)
+{
+    return look_up(draft, path, true);
 }
 
 void corral_draft_add_links(struct corral_draft *draft, const struct corral_resolved *where)

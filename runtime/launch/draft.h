@@ -32,6 +32,9 @@ bool corral_draft_is_live(const Corral__Policy *policy, Corral__RuleKind kind);
 /* Resolves a path that may start with ~ or ${workspace}, and notes that the plan rests on it. */
 struct corral_resolved corral_draft_resolve(struct corral_draft *draft, const char *path);
 
+/* The same, for a folder that is to be listed: the plan rests on the names in it too. */
+struct corral_resolved corral_draft_resolve_listed(struct corral_draft *draft, const char *path);
+
 /* Adds a rule, and the links on the way to it. */
 void corral_draft_add(struct corral_draft *draft, const struct corral_resolved *where,
                       Corral__Action action, unsigned ops, enum corral_origin origin);

@@ -40,6 +40,8 @@ static const struct setting {
     {"gc.worktreePruneExpire", "never"},
     /* In the background it would be killed with the sandbox, and leave its locks. */
     {"gc.autoDetach", "false"},
+    /* One call to the broker for each object, where a link and an unlink are two. */
+    {"core.createObject", "rename"},
 };
 
 struct reading {

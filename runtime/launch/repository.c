@@ -282,7 +282,8 @@ static int add_worktree(struct corral_draft *draft, const struct corral_checkout
 
 static int add_worktrees(struct corral_draft *draft, struct corral_checkout top)
 {
-    struct corral_resolved folder = look_up(draft, top.shared.path, "worktrees");
+    struct corral_resolved folder = corral_draft_resolve_listed(
+        draft, corral_path_join(draft->arena, top.shared.path, "worktrees"));
     DIR *listing = folder.n_links == 0 ? opendir(folder.path) : NULL;
     int r = 0;
 

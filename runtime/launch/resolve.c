@@ -135,8 +135,9 @@ bool corral_resolved_holds(const struct corral_resolved *resolved, const char *p
         return errno == resolved->errnum;
 
     /* A file's content may have been read for the plan. A folder's changes all the time. */
-    bool edited = S_ISREG(now.st_mode) && (now.st_ctim.tv_sec != resolved->changed.tv_sec ||
-                                           now.st_ctim.tv_nsec != resolved->changed.tv_nsec);
+    bool edited = (S_ISREG(now.st_mode) || resolved->is_listed) &&
+                  (now.st_ctim.tv_sec != resolved->changed.tv_sec ||
+                   now.st_ctim.tv_nsec != resolved->changed.tv_nsec);
     return corral_inode_same(corral_inode_of(&now), resolved->inode) && !edited &&
            now.st_mode == resolved->inode.mode && now.st_uid == resolved->uid;
 }

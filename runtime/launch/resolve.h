@@ -23,7 +23,8 @@ struct corral_resolved {
     uid_t uid;
     gid_t gid;
     struct timespec changed;
-    int errnum; /* Why the inode is unknown, or 0. */
+    bool is_listed; /* A folder whose names matter as a file's content does. */
+    int errnum;     /* Why the inode is unknown, or 0. */
     struct corral_symlink *links;
     size_t n_links;
 };

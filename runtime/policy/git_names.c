@@ -17,11 +17,12 @@ enum {
     ANY = SHARED | OWN,
 
     LEFTOVER = CORRAL_GIT_REMOVE,
-    /* It is never the end of a move, which could bring in names that were not checked. */
+    /* A move could bring in names that were not checked, or take away a lock of the user's. */
     FOLDER = CORRAL_GIT_MKDIR | CORRAL_GIT_TOUCH | CORRAL_GIT_REMOVE,
-    DATA = FOLDER | CORRAL_GIT_REPLACE | CORRAL_GIT_WRITE,
+    DATA = FOLDER | CORRAL_GIT_MOVE | CORRAL_GIT_REPLACE | CORRAL_GIT_WRITE,
     LOCK = DATA | CORRAL_GIT_LOCK,
-    CHECKED = FOLDER | CORRAL_GIT_REPLACE | CORRAL_GIT_DRAFT,
+    REF_OR_FOLDER = FOLDER | CORRAL_GIT_REPLACE | CORRAL_GIT_DRAFT,
+    CHECKED = REF_OR_FOLDER | CORRAL_GIT_MOVE,
     /* Without HEAD git would look on, and take files in the workspace for a bare repository. */
     VITAL = CORRAL_GIT_REPLACE,
 };
@@ -47,7 +48,7 @@ static const struct corral_git_name names[] = {
 
     {"refs", CORRAL_GIT_LINKED, FOLDER},
     {"refs/**/*.lock", ANY, LOCK},
-    {"refs/**", ANY, CHECKED, CORRAL_GIT_REF},
+    {"refs/**", ANY, REF_OR_FOLDER, CORRAL_GIT_REF},
     {"logs", ANY, FOLDER},
     {"logs/**", ANY, DATA},
     {"packed-refs*", SHARED, DATA},

@@ -29,14 +29,15 @@ enum corral_git_act {
     CORRAL_GIT_WRITE = 1 << 0,   /* In place, or through a second name. */
     CORRAL_GIT_DRAFT = 1 << 1,   /* Opening to write, while the name is missing. */
     CORRAL_GIT_REPLACE = 1 << 2, /* Renaming onto it. */
-    CORRAL_GIT_REMOVE = 1 << 3,  /* Or renaming it away. */
+    CORRAL_GIT_REMOVE = 1 << 3,
     CORRAL_GIT_MKDIR = 1 << 4,
     CORRAL_GIT_TOUCH = 1 << 5, /* Its mode, owner and times. */
+    CORRAL_GIT_MOVE = 1 << 6,  /* Renaming it away. */
 
     /* It will be renamed to a name that matters, so it is only for whoever has made it. */
-    CORRAL_GIT_LOCK = 1 << 6,
+    CORRAL_GIT_LOCK = 1 << 7,
     /* Renaming it onto a file with the same content only removes it. */
-    CORRAL_GIT_IDLE = 1 << 7,
+    CORRAL_GIT_IDLE = 1 << 8,
 };
 
 enum corral_git_format {

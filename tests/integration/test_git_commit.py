@@ -1,5 +1,6 @@
 """With --allow-git-commit git works, and leaves nothing that makes the user's git run a program."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -124,7 +125,8 @@ def test_a_worktree_cannot_move_another_checkout(host):
 
 
 @pytest.mark.parametrize(
-    "editor", ["sed -i 1s/pick/edit/", 'f() { t=$(sed 1s/pick/edit/ "$1"); echo "$t" > "$1"; }; f']
+    "editor",
+    ["sed -i.bak 1s/pick/edit/", 'f() { t=$(sed 1s/pick/edit/ "$1"); echo "$t" > "$1"; }; f'],
 )
 def test_an_interactive_rebase_goes_on_in_the_next_run_or_outside(host, editor):
     outside(host, "start .; git checkout -q topic; echo 2 > file; git commit -qam second")
@@ -394,6 +396,47 @@ def test_the_users_lock_cannot_be_taken_over(host, lock):
     (host.workspace / lock).unlink()
     inside(host, f": > {lock}")
     inside(host, "; ".join(["chmod +t .git/logs/x", *ways]))
+
+
+@pytest.mark.parametrize("lock", ["rebase-merge/git-rebase-todo.lock", "refs/heads/a/b.lock"])
+def test_the_users_lock_cannot_be_carried_off_in_its_folder(host, lock):
+    outside(host, "git init -q; mkdir .git/logs")
+    held = write(host.workspace / ".git" / lock, "mine")
+    assert failed_with(host.run("mv", held.parent, ".git/logs/x", flags=COMMIT), EACCES)
+    assert held.read_text() == "mine"
+    inside(host, "mkdir .git/logs/y; mv .git/logs/y .git/logs/x")
+
+
+def test_a_lock_is_changed_by_one_call_at_a_time(host):
+    """The test stands for another sandbox's broker, between its look at the mark and its act."""
+    lock = ".git/config.lock"
+    outside(host, "git init -q; mkdir .git/logs")
+    inside(host, f": > {lock}; chmod 0 {lock}; : > .git/logs/x; chmod +t .git/logs/x")
+    ways = [
+        f"echo x > {lock}",
+        f"ln {lock} .git/logs/y",
+        f"mv .git/logs/x {lock}",
+        f"cp .git/config {lock}",
+        f"mv {lock} .git/config",
+    ]
+    with open(host.workspace / lock) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        done = host.sh("; ".join([*ways[:-1], f"rm {lock}"]), flags=[*COMMIT, "--explain"])
+        assert done.stderr.count(os.strerror(EACCES)) == len(ways)
+        assert "another process is changing that lock" in done.stderr
+    inside(host, "; ".join(ways))
+    assert not (host.workspace / lock).exists()
+
+
+def test_a_change_to_gitmodules_can_be_checked_out_once_it_is_allowed(host):
+    outside(host, f"start .; {LIB}; git commit -qm lib; git checkout -qb next")
+    outside(host, "git config -f .gitmodules submodule.lib.branch main; git commit -qam next")
+    outside(host, "git checkout -q main")
+    assert failed_with(host.run("git", "merge", "next", flags=COMMIT), EBUSY)
+    flags = ["--write", ".gitmodules"]
+    inside(host, "git merge next", flags=flags)
+    assert outside(host, "git status -s; git log -1 --format=%s") == "next\n"
+    assert failed_with(host.sh(": > lib/.git", flags=[*COMMIT, *flags]), EROFS)
 
 
 def test_killing_corral_leaves_nothing_unchecked(host):

@@ -432,6 +432,24 @@ Test(client, keep_ready_builds_the_next_sandbox)
     } while (corral_record_number(answer(run = execute("true")), "was_ready") != 1);
 }
 
+Test(client, git_devices_nesting_proc_presets_and_limits_can_be_asked_for)
+{
+    const char *script = "! test -e /proc/self && : >.git/index.lock && echo abc";
+    struct corral_request *run;
+
+    cr_assert_eq(mkdir(".git", 0700), 0);
+    EXPECT_NUMBER(result(execute(script)), "exit_code", 1);
+    corral_spec_set_text(spec, CORRAL_SPEC_POLICY,
+                         "{\"allow_git_commit\": true, \"devices\": [\"/dev/no-such*\"],"
+                         " \"no_proc\": true, \"presets\": [\"hide-dotenv\"],"
+                         " \"limits\": {\"output_bytes\": 2}}");
+    struct corral_record *record = result(execute(script));
+    EXPECT_TEXT(record, "limit", "output");
+    cr_expect(strstr(corral_record_json(record), "\"no_device\""));
+    REFUSED(corral_run("{\"allow_userns\": true, \"no_proc\": true}", LIST("true"), &run, &failure),
+            POLICY, EINVAL);
+}
+
 Test(client, probe_and_shutdown)
 {
     struct corral_request *request, *run = execute("exec sleep 1000");

@@ -43,8 +43,9 @@ export type {
   Attribution, AuditFilter, AuditKind, AuditPage, AuditRecord, AuditVerdict, BackupCommit,
   BackupList, BackupRestore, Cell, Change, Colour, CommandPolicy, CommandRule, Consent, Coverage,
   Cursor, DataKeys, Decision, Detection, DetectionRule, Disclosure, Evidence, ExecutionRecord,
-  FileOp, FileOutcome, FileRule, HttpRule, Monitor, NetworkOp, NetworkPolicy, NetworkRule, Observed,
-  Outcome, Policy, Probe, Progress, Protection, Pruned, Question, Recovered, Result, Rules,
-  SandboxUsage, Secret, SecretAnswer, SecretFile, SecretList, SecretPolicy, SecretScan, SecretUse,
-  SessionInfo, Sighting, Status, TerminalInfo, Threats, TransactionList, Verdict, WaitEnd, Welcome,
+  FileOp, FileOutcome, FileRule, HttpRule, Limit, Limits, Monitor, NetworkOp, NetworkPolicy,
+  NetworkRule, Observed, Outcome, Policy, Probe, Progress, Protection, Pruned, Question, Recovered,
+  Result, Rules, SandboxUsage, Secret, SecretAnswer, SecretFile, SecretList, SecretPolicy,
+  SecretScan, SecretUse, SessionInfo, Sighting, Status, TerminalInfo, Threats, TransactionList,
+  Verdict, WaitEnd, Welcome,
 } from "./generated/json.js";

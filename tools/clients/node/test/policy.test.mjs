@@ -31,6 +31,28 @@ scenario("policies and results have the form of the command line's files", async
   assert.equal(steady(result), steady(JSON.parse(read(`${root}/report`))));
 });
 
+scenario("git, devices, nesting, /proc, presets and limits can be asked for", async () => {
+  const policy = {
+    allow_git_commit: true,
+    devices: ["/dev/no-such*"],
+    no_proc: true,
+    presets: ["hide-dotenv"],
+    limits: { output_bytes: 2 },
+  };
+  const script = "! test -e /proc/self && ! grep -qs key .env && : >.git/index.lock && echo abc";
+
+  fs.mkdirSync(".git");
+  fs.writeFileSync(".env", "key");
+  const { stdout, result } = await exec(script, { policy }).catch((reason) => reason);
+  assert.deepEqual([stdout, result.limit], ["ab", "output"]);
+  assert.ok(result.notices.some((notice) => notice.kind === "no_device"));
+  await assert.rejects(exec(script), { code: 1, stdout: "" });
+  await assert.rejects(exec("true", { policy: { ...policy, allow_userns: true } }), {
+    kind: "policy",
+    message: /allow_userns/,
+  });
+});
+
 scenario("a mistake in a policy is an error that names its place", () => {
   const rule = { path: "/usr", action: "allow", ops: ["read"] };
   const mistakes = [

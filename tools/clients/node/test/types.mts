@@ -1,6 +1,6 @@
 // Only compiled, never run: the declarations must accept what is right and refuse what is wrong.
 import { connect, CorralError, exec, execFile, spawn, spawnSync } from "corral-sandbox";
-import type { ErrorKind, FileOutcome, Policy, Result, Rules } from "corral-sandbox";
+import type { ErrorKind, FileOutcome, Limit, Limits, Policy, Result, Rules } from "corral-sandbox";
 
 export async function use(): Promise<unknown[]> {
   const policy: Policy = { files: [{ path: "/opt", action: "allow", ops: ["read"] }] };
@@ -24,6 +24,13 @@ export async function use(): Promise<unknown[]> {
   // @ts-expect-error: internals are not published.
   void session.connection;
   return [text, bytes, line, result.usage?.wall_us, result instanceof CorralError && result.remedy];
+}
+
+export async function limited(limits: Limits): Promise<Limit | undefined> {
+  const policy: Policy = {
+    allow_git_commit: true, allow_userns: true, no_proc: false, devices: [], presets: [], limits,
+  };
+  return (await exec("true", { policy })).result.limit;
 }
 
 export async function undo(): Promise<[Buffer, ErrorKind[]]> {

@@ -31,6 +31,23 @@ def test_a_result_names_the_limit_that_was_hit(client):
     assert done.result.evidence.cpu_limit in ("enforced", "best_effort")
 
 
+def test_git_devices_nesting_proc_and_presets_can_be_asked_for(client, workspace):
+    (workspace / ".git").mkdir()
+    (workspace / ".env").write_text("key")
+    policy = {
+        "allow_git_commit": True,
+        "devices": ["/dev/no-such*"],
+        "no_proc": True,
+        "presets": ["hide-dotenv"],
+    }
+    command = ["sh", "-c", "! test -e /proc/self && ! grep -qs key .env && : >.git/index.lock"]
+    done = client.run(command, policy=policy, check=True)
+    assert "no_device" in [notice.kind for notice in done.result.notices]
+    assert client.run(command).returncode == 1
+    with pytest.raises(corral.PolicyError, match="allow_userns"):
+        client.run("true", policy={**policy, "allow_userns": True})
+
+
 @pytest.mark.parametrize(
     ("policy", "message", "remedy"),
     [
