@@ -95,7 +95,7 @@ static int check_time(pcre2_callout_block *block, void *user)
 }
 
 static int match(const pcre2_code *pattern, const struct corral_buffer *text,
-                 struct corral_hit *ret_find)
+                 struct corral_hit *ret_hit)
 {
     pcre2_match_context *context = pcre2_match_context_create(NULL);
     pcre2_match_data *data = pcre2_match_data_create(1, NULL);
@@ -113,7 +113,7 @@ static int match(const pcre2_code *pattern, const struct corral_buffer *text,
         const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(data);
 
         /* \K can put the start after the end. */
-        *ret_find = (struct corral_hit){ends[0], ends[1] - CORRAL_MIN(ends[0], ends[1])};
+        *ret_hit = (struct corral_hit){ends[0], ends[1] - CORRAL_MIN(ends[0], ends[1])};
     }
     pcre2_match_data_free(data);
     pcre2_match_context_free(context);
@@ -121,7 +121,7 @@ static int match(const pcre2_code *pattern, const struct corral_buffer *text,
 }
 
 int corral_search(const struct corral_needle *needle, const struct corral_screen *screen,
-                  struct corral_haystack *haystack, struct corral_hit *ret_find,
+                  struct corral_haystack *haystack, struct corral_hit *ret_hit,
                   struct corral_error *err)
 {
     const struct corral_buffer *text = &haystack->text;
@@ -134,11 +134,11 @@ int corral_search(const struct corral_needle *needle, const struct corral_screen
         const uint8_t *found = memmem(text->data, text->end, needle->text, size);
 
         if (found)
-            *ret_find = (struct corral_hit){(size_t)(found - text->data), size};
+            *ret_hit = (struct corral_hit){(size_t)(found - text->data), size};
         return found != NULL;
     }
 
-    int code = match(needle->pattern, text, ret_find);
+    int code = match(needle->pattern, text, ret_hit);
     if (code >= 0 || code == PCRE2_ERROR_NOMATCH)
         return code >= 0;
     return CORRAL_FAIL(err, LIMIT, E2BIG, "use a pattern that backtracks less",

@@ -32,5 +32,5 @@ struct corral_hit {
 
 /* Brings the haystack up to date with the screen. Returns 1 for a match, and 0 for none. */
 int corral_search(const struct corral_needle *needle, const struct corral_screen *screen,
-                  struct corral_haystack *haystack, struct corral_hit *ret_find,
+                  struct corral_haystack *haystack, struct corral_hit *ret_hit,
                   struct corral_error *err) CORRAL_MUST_CHECK;

@@ -111,9 +111,9 @@ static void capture(const struct corral_screen *screen, const uint8_t operands[O
 
     /* A whole row is always found. */
     struct corral_haystack haystack = {0};
-    struct corral_find find;
+    struct corral_hit hit;
     REQUIRE(region.column > 0 || corral_search(&(struct corral_needle){message->lines[0]}, screen,
-                                               &haystack, &find, &err) == 1);
+                                               &haystack, &hit, &err) == 1);
     corral_buffer_free(&haystack.text);
 }
 
