@@ -93,7 +93,7 @@ static uint64_t bytes_after(const char *text, const char *key)
 static void weigh(struct corral_visitor *visitor, const struct corral_member *member)
 {
     struct scales *scales = CORRAL_OWNER(visitor, struct scales, visitor);
-    CORRAL_AUTO_CLOSE int fd = open_member(member);
+    CORRAL_AUTO_CLOSE int fd = corral_member_borrows_memory(member) ? -1 : open_member(member);
     char text[2048];
     int r = fd < 0 ? -ESRCH : corral_fd_read_text(fd, "smaps_rollup", text, sizeof(text));
 

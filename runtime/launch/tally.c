@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <inttypes.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,15 +19,20 @@
 /* As proc(5) numbers the fields of stat. */
 enum {
     STATE = 3,
+    PARENT = 4,
+    FLAGS = 9,
     USER_TIME = 14,
     SYSTEM_TIME = 15,
     CHILDREN_SYSTEM_TIME = 17,
     THREADS = 20,
     START_TIME = 22,
+    ADDRESS_SPACE = 23,
     RESIDENT_PAGES = 24,
     CODE_START = 26,
     STACK_START = 28,
 };
+
+enum { FORKED_WITHOUT_EXEC = 0x40 }; /* One of the flags. */
 
 struct process {
     uint64_t fields[STACK_START + 1];
@@ -52,6 +58,20 @@ static int examine(int list_fd, const char *pid, struct process *ret_process)
     }
     *ret_process = process;
     return 0;
+}
+
+/* A true copy soon differs, since fork leaves out the pages of files. */
+bool corral_member_borrows_memory(const struct corral_member *member)
+{
+    struct process child, parent;
+    char name[24];
+
+    if (!member->forked || examine(member->list_fd, member->name, &child) < 0)
+        return false;
+    snprintf(name, sizeof(name), "%" PRIu64, child.fields[PARENT]);
+    return examine(member->list_fd, name, &parent) == 0 &&
+           child.fields[ADDRESS_SPACE] == parent.fields[ADDRESS_SPACE] &&
+           child.fields[RESIDENT_PAGES] == parent.fields[RESIDENT_PAGES];
 }
 
 static uint64_t ticks_to_us(uint64_t ticks)
@@ -84,6 +104,7 @@ static bool add(struct corral_tally *tally, const struct process *process,
                sizeof(uint64_t[STACK_START + 1 - CODE_START])) == 0)
         return false;
     member->state = (char)process->fields[STATE];
+    member->forked = process->fields[FLAGS] & FORKED_WITHOUT_EXEC;
     member->threads = process->fields[THREADS];
     member->resident_bytes = process->fields[RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE);
     tally->processes++;

@@ -25,8 +25,12 @@ struct corral_member {
     int list_fd;      /* The sandbox's /proc. */
     const char *name; /* In that folder. */
     char state;       /* As in proc(5). */
+    bool forked;      /* And it has executed nothing since. */
     uint64_t threads, resident_bytes;
 };
+
+/* Between vfork and exec, a child shows all its parent's memory as its own. */
+bool corral_member_borrows_memory(const struct corral_member *member);
 
 struct corral_visitor {
     void (*visit)(struct corral_visitor *visitor, const struct corral_member *member);
