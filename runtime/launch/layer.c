@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "launch/mounts.h"
 
 struct name {
@@ -17,13 +18,8 @@ struct name {
 static struct name name_of(int fd, const char *rest)
 {
     struct name name;
-    char digits[12], *first = digits + sizeof(digits) - 1;
 
-    *first = '\0';
-    do
-        *--first = (char)('0' + fd % 10);
-    while (fd /= 10);
-    stpcpy(stpcpy(stpcpy(name.text, "self/fd/"), first), rest);
+    stpcpy(corral_put_number(stpcpy(name.text, "self/fd/"), (uint64_t)fd), rest);
     return name;
 }
 

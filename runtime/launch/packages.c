@@ -5,24 +5,40 @@
  * A workspace can claim to be any kind of project, so the claim guards nothing. It only spares the
  * others the mounts. What matters is that nothing beside the packages is shown, such as a tool's
  * settings and credentials, and that no write reaches them
- * (test_downloaded_packages_are_shown_and_cannot_be_changed).
+ * (test_downloaded_packages_are_shown_and_cannot_be_changed,
+ * test_a_store_that_may_hold_a_password_is_left_out).
  */
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/draft.h"
+#include "launch/remotes.h"
+
+struct store {
+    const char *name;       /* In the manager's folder. */
+    const char *remotes[2]; /* From there too: files with the addresses that it was filled from. */
+};
 
 static const struct manager {
     const char *projects[2]; /* Either of these is at the top of a project. */
     const char *variable;    /* It moves the folder, if there is one. */
     const char *folder;      /* In the home folder. */
-    const char *stores[2];   /* In that folder, or else it is one itself. */
-    const char *mark;        /* What a folder that is mounted whole always holds. */
+    const char *mark;        /* What a folder that is itself the store always holds. */
+    struct store stores[2];
 } managers[] = {
-    {{"Cargo.toml"}, "CARGO_HOME", ".cargo", {"registry", "git"}},
-    {{"go.mod", "go.work"}, "GOMODCACHE", "go/pkg/mod", .mark = "cache/download"},
-    {{"pom.xml"}, NULL, ".m2", {"repository", "wrapper"}},
+    {{"Cargo.toml"},
+     "CARGO_HOME",
+     ".cargo",
+     .stores = {{"registry", {"registry/index/*/.git/config"}},
+                {"git", {"git/db/*/config", "git/checkouts/*/*/.git/config"}}}},
+    {{"go.mod", "go.work"},
+     "GOMODCACHE",
+     "go/pkg/mod",
+     "cache/download",
+     {{".", {"cache/vcs/*/config"}}}},
+    /* Maven copies a mirror's address into files all over its store. */
+    {{"pom.xml"}, NULL, ".m2", .stores = {{"repository", {"settings.xml"}}, {"wrapper"}}},
 };
 
 static struct corral_resolved find(struct corral_draft *draft, const char *folder, const char *name)
@@ -59,13 +75,32 @@ static bool is_helpful(const struct corral_plan *plan, const char *path)
            !(plan->network.ferried || plan->network.given->shared);
 }
 
-static bool offer_store(struct corral_draft *draft, const char *path)
+/* What the policy lets the sandbox read is no secret from it. */
+static bool withhold(struct corral_draft *draft, const char *folder, const struct store *store,
+                     const char *path)
 {
-    struct corral_resolved where = corral_draft_resolve(draft, path);
+    CORRAL_EACH (pattern, store->remotes) {
+        const char *file =
+            *pattern ? corral_remotes_find_credential(draft->arena, folder, *pattern) : NULL;
+
+        if (file && !corral_draft_is_stated(draft, path) &&
+            !corral_rules_allow(&draft->stated, CORRAL_READ,
+                                corral_draft_resolve(draft, file).path)) {
+            draft->plan->withheld = (struct corral_withheld){path, file};
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool offer_store(struct corral_draft *draft, const char *folder, const struct store *store)
+{
+    struct corral_resolved where = find(draft, folder, store->name);
 
     /* Root's packages are none of the business of another user's workspace. */
     return S_ISDIR(where.inode.mode) && where.uid == draft->plan->identity.uid &&
            (draft->ambient->revising || is_helpful(draft->plan, where.path)) &&
+           !withhold(draft, folder, store, where.path) &&
            corral_draft_offer(draft, &where, CORRAL_ORIGIN_PACKAGES);
 }
 
@@ -74,14 +109,12 @@ static bool offer_stores(struct corral_draft *draft, const struct manager *manag
     const char *moved = moved_to(draft, manager);
     const char *folder =
         moved ?: corral_path_join(draft->arena, draft->plan->home, manager->folder);
-    if (folder[0] != '/')
+    bool offered = false;
+
+    if (folder[0] != '/' || (manager->mark && find(draft, folder, manager->mark).errnum != 0))
         return false;
-
-    bool offered = manager->mark && find(draft, folder, manager->mark).errnum == 0 &&
-                   offer_store(draft, folder);
-
     CORRAL_EACH (store, manager->stores)
-        offered |= *store && offer_store(draft, corral_path_join(draft->arena, folder, *store));
+        offered |= store->name && offer_store(draft, folder, store);
     if (offered && moved)
         corral_draft_setenv(draft, manager->variable, moved);
     return offered;

@@ -72,6 +72,9 @@ struct corral_plan {
     size_t n_unmade;
 
     unsigned managers; /* A bit for each whose packages are shown (packages.c). */
+    struct corral_withheld {
+        const char *store, *file; /* One that is not, if any, and the file with a credential. */
+    } withheld;
 
     bool brokered; /* Mounts alone cannot give what the rules allow. */
     /*

@@ -1,5 +1,6 @@
 /*
- * Tested by test_absent_devices_are_skipped_and_none_at_all_is_said and
+ * Tested by test_absent_devices_are_skipped_and_none_at_all_is_said,
+ * test_a_store_that_may_hold_a_password_is_left_out and
  * test_chromium_is_told_which_option_its_own_sandbox_needs.
  */
 #include "session/advice.h"
@@ -37,6 +38,14 @@ void corral_advice_give(struct corral_execution *execution)
                                  corral_arena_printf(&result->arena,
                                                      "this machine has no device that matches %s",
                                                      plan->devices.unmatched));
+    if (failed && plan->withheld.store)
+        corral_result_add_notice(
+            result, CORRAL__NOTICE_KIND__NOTICE_KIND_PACKAGES_WITHHELD,
+            corral_arena_printf(
+                &result->arena,
+                "your packages were left out, since %s has a password or token that "
+                "they would show; to show them anyway, add --read %s",
+                plan->withheld.file, corral_text_quote(&result->arena, plan->withheld.store)));
     /* Root would be refused the option, and a browser tells root what to do. */
     if (failed && execution->expects_nesting && !plan->blueprint->nests && plan->identity.uid != 0)
         corral_result_add_notice(

@@ -74,6 +74,32 @@ def test_a_variable_moves_the_packages_but_shows_nothing_else(host, variable, be
     assert host.sh(script, env=env).stdout == "mine"
 
 
+@pytest.mark.parametrize(
+    ("store", "note", "text"),
+    [
+        (".cargo/git", ".cargo/git/db/a-1/config", "url = https://me:pw@example.test/a"),
+        (".cargo/git", ".cargo/git/checkouts/a-1/2/.git/config", "[http]\nextraHeader = A: b"),
+        (".cargo/registry", ".cargo/registry/index/a/.git/config", "url = http://:pw@a.test"),
+        ("go/pkg/mod", "go/pkg/mod/cache/vcs/1/config", f"url = https://{'t' * 40}@a.test/a"),
+        (".m2/repository", ".m2/settings.xml", "<url>https://me:pw@example.test/</url>"),
+    ],
+)
+def test_a_store_that_may_hold_a_password_is_left_out(host, store, note, text):
+    for project in "Cargo.toml", "go.mod", "pom.xml":
+        write(host.workspace / project)
+    package = write(host.home / store / "cache/download/a")
+    note = write(host.home / note, "ssh://git@a.test:22/a https://a.test:1/@b <u>x://a:1</u>me@a")
+    assert host.run("cat", package).returncode == 0
+
+    note.write_text(text)
+    done, report = host.report("cat", package)
+    assert done.returncode == 1 and str(note) in done.stderr and text not in done.stderr
+    assert [notice["kind"] for notice in report["notices"]] == ["packages_withheld"]
+    assert host.run("true").stderr == ""
+    for flags in done.stderr.partition(", add ")[2].split(), ["--read", note]:
+        assert host.run("cat", package, flags=flags).returncode == 0
+
+
 def test_a_rule_overrides_the_packages(host, package):
     private = write(host.home / ".m2/repository/com/ours/a.jar", "private\n")
     done = host.sh(f"cat {private}; {changes(package)}", flags=["--hide", private.parent])

@@ -51,6 +51,7 @@ NoticeKind = Literal[
     "secret_unusable",
     "no_device",
     "userns_needed",
+    "packages_withheld",
 ]
 Decider = Literal[
     "rule",
@@ -337,6 +338,7 @@ class SessionInfo(Record):
     liveness: Liveness | None
     evidence: Evidence | None
     policy: policy_types.Policy | None
+    output_limit_bytes: int
 
 
 @dataclass(frozen=True)
