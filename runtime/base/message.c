@@ -10,7 +10,7 @@
 
 enum { FIELDS_MAX = 96 };
 
-static const char upgrade[] = "upgrade Corral, or leave it out of the request";
+static const char upgrade[] = "upgrade Corral or its client, whichever is older, or leave it out";
 
 struct reader {
     const uint8_t *cursor, *end;

@@ -115,6 +115,7 @@ Corral__SessionInfo corral_hosted_describe(const struct corral_hosted *hosted)
     info.policy_digest = (char *)plan->digest.text;
     info.executions = (uint32_t)hosted->n_tasks;
     info.idle_timeout_ms = hosted->idle_us / 1000;
+    info.output_limit_bytes = plan->limits.output_bytes;
     info.owner = &hosted->server->supervisor.self.record;
     info.liveness = CORRAL_LIVENESS(ALIVE);
     return info;

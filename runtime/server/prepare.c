@@ -354,7 +354,7 @@ static int set_ration(struct order *order, struct corral_task *task, const struc
         return 0;
     return CORRAL_FAIL(
         &order->call->err, UNSUPPORTED, ENOTSUP,
-        "redirect its streams, or use `corral term` or `corral run`",
+        "give its streams another route, or start it as a terminal with a screen",
         "the policy limits output, which cannot be counted on the host's own terminal");
 }
 

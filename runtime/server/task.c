@@ -82,7 +82,7 @@ static int commit(struct corral_task *task, struct corral_error *err)
 {
     int r = corral_execution_commit(task->execution, err);
 
-    task->ration.execution = task->execution;
+    corral_ration_attach(&task->ration, task->execution);
     if (r >= 0)
         task->state = CORRAL_TASK_OPENING;
     if (r == 0)
@@ -192,8 +192,9 @@ static void settle_ration(struct corral_task *task)
     task->result->outcome = amended->outcome;
     task->result->exit_code = amended->exit_code;
     task->result->limit = amended->limit;
-    task->result->error = corral_message_copy(&task->arena, &amended->error->base);
-    task->result->output_truncated = true;
+    if (amended->error)
+        task->result->error = corral_message_copy(&task->arena, &amended->error->base);
+    task->result->output_truncated |= amended->output_truncated;
 }
 
 static void halve(size_t *count, uint64_t *omitted)

@@ -201,6 +201,7 @@ void corral_chronicle_end(struct corral_execution *execution)
 
     if (!chronicle->kept)
         return;
+    chronicle->kept = false;
     corral_postscript_flush(execution->session);
     if (!chronicle->record.start_sequence) {
         write_refusal(supervisor, &chronicle->record, &execution->result);

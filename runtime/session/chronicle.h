@@ -19,7 +19,8 @@ struct corral_supervisor;
 
 /* An execution's. */
 struct corral_chronicle {
-    bool kept;
+    bool kept;    /* Until the end is written. */
+    bool put_off; /* The result may yet be amended, so the end waits (ration.h). */
     uint64_t began_us;
     struct corral_arena arena;
     Corral__AuditRecord record; /* What its start and its end have in common. */

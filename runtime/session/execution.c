@@ -39,7 +39,8 @@ static void announce_result(struct corral_execution *execution)
     execution->state = CORRAL_EXECUTION_FINISHED;
     corral_result_expurgate(&execution->result,
                             corral_veil_detector(corral_session_veil(execution->session)));
-    corral_chronicle_end(execution);
+    if (!execution->chronicle.put_off)
+        corral_chronicle_end(execution);
     if (execution->events->finished)
         execution->events->finished(execution);
 }
@@ -430,6 +431,8 @@ void corral_execution_free(struct corral_execution **execution)
 {
     /* A reaper that has not reported takes the end of its channel as an order to kill. */
     if (*execution) {
+        if ((*execution)->state == CORRAL_EXECUTION_FINISHED)
+            corral_chronicle_end(*execution);
         detach(*execution);
         corral_binding_free(*execution);
         (*execution)->session->n_settling -= (*execution)->state == CORRAL_EXECUTION_SETTLING;

@@ -14,6 +14,12 @@ struct cutter {
     struct corral_censor *mask; /* Or NULL. */
 };
 
+void corral_ration_attach(struct corral_ration *ration, struct corral_execution *execution)
+{
+    ration->execution = execution;
+    execution->chronicle.put_off = ration->bytes > 0;
+}
+
 void corral_ration_overdraw(struct corral_ration *ration)
 {
     ration->overdrawn = true;
@@ -80,9 +86,12 @@ int corral_ration_censor(struct corral_ration *ration, struct corral_veil *veil,
 
 bool corral_ration_settle(struct corral_ration *ration)
 {
+    if (!ration->bytes || !ration->execution)
+        return false;
     if (ration->overdrawn)
         corral_excess_record(ration->execution->session->plan,
                              (struct corral_excess){CORRAL_LIMIT(OUTPUT), true},
                              &ration->execution->result);
-    return ration->overdrawn;
+    corral_chronicle_end(ration->execution);
+    return true;
 }

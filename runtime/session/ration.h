@@ -13,7 +13,7 @@ struct corral_execution;
 struct corral_ration {
     uint64_t bytes, used;
     bool overdrawn;
-    struct corral_execution *execution; /* Set before any output flows. */
+    struct corral_execution *execution;
 };
 
 /* Whether output must go through Corral at all. Either may be NULL. */
@@ -27,8 +27,14 @@ static inline bool corral_ration_needs_censor(const struct corral_ration *ration
 int corral_ration_censor(struct corral_ration *ration, struct corral_veil *veil,
                          struct corral_censor **ret_censor) CORRAL_MUST_CHECK;
 
+/* Before any output flows. */
+void corral_ration_attach(struct corral_ration *ration, struct corral_execution *execution);
+
 /* For output that somebody else has counted. */
 void corral_ration_overdraw(struct corral_ration *ration);
 
-/* After the last output, which can come later than the result: amends that if need be. */
+/*
+ * After the last output, which can come later than the result: amends that if need be, and only
+ * then logs it. Returns whether it may have changed.
+ */
 bool corral_ration_settle(struct corral_ration *ration);

@@ -1,5 +1,6 @@
 """Limits, by whatever means this machine gives. What needs a cgroup is in test_limits_guest.py."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -7,13 +8,15 @@ import shutil
 import hogs
 import pytest
 import terminals
+import test_terminal
 import wire
-from harness import IS_ROOT
+from harness import CORRAL, HANG, IS_ROOT
 from hogs import MIB, verdict
 from terminals import Terminal
 from wire import command, shell, word
 
 servers, peer, driver = wire.servers, wire.peer, terminals.driver
+terminal = test_terminal.terminal
 
 NODE = shutil.which("node")
 PRIVATE_FOLDERS = "/tmp /var/tmp /run /dev/shm ~"
@@ -28,6 +31,11 @@ def limited(**limits):
 
 def hit(result):
     return word(result, "outcome"), word(result, "limit")
+
+
+def logged_ends(host):
+    records = map(json.loads, host.corral("audit", "query", "--json").stdout.splitlines())
+    return [(each["outcome"], each["exit_code"]) for each in records if each["kind"] == "end"]
 
 
 def test_a_command_within_its_limits_is_left_alone(host):
@@ -65,6 +73,20 @@ time.sleep(0.2)
     assert verdict(report) == ("exited", None, 0)
 
 
+def test_a_child_that_has_yet_to_execute_is_not_charged_its_parents_memory(host):
+    """The pipe holds it between vfork and exec, for some rounds of the patrol."""
+    source = """
+import os
+held = b'x' * (48 << 20)
+os.mkfifo('/tmp/pipe')
+os.system('(sleep 0.3; : > /tmp/pipe) &')
+wait = (os.POSIX_SPAWN_OPEN, 9, '/tmp/pipe', os.O_RDONLY, 0)
+os.posix_spawn('/bin/true', ['true'], {}, file_actions=[wait])
+"""
+    report = host.report(*hogs.python(source), flags=["--memory", "80M"])[1]
+    assert verdict(report) == ("exited", None, 0)
+
+
 def test_private_folders_count_as_memory(host):
     script = "head -c 48M /dev/zero > /tmp/x; sleep 30"
     report = host.report("sh", "-c", script, flags=["--memory", "32M", "--private-size", "64M"])[1]
@@ -91,14 +113,10 @@ def test_cpu_time_is_limited_for_the_whole_tree(host):
 
 
 def test_a_share_of_a_cpu_holds_a_program_back(host):
-    """It spins until it has been paused, unless the kernel keeps the share."""
-    source = """
-import os, signal, time
-signal.signal(signal.SIGCONT, lambda *_: os._exit(len(os.sched_getaffinity(0)) + 10))
-while time.process_time() < 10: pass
-"""
-    done = host.run(*hogs.python(source), flags=["--cpus", "0.1"], under=NO_CGROUP)
-    assert done.returncode == 11
+    """It spins until it has been paused. Even a crowded machine gives it more than this share."""
+    script = "ulimit -t 5; nproc; trap 'exit 11' CONT; while :; do :; done"
+    done = host.sh(script, flags=["--cpus", "0.01"], under=NO_CGROUP)
+    assert (done.stdout, done.returncode) == ("1\n", 11)
 
 
 @pytest.mark.parametrize("folder", ["/tmp", "/dev/shm", "~"])
@@ -133,6 +151,42 @@ def test_output_stops_at_the_limit(host, script, flags):
     assert verdict(report) == ("limit_exceeded", "output", 137)
     assert report["output_truncated"]
     assert "--max-output" in said
+
+
+@pytest.mark.parametrize("verb", ["run", "session"])
+def test_output_that_is_read_after_the_end_is_over_the_limit_in_the_audit_log_too(host, verb):
+    """Nobody reads until the command has ended, so Corral has yet to see the excess."""
+    limit, words = ["--max-output", "100000"], ["run"]
+    if verb == "session":
+        words, limit = ["session", "exec", host.corral("session", "start", *limit).stdout[:-1]], []
+    source = """
+import fcntl, os
+fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 1 << 18)
+os.write(1, bytes(1 << 18))
+"""
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    os.mkfifo(host.workspace / "alive")
+    argv = ["sh", "-c", 'exec "$@" 3> alive', "sh", *hogs.python(source)]
+    run = host.spawn(CORRAL, *words, *limit, "--", *argv, stdout=writer)
+    os.close(writer)
+    (host.workspace / "alive").read_text()
+    assert logged_ends(host) == []
+    with open(reader, "rb") as output:
+        output.read()
+    assert run.wait(HANG) == 137
+    if verb == "session":
+        host.corral("session", "close", words[-1])
+    assert logged_ends(host) == [("limit_exceeded", 137)]
+
+
+def test_output_is_limited_on_the_users_own_terminal(terminal):
+    policy = ["--max-output", "5"]
+    run = terminal.run("echo hi", policy=policy)
+    assert (terminal.expect("\n"), run.wait(HANG)) == ("hi\r\n", 0)
+    run = terminal.run("echo 123456789", policy=policy)
+    assert "123456" not in terminal.expect("(?s)12345.*--max-output")
+    assert run.wait(HANG) == 137
 
 
 def test_a_policy_can_demand_a_cgroup(host):

@@ -63,6 +63,7 @@ BAD_BODIES = {
     "number too large": (field(14, b"\x08" + varint(1 << 32)), MALFORMED),
     "NUL in text": (prepare_true(field(1, b"read-only\0x")), MALFORMED),
     "not UTF-8": (field(8, field(1, b"\xff")), MALFORMED),
+    "reserved field of the limits": (prepare_true(field(9, b"\x18\x02")), UNKNOWN),
     "unknown request": (field(99, b""), UNKNOWN),
     "unknown field in the policy": (prepare_true(field(99, b"")), UNKNOWN),
     "unknown value": (prepare_true(b"\x18\x63"), UNKNOWN),

@@ -174,9 +174,12 @@ static int join_session(struct keeper *keeper)
             return CORRAL_FAIL(&cli->err, USAGE, EINVAL, "give it to `corral session start`",
                                "%s cannot go with --session, which has its policy already",
                                use->name);
+
+    const Corral__SessionInfo *info;
     if ((r = corral_cli_session_connect(&keeper->link, keeper->session)) < 0 ||
-        (r = corral_order_workspace(&keeper->link, keeper->session, &keeper->workspace)) < 0)
+        (r = corral_order_session(&keeper->link, keeper->session, &info)) < 0)
         return r;
+    keeper->workspace = info->workspace;
     return corral_order_approver(&keeper->link, keeper->session, &keeper->approver);
 }
 

@@ -46,8 +46,8 @@ int corral_order_describe(struct corral_cli *cli, size_t first, const char *work
     return corral_arena_check(&cli->arena, &cli->err);
 }
 
-int corral_order_workspace(struct corral_server_link *link, const char *session,
-                           const char **ret_workspace)
+int corral_order_session(struct corral_server_link *link, const char *session,
+                         const Corral__SessionInfo **ret_info)
 {
     const Corral__Status *status;
     int r = corral_link_status(link, &status);
@@ -57,7 +57,7 @@ int corral_order_workspace(struct corral_server_link *link, const char *session,
     if (status->n_sessions == 0)
         return CORRAL_FAIL(&link->cli->err, NOT_FOUND, ENOENT, "start another",
                            "the session %s has closed", session);
-    *ret_workspace = status->sessions[0]->workspace;
+    *ret_info = status->sessions[0];
     return 0;
 }
 

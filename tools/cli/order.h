@@ -9,9 +9,9 @@
 int corral_order_describe(struct corral_cli *cli, size_t first, const char *workspace,
                           Corral__Command *command) CORRAL_MUST_CHECK;
 
-/* The workspace of the session that the link leads to. */
-int corral_order_workspace(struct corral_server_link *link, const char *session,
-                           const char **ret_workspace) CORRAL_MUST_CHECK;
+/* Describes the session that the link leads to. */
+int corral_order_session(struct corral_server_link *link, const char *session,
+                         const Corral__SessionInfo **ret_info) CORRAL_MUST_CHECK;
 
 /* As corral_cli_approver(), but refuses one that the session's commands can change. */
 int corral_order_approver(struct corral_server_link *link, const char *session,

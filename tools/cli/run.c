@@ -115,7 +115,7 @@ static void on_held(struct corral_execution *execution)
     struct corral_error err;
     int r = 0;
 
-    run->ration.execution = execution;
+    corral_ration_attach(&run->ration, execution);
     if (run->command.pty_streams)
         r = corral_console_connect(&run->job.console, &run->supervisor.loop,
                                    corral_execution_take_pty(execution), &err);

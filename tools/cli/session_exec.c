@@ -192,20 +192,29 @@ static int finish_terminal(struct exec *exec, struct corral_loop *loop)
     return r;
 }
 
+/* Only the server can mask or count output, and a pseudo-terminal would pass it by. */
+static int choose_pipes_if_needed(struct exec *exec)
+{
+    struct corral_cli *cli = exec->link.cli;
+    const Corral__SessionInfo *info = NULL;
+    int r =
+        exec->job.console.streams ? corral_order_session(&exec->link, cli->operands[0], &info) : 0;
+
+    if (corral_cli_option(cli, CORRAL_OPTION_REDACT) || (info && info->output_limit_bytes)) {
+        exec->job.console.streams = 0;
+        exec->job.wants_console = false;
+    }
+    return r;
+}
+
 static int execute(struct exec *exec, struct corral_loop *loop)
 {
     static const struct corral_job_target target = {signal_target, bring_target_forward};
     struct corral_error *err = &exec->link.cli->err;
     int r;
 
-    if ((r = corral_job_open(&exec->job, loop, &target, err)) < 0)
-        return r;
-    /* Only the server knows the secrets, and a pseudo-terminal would pass it by. */
-    if (corral_cli_option(exec->link.cli, CORRAL_OPTION_REDACT)) {
-        exec->job.console.streams = 0;
-        exec->job.wants_console = false;
-    }
-    if ((r = send_prepare(exec)) < 0)
+    if ((r = corral_job_open(&exec->job, loop, &target, err)) < 0 ||
+        (r = choose_pipes_if_needed(exec)) < 0 || (r = send_prepare(exec)) < 0)
         return r;
     exec->execution = (uint32_t)r;
 
@@ -229,13 +238,16 @@ int corral_cli_session_exec(struct corral_cli *cli)
     struct corral_supervisor process;
     struct corral_report report;
     struct corral_result refusal;
+    const Corral__SessionInfo *info;
 
     int r = corral_supervisor_init(&process, &cli->err);
     if (r == 0)
         r = corral_cli_session_connect(&exec.link, cli->operands[0]);
-    if (r == 0 && (corral_cli_option(cli, CORRAL_OPTION_REPORT) ||
-                   corral_cli_option(cli, CORRAL_OPTION_EXCLUDE)))
-        r = corral_order_workspace(&exec.link, cli->operands[0], &exec.workspace);
+    if (r == 0 &&
+        (corral_cli_option(cli, CORRAL_OPTION_REPORT) ||
+         corral_cli_option(cli, CORRAL_OPTION_EXCLUDE)) &&
+        (r = corral_order_session(&exec.link, cli->operands[0], &info)) == 0)
+        exec.workspace = info->workspace;
     if (r == 0)
         r = corral_order_approver(&exec.link, cli->operands[0], &exec.approver);
 
