@@ -252,6 +252,7 @@ def render(user, *options, flags=()):
     return user.run("chromium", *words, "page.html", flags=flags)
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
 @pytest.mark.parametrize(("options", "flags"), [([], NESTING), (["--no-sandbox"], [])])
 def test_chromium_renders_a_local_page(user, options, flags):
@@ -260,6 +261,7 @@ def test_chromium_renders_a_local_page(user, options, flags):
     assert (user.workspace / "page.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
 def test_chromium_is_told_which_option_its_own_sandbox_needs(user):
     done = render(user)
