@@ -125,9 +125,13 @@ def test_dev_stdin_works(host, channel, kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_merged_output_keeps_its_order(host, channel, kind):
     reader, writer = channel(kind)
-    host.sh("for n in $(seq 50); do echo $n; echo e >&2; done", stdout=writer, stderr=STDOUT)
+    script = "for n in $(seq 50); do echo $n; echo e >&2; done"
+    process = host.start("sh", "-c", script, stdout=writer, stderr=STDOUT)
     writer.close()
-    assert reader.read().decode() == "".join(f"{n}\ne\n" for n in range(1, 51))
+    # A socket that nobody reads stops being writable after some seventy writes, however small.
+    early = reader.read()
+    assert process.wait(HANG) == 0
+    assert (early + reader.read()).decode() == "".join(f"{n}\ne\n" for n in range(1, 51))
 
 
 def test_output_shares_a_files_position_with_the_host(host):
