@@ -9,6 +9,14 @@
 
 #include "base/macro.h"
 
+struct corral_capabilities {
+    uint64_t effective, permitted;
+};
+
+/* The calling thread's. Not through libcap-ng, whose state holds a thread id that a child would
+ * inherit. */
+int corral_privilege_held(struct corral_capabilities *ret_held) CORRAL_MUST_CHECK;
+
 /* Leaves the calling thread just these capabilities, and none to pass on. */
 int corral_privilege_keep(uint32_t capabilities) CORRAL_MUST_CHECK;
 

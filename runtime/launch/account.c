@@ -4,11 +4,10 @@
 #include "launch/account.h"
 
 #include <grp.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "base/privilege.h"
 
 struct corral_account corral_account_find(struct corral_arena *arena, uid_t uid)
 {
@@ -37,12 +36,9 @@ const char *corral_account_group(struct corral_arena *arena, gid_t gid)
     return name;
 }
 
-/* Not through libcap-ng, whose state holds a thread id that the next child would inherit. */
 bool corral_account_can(int capability)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct corral_capabilities held;
 
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+    return corral_privilege_held(&held) == 0 && held.effective >> capability & 1;
 }

@@ -37,10 +37,12 @@ int corral_confine_capabilities(uint64_t kept)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[2];
+    struct corral_capabilities held;
+    int r = corral_privilege_held(&held);
 
-    if (syscall(SYS_capget, &header, sets) < 0)
-        return -errno;
-    kept &= sets[0].permitted | (uint64_t)sets[1].permitted << 32;
+    if (r < 0)
+        return r;
+    kept &= held.permitted;
     for (int i = 0; i < 2; i++)
         sets[i].effective = sets[i].permitted = sets[i].inheritable = (uint32_t)(kept >> 32 * i);
     if (syscall(SYS_capset, &header, sets) < 0)

@@ -3,6 +3,8 @@
  */
 #include "network/tls_hello.h"
 
+#include "base/endian.h"
+
 enum {
     RECORD_MAX = 16 << 10,
     MESSAGE_HEADER_SIZE = 4,
@@ -29,20 +31,11 @@ static struct span take(struct span *from, size_t size)
     return taken;
 }
 
-static size_t number_at(const uint8_t *at, size_t width)
-{
-    size_t number = 0;
-
-    while (width-- > 0)
-        number = number << 8 | *at++;
-    return number;
-}
-
 static size_t take_number(struct span *from, size_t width)
 {
     struct span digits = take(from, width);
 
-    return number_at(digits.at, digits.size);
+    return corral_big_endian(digits.at, digits.size);
 }
 
 static struct span take_vector(struct span *from, size_t width)
@@ -95,7 +88,7 @@ static int gather(struct corral_tls_hello *hello, const struct corral_buffer *in
         return 0;
 
     const uint8_t *record = corral_buffer_front(in) + hello->scanned;
-    size_t size = number_at(record + 3, 2), whole = CORRAL_TLS_HEADER_SIZE + size;
+    size_t size = corral_big_endian(record + 3, 2), whole = CORRAL_TLS_HEADER_SIZE + size;
     if (record[0] != CORRAL_TLS_HANDSHAKE || size == 0 || size > RECORD_MAX ||
         hello->scanned + whole > CORRAL_LANE_MAX)
         return -EBADMSG;
@@ -115,7 +108,7 @@ int corral_tls_hello_read(struct corral_tls_hello *hello, const struct corral_bu
         if (message->end < MESSAGE_HEADER_SIZE)
             continue;
 
-        size_t size = MESSAGE_HEADER_SIZE + number_at(message->data + 1, 3);
+        size_t size = MESSAGE_HEADER_SIZE + corral_big_endian(message->data + 1, 3);
         if (message->data[0] != CORRAL_TLS_CLIENT_HELLO || size > CORRAL_LANE_MAX)
             return -EBADMSG;
         if (message->end >= size)

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/endian.h"
 #include "base/text.h"
 
 #define BLANKS " \t\n\v\f\r"
@@ -145,15 +146,6 @@ struct index {
     size_t length;
 };
 
-static uint32_t big_endian(const uint8_t *bytes, size_t size)
-{
-    uint32_t value = 0;
-
-    while (size-- > 0)
-        value = value << 8 | *bytes++;
-    return value;
-}
-
 /* From version 4, a name begins by saying how much to drop from the end of the one before. */
 static bool shorten_name(struct index *index)
 {
@@ -175,8 +167,8 @@ static bool read_entry(struct index *index)
     if (left < fixed + 2)
         return false;
 
-    uint32_t flags = big_endian(start + fixed - 2, 2);
-    index->mode = big_endian(start + MODE_OFFSET, 4);
+    uint32_t flags = corral_big_endian(start + fixed - 2, 2);
+    index->mode = corral_big_endian(start + MODE_OFFSET, 4);
     index->next += fixed + (flags & EXTENDED ? 2 : 0);
     if (index->version < 4)
         index->length = 0;
@@ -220,10 +212,11 @@ const char *corral_git_index_fault(size_t hash_size, const void *data, size_t si
     if (size < HEADER_SIZE || memcmp(bytes, "DIRC", 4) != 0)
         return malformed;
 
-    struct index index = {bytes + HEADER_SIZE, bytes + size, hash_size, big_endian(bytes + 4, 4)};
+    struct index index = {bytes + HEADER_SIZE, bytes + size, hash_size,
+                          corral_big_endian(bytes + 4, 4)};
     if (index.version < 2 || index.version > 4)
         return malformed;
-    for (uint32_t count = big_endian(bytes + 8, 4); count > 0; count--) {
+    for (uint32_t count = corral_big_endian(bytes + 8, 4); count > 0; count--) {
         if (!read_entry(&index))
             return malformed;
 

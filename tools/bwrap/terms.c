@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/privilege.h"
 #include "tools/bwrap/request.h"
 
 #define DIE(...) corral_bwrap_die(request, 0, __VA_ARGS__)
@@ -35,8 +35,8 @@ struct corral_bare_filter *corral_bwrap_add_filter(struct corral_bwrap_request *
 /* Root starts from the capabilities that it has, and nobody else may have any. */
 void corral_bwrap_begin(struct corral_bwrap_request *request)
 {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[2];
+    struct corral_capabilities held;
+    int r;
 
     *request = (struct corral_bwrap_request){.bare = {.namespaces = CLONE_NEWNS,
                                                       .caller = {getuid(), getgid()},
@@ -54,14 +54,13 @@ void corral_bwrap_begin(struct corral_bwrap_request *request)
 
     if (request->bare.caller.uid != geteuid())
         DIE("setuid use of bubblewrap is not supported");
-    if (syscall(SYS_capget, &header, sets) < 0)
-        corral_bwrap_die(request, errno, "capget failed");
-    if (request->bare.caller.uid != 0 && (sets[0].permitted || sets[1].permitted))
+    if ((r = corral_privilege_held(&held)) < 0)
+        corral_bwrap_die(request, -r, "capget failed");
+    if (request->bare.caller.uid != 0 && held.permitted)
         DIE("Unexpected capabilities but not setuid, old file caps config?");
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         corral_bwrap_die(request, errno, "prctl(PR_SET_NO_NEW_PRIVS) failed");
-    request->bare.capabilities = request->callers_capabilities =
-        sets[0].effective | (uint64_t)sets[1].effective << 32;
+    request->bare.capabilities = request->callers_capabilities = held.effective;
 }
 
 static void check_user_namespace(const struct corral_bwrap_request *request)
